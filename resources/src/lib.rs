@@ -1,0 +1,3 @@
+//! Wait conditions, probes and commands, as stepclock tasks.
+
+pub mod wait;

@@ -1,0 +1,1 @@
+//! Wait conditions: tasks that wait for signals from the outside.

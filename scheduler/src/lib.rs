@@ -1,0 +1,1 @@
+//! A cooperative, generator-style task scheduler for code that mostly waits.
