@@ -1,3 +1,4 @@
 //! Wait conditions, probes and commands, as stepclock tasks.
 
+pub mod text;
 pub mod wait;

@@ -1,0 +1,175 @@
+//! Making outside text safe to show.
+
+use std::borrow::Cow;
+
+/// What stands in for a secret.
+pub(crate) const MASK: &str = "***";
+
+/// Escapes the characters that a terminal would obey or a reader could not see.
+///
+/// ```
+/// use stepclock_resources::text::printable;
+///
+/// assert_eq!(printable("db:5432\r"), r"db:5432\r");
+/// assert_eq!(printable("\u{1b}[2Jcafé"), r"\u{1b}[2Jcafé");
+/// ```
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.chars().any(is_invisible) {
+        return Cow::Borrowed(text);
+    }
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_invisible(character) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    Cow::Owned(shown)
+}
+
+/// Controls, spaces other than the plain one, and marks that have no width or reorder the text.
+pub(crate) fn is_invisible(character: char) -> bool {
+    character.is_control()
+        || (character.is_whitespace() && character != ' ')
+        || matches!(
+            character,
+            '\u{ad}'
+                | '\u{34f}'
+                | '\u{61c}'
+                | '\u{180e}'
+                | '\u{200b}'..='\u{200f}'
+                | '\u{202a}'..='\u{202e}'
+                | '\u{2060}'..='\u{206f}'
+                | '\u{feff}'
+                | '\u{fff9}'..='\u{fffb}'
+                | '\u{e0000}'..='\u{e007f}'
+        )
+}
+
+/// Hides the passwords in free text: those in URLs, and values named like `password=` or `token=`.
+///
+/// ```
+/// use stepclock_resources::text::masked;
+///
+/// assert_eq!(masked("psql postgres://app:hunter2@db/app"), "psql postgres://app:***@db/app");
+/// assert_eq!(masked("PGPASSWORD=hunter2 psql"), "PGPASSWORD=*** psql");
+/// ```
+pub fn masked(text: &str) -> Cow<'_, str> {
+    if !text.contains(['@', '=']) {
+        return Cow::Borrowed(text);
+    }
+    Cow::Owned(mask_named_values(&mask_urls(text)))
+}
+
+fn mask_urls(text: &str) -> String {
+    let mut pieces = text.split("://");
+    let mut shown = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        shown.push_str("://");
+        let (url, rest) = piece.split_at(piece.find(char::is_whitespace).unwrap_or(piece.len()));
+        match credentials_end(url) {
+            Some(end) => {
+                shown.push_str(&mask_credentials(&url[..end]));
+                shown.push_str(&url[end..]);
+            }
+            None => shown.push_str(url),
+        }
+        shown.push_str(rest);
+    }
+    shown
+}
+
+/// Finds the `@` that ends the credentials in a URL that has lost its scheme.
+fn credentials_end(url: &str) -> Option<usize> {
+    let authority = url.split(['/', '?', '#']).next().unwrap_or_default();
+    if let Some(end) = authority.rfind('@') {
+        return Some(end);
+    }
+    // A password with an unescaped `/`, `?` or `#` shows as a port that is no number.
+    let (_, port) = authority.rsplit(']').next()?.split_once(':')?;
+    port.parse::<u16>().is_err().then(|| url.rfind('@'))?
+}
+
+/// Masks `user:password`. A name with no password is often a token, and is hidden whole.
+pub(crate) fn mask_credentials(credentials: &str) -> String {
+    match credentials.split_once(':') {
+        Some((user, password)) if !password.is_empty() => format!("{user}:{MASK}"),
+        _ => MASK.to_owned(),
+    }
+}
+
+fn mask_named_values(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    let mut rest = text;
+    while let Some((before, after)) = rest.split_once('=') {
+        shown.push_str(before);
+        shown.push('=');
+        rest = after;
+        if names_a_secret(before) {
+            let length = value_length(after);
+            shown.push_str(if length == 0 { "" } else { MASK });
+            rest = &after[length..];
+        }
+    }
+    shown + rest
+}
+
+fn names_a_secret(before: &str) -> bool {
+    const ENDINGS: [&str; 9] = [
+        "password",
+        "passwd",
+        "_pwd",
+        "secret",
+        "token",
+        "apikey",
+        "_key",
+        "-key",
+        "signature",
+    ];
+    ENDINGS.iter().any(|ending| {
+        let start = before.len().saturating_sub(ending.len());
+        before.as_bytes()[start..].eq_ignore_ascii_case(ending.as_bytes())
+    })
+}
+
+fn value_length(value: &str) -> usize {
+    let end = match value.chars().next() {
+        Some(quote @ ('"' | '\'')) => value[1..].find(quote).map(|inner| inner + 2),
+        _ => value.find(|c: char| c.is_whitespace() || matches!(c, '&' | '"' | '\'')),
+    };
+    end.unwrap_or(value.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn passwords_are_masked_however_they_are_written() {
+        for (text, shown) in [
+            ("http://u:p@ss@h/x", "http://u:***@h/x"),
+            ("http://u:p/s#s@h/x", "http://u:***@h/x"),
+            ("redis://:pw@h", "redis://:***@h"),
+            ("https://token@h", "https://***@h"),
+            ("a://u:1@h and b://v:2@i", "a://u:***@h and b://v:***@i"),
+            ("http://h/?api_key=k&page=2", "http://h/?api_key=***&page=2"),
+            ("mysql --password='a b' -h db", "mysql --password=*** -h db"),
+        ] {
+            assert_eq!(masked(text), shown);
+        }
+    }
+
+    #[test]
+    fn text_without_secrets_is_kept() {
+        for text in [
+            "http://h:4873/@scope/x",
+            "http://[::1]/@x",
+            "ssh me@h",
+            "é=ü",
+            "token=",
+        ] {
+            assert_eq!(masked(text), text);
+        }
+    }
+}
