@@ -1,0 +1,79 @@
+//! How anything outside a step asks for one.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::{Arc, Mutex};
+use std::task::{Wake, Waker};
+
+use crate::sync::lock;
+
+/// The waker of a runner's task. It remembers a wake, and passes it to whoever drives the runner.
+#[derive(Default)]
+pub(crate) struct Bell {
+    rung: AtomicBool,
+    listeners: Mutex<Listeners>,
+}
+
+#[derive(Clone, Default)]
+struct Listeners {
+    /// A host loop, through `set_waker`.
+    host: Option<Waker>,
+    /// Whoever runs or awaits the runner.
+    driver: Option<Waker>,
+}
+
+impl Bell {
+    pub(crate) fn ring(&self) {
+        if !self.rung.swap(true, AcqRel) {
+            let Listeners { host, driver } = lock(&self.listeners).clone();
+            host.into_iter().chain(driver).for_each(Waker::wake);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn has_rung(&self) -> bool {
+        self.rung.load(Acquire)
+    }
+
+    /// Call this before polling, so that a wake during the poll rings afresh.
+    pub(crate) fn answer(&self) {
+        if self.has_rung() {
+            self.rung.swap(false, AcqRel);
+        }
+    }
+
+    pub(crate) fn set_host(&self, waker: Waker) {
+        let replaced = lock(&self.listeners).host.replace(waker.clone());
+        drop(replaced);
+        if self.has_rung() {
+            waker.wake();
+        }
+    }
+
+    /// The caller must look at [`Self::has_rung`] afterwards.
+    pub(crate) fn set_driver(&self, waker: &Waker) {
+        let mut listeners = lock(&self.listeners);
+        let known = listeners.driver.as_ref();
+        if !known.is_some_and(|known| known.will_wake(waker)) {
+            let replaced = listeners.driver.replace(waker.clone());
+            drop(listeners);
+            drop(replaced);
+        }
+    }
+
+    /// Lets go of the listeners, so that a stray wake after the end disturbs nobody.
+    pub(crate) fn disconnect(&self) {
+        let listeners = std::mem::take(&mut *lock(&self.listeners));
+        drop(listeners);
+    }
+}
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        self.ring();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        self.ring();
+    }
+}

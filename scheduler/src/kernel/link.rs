@@ -1,0 +1,131 @@
+//! How a pending yield point or scope stays in touch with the scope that polls it.
+
+use std::mem;
+use std::task::{Context, Waker};
+
+use super::table::EntryId;
+use super::{RosterId, Shared, Traits, Wants};
+use crate::sync::lock;
+
+/// Carries one future's wants to the innermost scope, and takes them back when it is dropped.
+pub(crate) struct Link<'a> {
+    pub(crate) shared: &'a Shared,
+    place: Place,
+    /// Free for the owner. It fills what would be padding, in futures that every task holds.
+    pub(crate) mark: u32,
+}
+
+/// Where the wants were last left: nowhere, in the frame, or in this entry of the table.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Place(u32);
+
+impl Place {
+    const NOWHERE: Self = Self(u32::MAX);
+    const FRAME: Self = Self(u32::MAX - 1);
+
+    #[inline]
+    fn entry(self) -> Option<EntryId> {
+        (self.0 < Self::FRAME.0).then_some(EntryId(self.0))
+    }
+}
+
+impl<'a> Link<'a> {
+    #[inline]
+    pub(crate) fn new(shared: &'a Shared) -> Self {
+        Self {
+            shared,
+            place: Place::NOWHERE,
+            mark: 0,
+        }
+    }
+
+    /// Whether the owner has returned `Pending`, and has not finished since.
+    #[inline]
+    pub(crate) fn is_parked(&self) -> bool {
+        self.place != Place::NOWHERE
+    }
+
+    /// Tells the innermost scope what the owner waits for. Only for use inside the step.
+    #[inline]
+    pub(crate) fn park(&mut self, context: &Context<'_>, wants: Wants) {
+        let frame = &self.shared.frame;
+        if frame.is_scopes_own(context.waker()) && self.place.entry().is_none() {
+            self.place = Place::FRAME;
+            frame.add_wants(wants);
+        } else {
+            self.park_in_roster(context.waker(), wants);
+        }
+    }
+
+    #[inline(never)]
+    fn park_in_roster(&mut self, waker: &Waker, wants: Wants) {
+        let frame = &self.shared.frame;
+        let waker = waker.clone();
+        let mut table = lock(&self.shared.table);
+        if frame.roster() == RosterId::NONE {
+            frame.set_roster(table.open(frame.phase()));
+        }
+        let replaced = self.place.entry().and_then(|entry| table.leave(entry));
+        self.place = Place(table.enter(frame.roster(), wants, waker).0);
+        drop(table);
+        drop(replaced);
+    }
+
+    /// The same from outside the step, where the owner belongs to the runner's own scope.
+    #[cold]
+    pub(crate) fn park_outside(&mut self, context: &Context<'_>, wants: Wants) {
+        let waker = context.waker().clone();
+        let mut table = lock(&self.shared.table);
+        let replaced = self.place.entry().and_then(|entry| table.leave(entry));
+        if table.is_closed(RosterId::OUTSIDERS) {
+            // The runner was interrupted since the owner looked. Have it look again.
+            self.place = Place::FRAME;
+            drop(table);
+            waker.wake();
+        } else {
+            self.place = Place(table.enter(RosterId::OUTSIDERS, wants, waker).0);
+            drop(table);
+            self.shared.announce_outsider();
+        }
+        drop(replaced);
+    }
+
+    /// The owner is about to return `Ready`.
+    #[inline]
+    pub(crate) fn finish(&mut self) {
+        if let Some(entry) = mem::replace(&mut self.place, Place::NOWHERE).entry() {
+            leave_roster(self.shared, entry);
+        }
+    }
+
+    #[inline(never)]
+    fn abandon(&mut self) {
+        let frame = &self.shared.frame;
+        match self.place.entry() {
+            Some(entry) => leave_roster(self.shared, entry),
+            // Wants cannot be subtracted from the frame, so the scope gathers them afresh.
+            None if frame.is_here() && frame.wants().matter() => {
+                frame.add_wants(Wants::untimed(Traits::STALE));
+            }
+            None => {}
+        }
+    }
+}
+
+#[inline(never)]
+fn leave_roster(shared: &Shared, entry: EntryId) {
+    let waker = lock(&shared.table).leave(entry);
+    if waker.is_some() && !shared.frame.is_here() {
+        // The runner may be planning to wake for it.
+        shared.announce_outsider();
+    }
+}
+
+impl Drop for Link<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.is_parked() {
+            self.abandon();
+        }
+    }
+}

@@ -1,0 +1,256 @@
+//! Pending yield points that their scope cannot reach by polling, and must wake.
+
+use std::mem;
+use std::task::Waker;
+
+use super::queue::{Item, Queue};
+use super::{Phase, Traits, Wants};
+use crate::Instant;
+
+/// Holds a roster for each scope that needs one. The wakers that it gives back must be woken or
+/// dropped only after its lock is released, since either can run any code.
+///
+/// An entry is *armed* while it has its waker and a place in one of its roster's queues. Then it
+/// is *fired*, until its yield point is polled or dropped. Only the yield point frees it.
+pub(crate) struct Table {
+    entries: Slab<Entry>,
+    /// Where each armed entry stands in its queue.
+    positions: Vec<u32>,
+    rosters: Slab<Roster>,
+}
+
+/// Names a scope's roster.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct RosterId(pub(super) u32);
+
+impl RosterId {
+    /// The yield points that were polled outside the runner's step.
+    pub(crate) const OUTSIDERS: Self = Self(0);
+    pub(crate) const NONE: Self = Self(u32::MAX);
+}
+
+/// Names an entry.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct EntryId(pub(super) u32);
+
+struct Entry {
+    waker: Option<Waker>,
+    roster: RosterId,
+    traits: Traits,
+}
+
+struct Roster {
+    timed: Queue,
+    /// Apart from the rest, so that a manual step finds them without a search.
+    ticking: Queue,
+    /// The scope's phase when the armed entries were last polled.
+    phase: Phase,
+    members: u32,
+    fired: u32,
+    shielded: u32,
+    asleep: u32,
+    /// Its scope has ended, and it lasts only until its fired entries are gone.
+    closed: bool,
+}
+
+/// The state of a roster, as its scope needs it.
+#[derive(Clone, Copy)]
+pub(crate) struct Census {
+    pub(crate) wants: Wants,
+    pub(crate) members: u32,
+    /// Members that were woken and have not been polled since.
+    pub(crate) fired: u32,
+}
+
+impl Roster {
+    fn new(phase: Phase) -> Self {
+        Self {
+            timed: Queue::default(),
+            ticking: Queue::default(),
+            phase,
+            members: 0,
+            fired: 0,
+            shielded: 0,
+            asleep: 0,
+            closed: false,
+        }
+    }
+
+    fn queue_for(&mut self, traits: Traits) -> &mut Queue {
+        if traits.has(Traits::TICKING) {
+            &mut self.ticking
+        } else {
+            &mut self.timed
+        }
+    }
+
+    fn count(&mut self, traits: Traits, change: i32) {
+        let change_if = |flag| if traits.has(flag) { change } else { 0 };
+        self.members = self.members.wrapping_add_signed(change);
+        self.asleep = self.asleep.wrapping_add_signed(change_if(Traits::ASLEEP));
+        self.shielded = self
+            .shielded
+            .wrapping_add_signed(change_if(Traits::SHIELDED));
+    }
+}
+
+impl Table {
+    pub(crate) fn new() -> Self {
+        let mut table = Self {
+            entries: Slab::default(),
+            positions: Vec::new(),
+            rosters: Slab::default(),
+        };
+        table.open(Phase::Running);
+        table
+    }
+
+    pub(super) fn open(&mut self, phase: Phase) -> RosterId {
+        RosterId(self.rosters.insert(Roster::new(phase)))
+    }
+
+    /// Ends a scope's roster. Waking its members passes them to whichever scope polls them next.
+    #[must_use]
+    pub(crate) fn close(&mut self, id: RosterId) -> Vec<Waker> {
+        let wakers = self.fire(id, Instant::NEVER, true);
+        self.rosters.items[id.0 as usize].closed = true;
+        self.free_if_spent(id);
+        wakers
+    }
+
+    pub(super) fn is_closed(&self, id: RosterId) -> bool {
+        self.rosters.items[id.0 as usize].closed
+    }
+
+    pub(super) fn enter(&mut self, id: RosterId, wants: Wants, waker: Waker) -> EntryId {
+        let Wants { at, traits } = wants;
+        let entry = self.entries.insert(Entry {
+            waker: Some(waker),
+            roster: id,
+            traits,
+        });
+        self.positions.resize(self.entries.items.len(), 0);
+        let roster = &mut self.rosters.items[id.0 as usize];
+        roster.count(traits, 1);
+        roster
+            .queue_for(traits)
+            .push(Item { at, entry }, &mut self.positions);
+        EntryId(entry)
+    }
+
+    #[must_use]
+    pub(super) fn leave(&mut self, id: EntryId) -> Option<Waker> {
+        let entry = &mut self.entries.items[id.0 as usize];
+        let (waker, roster_id) = (entry.waker.take(), entry.roster);
+        let roster = &mut self.rosters.items[roster_id.0 as usize];
+        roster.count(entry.traits, -1);
+        if waker.is_some() {
+            roster
+                .queue_for(entry.traits)
+                .remove(id.0, &mut self.positions);
+        } else {
+            roster.fired -= 1;
+        }
+        self.entries.release(id.0);
+        self.free_if_spent(roster_id);
+        waker
+    }
+
+    /// Fires the members that this poll of their scope must reach: all, if its phase has changed.
+    #[must_use]
+    pub(crate) fn fire_due(
+        &mut self,
+        id: RosterId,
+        phase: Phase,
+        now: Instant,
+        ticks_end: bool,
+    ) -> Vec<Waker> {
+        let roster = &mut self.rosters.items[id.0 as usize];
+        let changed = mem::replace(&mut roster.phase, phase) != phase;
+        self.fire(id, if changed { Instant::NEVER } else { now }, ticks_end)
+    }
+
+    fn fire(&mut self, id: RosterId, up_to: Instant, ticks_end: bool) -> Vec<Waker> {
+        let roster = &mut self.rosters.items[id.0 as usize];
+        let ticks_up_to = if ticks_end { Instant::NEVER } else { up_to };
+        let mut due = Vec::new();
+        for (queue, up_to) in [
+            (&mut roster.timed, up_to),
+            (&mut roster.ticking, ticks_up_to),
+        ] {
+            if up_to == Instant::NEVER {
+                due.extend(queue.drain());
+            }
+            while let Some(item) = queue.first().filter(|item| item.at <= up_to) {
+                queue.remove(item.entry, &mut self.positions);
+                due.push(item);
+            }
+        }
+        roster.fired += due.len() as u32;
+        due.sort_unstable();
+        due.into_iter()
+            .filter_map(|item| self.entries.items[item.entry as usize].waker.take())
+            .collect()
+    }
+
+    pub(crate) fn census(&self, id: RosterId) -> Census {
+        let roster = &self.rosters.items[id.0 as usize];
+        let counted = Traits::SHIELDED
+            .only_if(roster.shielded > 0)
+            .and(Traits::ASLEEP.only_if(roster.asleep > 0));
+        let wants = [roster.timed.first(), roster.ticking.first()]
+            .into_iter()
+            .flatten()
+            .map(|Item { at, entry }| Wants {
+                at,
+                traits: self.entries.items[entry as usize].traits,
+            })
+            .fold(Wants::untimed(counted), Wants::and);
+        Census {
+            wants,
+            members: roster.members,
+            fired: roster.fired,
+        }
+    }
+
+    fn free_if_spent(&mut self, id: RosterId) {
+        let roster = &mut self.rosters.items[id.0 as usize];
+        if roster.closed && roster.members == 0 && id != RosterId::OUTSIDERS {
+            *roster = Roster::new(Phase::Running);
+            self.rosters.release(id.0);
+        }
+    }
+}
+
+/// A list whose released places are used again.
+struct Slab<T> {
+    items: Vec<T>,
+    vacant: Vec<u32>,
+}
+
+impl<T> Default for Slab<T> {
+    fn default() -> Self {
+        Self {
+            items: Vec::new(),
+            vacant: Vec::new(),
+        }
+    }
+}
+
+impl<T> Slab<T> {
+    fn insert(&mut self, item: T) -> u32 {
+        if let Some(index) = self.vacant.pop() {
+            self.items[index as usize] = item;
+            return index;
+        }
+        self.items.push(item);
+        self.items.len() as u32 - 1
+    }
+
+    fn release(&mut self, index: u32) {
+        self.vacant.push(index);
+        if self.vacant.len() == self.items.len() && self.items.len() > 64 {
+            *self = Self::default();
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! The named tasks of a runner, kept where snapshots and messages can read them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use super::frame::Register;
+use super::{Shared, Site, Traits, Wants};
+use crate::sync::lock;
+use crate::text::Text;
+use crate::{Activity, Instant};
+
+/// Names a task within its runner. Never used twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct NodeId(pub(crate) u64);
+
+impl NodeId {
+    pub(crate) const ROOT: Self = Self(0);
+}
+
+pub(crate) struct Tree {
+    pub(crate) root_name: Text,
+    /// By the id of its first task, each block and the task that owns it.
+    blocks: BTreeMap<NodeId, (NodeId, Arc<Block>)>,
+    notes: BTreeMap<NodeId, Text>,
+    next_id: u64,
+}
+
+/// Sibling tasks with consecutive ids: one subtask, or all that were added to a group. Their owner
+/// updates the rows through its own reference, and so takes no lock.
+pub(crate) struct Block {
+    pub(crate) names: Vec<Text>,
+    pub(crate) rows: Vec<Row>,
+}
+
+impl Block {
+    pub(crate) fn new(names: Vec<Text>) -> Self {
+        let rows = names.iter().map(|_| Row::vacant()).collect();
+        Self { names, rows }
+    }
+}
+
+/// What a task was doing when it was last polled.
+pub(crate) struct Row {
+    wake_at: Register<Instant>,
+    deadline: Register<Instant>,
+    traits: AtomicU32,
+}
+
+impl Row {
+    /// In place of traits: the task has not started, or has ended.
+    const VACANT: u32 = u32::MAX;
+
+    fn vacant() -> Self {
+        Self {
+            wake_at: Register::new(Instant::NEVER),
+            deadline: Register::new(Instant::NEVER),
+            traits: AtomicU32::new(Self::VACANT),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn start(&self, deadline: Instant) {
+        self.deadline.set(deadline);
+        self.set(Wants::untimed(Traits::label(
+            Activity::Running,
+            Site::UNKNOWN,
+        )));
+    }
+
+    #[inline]
+    pub(crate) fn set(&self, wants: Wants) {
+        self.wake_at.set(wants.at);
+        self.traits.store(wants.traits.0, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn vacate(&self) {
+        self.traits.store(Self::VACANT, Relaxed);
+    }
+
+    /// The wants and the deadline of a live task.
+    pub(crate) fn get(&self) -> Option<(Wants, Instant)> {
+        let traits = self.traits.load(Relaxed);
+        let wants = Wants {
+            at: self.wake_at.get(),
+            traits: Traits(traits),
+        };
+        (traits != Self::VACANT).then_some((wants, self.deadline.get()))
+    }
+}
+
+impl Tree {
+    pub(super) fn new() -> Self {
+        Self {
+            root_name: "main".into(),
+            blocks: BTreeMap::new(),
+            notes: BTreeMap::new(),
+            next_id: NodeId::ROOT.0 + 1,
+        }
+    }
+
+    /// A task's name and parent.
+    pub(crate) fn find(&self, node: NodeId) -> Option<(&Text, NodeId)> {
+        let (first, (parent, block)) = self.blocks.range(..=node).next_back()?;
+        let name = block.names.get((node.0 - first.0) as usize)?;
+        Some((name, *parent))
+    }
+
+    pub(crate) fn name(&self, node: NodeId) -> &Text {
+        self.find(node).map_or(&self.root_name, |(name, _)| name)
+    }
+
+    /// The task and each of its ancestors, ending with the root.
+    pub(crate) fn lineage(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        std::iter::successors(Some(node), |&node| {
+            let parent = self.find(node).map_or(NodeId::ROOT, |(_, parent)| parent);
+            (node != NodeId::ROOT).then_some(parent)
+        })
+    }
+
+    /// Each block, oldest first, with the id of its first task and of its parent.
+    pub(crate) fn blocks(&self) -> impl Iterator<Item = (NodeId, NodeId, &Block)> {
+        self.blocks
+            .iter()
+            .map(|(first, (parent, block))| (*first, *parent, &**block))
+    }
+
+    pub(crate) fn note(&self, node: NodeId) -> Option<&Text> {
+        self.notes.get(&node)
+    }
+
+    /// Sets or removes a note, and gives the number of notes there are now.
+    pub(super) fn set_note(&mut self, node: NodeId, note: Option<Text>) -> usize {
+        match note {
+            Some(note) => self.notes.insert(node, note),
+            None => self.notes.remove(&node),
+        };
+        self.notes.len()
+    }
+}
+
+/// A block's place in the tree, under the task that was running when it was grafted.
+pub(crate) struct Branch<'a> {
+    shared: &'a Shared,
+    first: NodeId,
+    block: Arc<Block>,
+}
+
+impl<'a> Branch<'a> {
+    pub(crate) fn graft(shared: &'a Shared, block: Block) -> Self {
+        let block = Arc::new(block);
+        let mut tree = lock(&shared.tree);
+        let first = NodeId(tree.next_id);
+        tree.next_id += block.rows.len().max(1) as u64;
+        tree.blocks
+            .insert(first, (shared.frame.node(), block.clone()));
+        Self {
+            shared,
+            first,
+            block,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn node(&self, index: usize) -> NodeId {
+        NodeId(self.first.0 + index as u64)
+    }
+
+    #[inline]
+    pub(crate) fn block(&self) -> &Arc<Block> {
+        &self.block
+    }
+}
+
+impl Drop for Branch<'_> {
+    /// Whatever is still live here is being dropped unfinished.
+    fn drop(&mut self) {
+        for (index, row) in self.block.rows.iter().enumerate() {
+            if row.get().is_some() {
+                let status = crate::Status::of_unfinished();
+                self.shared.task_ended(self.node(index), status);
+            }
+        }
+        lock(&self.shared.tree).blocks.remove(&self.first);
+    }
+}
