@@ -67,7 +67,10 @@ pub(crate) enum Reason {
     TimedOut(Span),
     /// With the clause that follows "because", where the task's owner did not ask for it.
     Cancelled(Option<Arc<str>>),
-    Stalled { symptom: String, snapshot: String },
+    Stalled {
+        symptom: String,
+        snapshot: String,
+    },
 }
 
 impl Reason {

@@ -1,1 +1,44 @@
 //! A cooperative, generator-style task scheduler for code that mostly waits.
+
+mod clock;
+mod cx;
+mod interrupt;
+mod kernel;
+mod observer;
+mod point;
+mod random;
+mod runner;
+mod scope;
+mod snapshot;
+mod status;
+mod sync;
+mod text;
+mod time;
+
+pub use clock::{Clock, FakeClock, SystemClock};
+pub use cx::Cx;
+pub use interrupt::{Interrupt, InterruptKind};
+pub use observer::{Event, EventKind};
+pub use runner::{BoxRunner, Canceller, LocalBoxRunner, TaskRunner};
+pub use scope::{Subtask, Timeout};
+pub use snapshot::{Activity, Snapshot, TaskSnapshot};
+pub use status::Status;
+pub use time::Instant;
+
+/// The result of a task. Unless it has an error of its own, it fails only when it is interrupted.
+pub type Result<T, E = Interrupt> = std::result::Result<T, E>;
+
+/// `Ok`, with [`Interrupt`] as the error type. It ends an `async` block whose error type the
+/// compiler could not otherwise infer.
+///
+/// ```
+/// # use stepclock::TaskRunner;
+/// let mut runner = TaskRunner::new(async |cx| {
+///     cx.yield_now().await?;
+///     stepclock::ok(7)
+/// });
+/// assert_eq!(runner.run(), Ok(7));
+/// ```
+pub fn ok<T>(value: T) -> Result<T> {
+    Ok(value)
+}

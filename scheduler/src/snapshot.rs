@@ -86,8 +86,9 @@ struct Visit<'a> {
 }
 
 impl Snapshot {
-    /// `root` is what the runner's own task wants, or `None` once it has ended.
-    pub(crate) fn take(shared: &Shared, root: Option<Wants>) -> Self {
+    pub(crate) fn take(shared: &Shared) -> Self {
+        // Between steps, the frame holds what the runner's own task wants.
+        let root = (!shared.has_ended()).then(|| shared.frame.wants());
         let time = shared.now();
         let tree = lock(&shared.tree);
         let mut children: HashMap<NodeId, Vec<(NodeId, &Block)>> = HashMap::new();

@@ -35,6 +35,11 @@ impl Bell {
         self.rung.load(Acquire)
     }
 
+    /// Swallows wakes until the next [`Self::answer`], for a step that is about to poll anyway.
+    pub(crate) fn muffle(&self) {
+        self.rung.swap(true, AcqRel);
+    }
+
     /// Call this before polling, so that a wake during the poll rings afresh.
     pub(crate) fn answer(&self) {
         if self.has_rung() {

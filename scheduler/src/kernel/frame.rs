@@ -159,6 +159,22 @@ impl Frame {
         self.last_manual_step.get()
     }
 
+    /// Whether the running step ends ticks early.
+    #[inline]
+    pub(crate) fn is_manual(&self) -> bool {
+        self.last_manual_step() == self.step()
+    }
+
+    /// Refuses a scope or a group that is polled where no step of its runner can reach it.
+    #[inline]
+    pub(crate) fn assert_here(&self) {
+        assert!(
+            self.is_here(),
+            "a stepclock scope or group was polled outside its runner's step; \
+             give work on another thread or executor a `TaskRunner` of its own"
+        );
+    }
+
     #[inline]
     pub(crate) fn surroundings(&self) -> Surroundings {
         Surroundings {
@@ -223,6 +239,12 @@ impl Frame {
             at: self.wake_at.get(),
             traits: self.traits.get(),
         }
+    }
+
+    /// Whether [`Self::wants`] is all that the innermost scope's body wants, and no more.
+    #[inline]
+    pub(crate) fn is_settled(&self) -> bool {
+        self.roster() == RosterId::NONE && !self.traits.get().has(Traits::STALE)
     }
 
     #[inline]

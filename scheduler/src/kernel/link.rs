@@ -4,15 +4,15 @@ use std::mem;
 use std::task::{Context, Waker};
 
 use super::table::EntryId;
-use super::{RosterId, Shared, Traits, Wants};
+use super::{RosterId, Shared, Site, Traits, Wants};
 use crate::sync::lock;
 
 /// Carries one future's wants to the innermost scope, and takes them back when it is dropped.
 pub(crate) struct Link<'a> {
     pub(crate) shared: &'a Shared,
     place: Place,
-    /// Free for the owner. It fills what would be padding, in futures that every task holds.
-    pub(crate) mark: u32,
+    /// The low bits of the number of the step that first polled the owner.
+    first_step: u32,
 }
 
 /// Where the wants were last left: nowhere, in the frame, or in this entry of the table.
@@ -35,7 +35,7 @@ impl<'a> Link<'a> {
         Self {
             shared,
             place: Place::NOWHERE,
-            mark: 0,
+            first_step: 0,
         }
     }
 
@@ -43,6 +43,52 @@ impl<'a> Link<'a> {
     #[inline]
     pub(crate) fn is_parked(&self) -> bool {
         self.place != Place::NOWHERE
+    }
+
+    /// The owner is being polled for the first time.
+    #[inline]
+    pub(crate) fn begin(&mut self) {
+        self.first_step = self.shared.frame.step() as u32;
+    }
+
+    /// How many steps have begun since then.
+    #[inline]
+    pub(crate) fn age(&self) -> u64 {
+        u64::from((self.shared.frame.step() as u32).wrapping_sub(self.first_step))
+    }
+
+    /// Begins an owner that might be ready at once, and says whether it may go on in this step.
+    ///
+    /// Yielding in an interrupted scope would get that scope dropped, so there the owner draws on
+    /// the allowance for reports instead. Once that is gone too, being dropped is the intent.
+    #[inline]
+    pub(crate) fn admit(&mut self, context: &Context<'_>) -> bool {
+        let frame = &self.shared.frame;
+        self.begin();
+        if frame.is_interrupted() {
+            frame.spend_report()
+        } else {
+            self.admit_on_budget(context, Traits::NONE)
+        }
+    }
+
+    /// Whether there is budget left. If not, the owner is parked with `traits` for one step.
+    #[inline]
+    pub(crate) fn admit_on_budget(&mut self, context: &Context<'_>, traits: Traits) -> bool {
+        let admitted = self.shared.frame.has_budget();
+        if !admitted {
+            self.park(context, Wants::next_step(Site::UNKNOWN).with(traits));
+        }
+        admitted
+    }
+
+    /// Finishes an admitted owner. It spends budget unless it has cost its task a step.
+    #[inline]
+    pub(crate) fn finish_and_pay(&mut self) {
+        if self.shared.frame.is_here() && self.age() == 0 {
+            self.shared.frame.spend_budget();
+        }
+        self.finish();
     }
 
     /// Tells the innermost scope what the owner waits for. Only for use inside the step.

@@ -125,7 +125,8 @@ impl Shared {
     }
 
     pub(crate) fn cancel_after(&self, delay: Duration) {
-        self.cancel_at.fetch_min((self.now() + delay).nanos(), SeqCst);
+        self.cancel_at
+            .fetch_min((self.now() + delay).nanos(), SeqCst);
         self.bell.ring();
     }
 
@@ -214,6 +215,10 @@ impl Shared {
     #[cold]
     pub(crate) fn swap_cause(&self, cause: Option<Interrupt>) -> Option<Interrupt> {
         mem::replace(&mut lock(&self.causes).innermost, cause)
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        lock(&self.causes).ended
     }
 
     /// Tells the yield points outside the step that the runner is interrupted, or has `ended`.

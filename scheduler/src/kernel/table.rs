@@ -161,12 +161,12 @@ impl Table {
     pub(crate) fn fire_due(
         &mut self,
         id: RosterId,
-        phase: Phase,
+        phase: Option<Phase>,
         now: Instant,
         ticks_end: bool,
     ) -> Vec<Waker> {
         let roster = &mut self.rosters.items[id.0 as usize];
-        let changed = mem::replace(&mut roster.phase, phase) != phase;
+        let changed = phase.is_some_and(|phase| mem::replace(&mut roster.phase, phase) != phase);
         self.fire(id, if changed { Instant::NEVER } else { now }, ticks_end)
     }
 
@@ -191,6 +191,10 @@ impl Table {
         due.into_iter()
             .filter_map(|item| self.entries.items[item.entry as usize].waker.take())
             .collect()
+    }
+
+    pub(crate) fn fired(&self, id: RosterId) -> u32 {
+        self.rosters.items[id.0 as usize].fired
     }
 
     pub(crate) fn census(&self, id: RosterId) -> Census {

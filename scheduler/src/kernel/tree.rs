@@ -8,7 +8,7 @@ use super::frame::Register;
 use super::{Shared, Site, Traits, Wants};
 use crate::sync::lock;
 use crate::text::Text;
-use crate::{Activity, Instant};
+use crate::{Activity, EventKind, Instant, Status};
 
 /// Names a task within its runner. Never used twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -60,7 +60,7 @@ impl Row {
     }
 
     #[inline]
-    pub(crate) fn start(&self, deadline: Instant) {
+    fn start(&self, deadline: Instant) {
         self.deadline.set(deadline);
         self.set(Wants::untimed(Traits::label(
             Activity::Running,
@@ -75,7 +75,7 @@ impl Row {
     }
 
     #[inline]
-    pub(crate) fn vacate(&self) {
+    fn vacate(&self) {
         self.traits.store(Self::VACANT, Relaxed);
     }
 
@@ -168,8 +168,31 @@ impl<'a> Branch<'a> {
     }
 
     #[inline]
-    pub(crate) fn block(&self) -> &Arc<Block> {
-        &self.block
+    pub(crate) fn row(&self, index: usize) -> &Row {
+        &self.block.rows[index]
+    }
+
+    pub(crate) fn name(&self, index: usize) -> &Text {
+        &self.block.names[index]
+    }
+
+    #[inline]
+    pub(crate) fn start(&self, index: usize, deadline: Instant) {
+        self.row(index).start(deadline);
+        self.shared.announce(self.node(index), EventKind::Started);
+    }
+
+    #[inline]
+    pub(crate) fn end(&self, index: usize, status: Status) {
+        self.row(index).vacate();
+        self.shared.task_ended(self.node(index), status);
+    }
+
+    /// Leaves the tree, and gives the names back.
+    pub(crate) fn into_names(self) -> Vec<Text> {
+        let block = self.block.clone();
+        drop(self);
+        Arc::try_unwrap(block).map_or_else(|block| block.names.clone(), |block| block.names)
     }
 }
 
@@ -178,8 +201,7 @@ impl Drop for Branch<'_> {
     fn drop(&mut self) {
         for (index, row) in self.block.rows.iter().enumerate() {
             if row.get().is_some() {
-                let status = crate::Status::of_unfinished();
-                self.shared.task_ended(self.node(index), status);
+                self.end(index, Status::of_unfinished());
             }
         }
         lock(&self.shared.tree).blocks.remove(&self.first);

@@ -75,6 +75,9 @@ impl Traits {
     /// Part of these wants belongs to a future that has since been dropped. Never leaves a scope.
     pub(crate) const STALE: Self = Self(1 << 3);
 
+    /// The label of a task that waits for named tasks inside it.
+    pub(crate) const CHILDREN: Self = Self::label(Activity::Children, Site::UNKNOWN);
+
     const FLAGS: u32 = 0xff;
     const ACTIVITIES: [Activity; 8] = [
         Activity::Foreign,

@@ -64,8 +64,6 @@ impl Kind for SleepUntil {
 }
 
 /// A yield point that ends in a later step than the one that first polled it.
-///
-/// The link's mark holds the low bits of that first step's number.
 pub(crate) struct Timer<'a, K> {
     link: Link<'a>,
     /// Nanoseconds: what the caller gave until the first poll, and then the instant it is due.
@@ -88,15 +86,14 @@ impl<'a, K: Kind> Timer<'a, K> {
 
     #[inline]
     fn begin(&mut self) {
-        let shared = self.link.shared;
-        self.link.mark = shared.frame.step() as u32;
-        self.time = K::due(shared, self.time).nanos();
+        self.link.begin();
+        self.time = K::due(self.link.shared, self.time).nanos();
     }
 
     #[inline]
     fn is_over(&self, now: Instant) -> bool {
         let frame = &self.link.shared.frame;
-        let age = u64::from((frame.step() as u32).wrapping_sub(self.link.mark));
+        let age = self.link.age();
         let stepped_by_hand = || frame.step().wrapping_sub(frame.last_manual_step()) < age;
         (K::TRAITS.has(Traits::TICKING) && stepped_by_hand())
             || (age > 0 && now.nanos() >= self.time)
@@ -117,10 +114,7 @@ impl<'a, K: Kind> Timer<'a, K> {
         let shared = self.link.shared;
         if let Some(cause) = shared.interrupt() {
             if shared.frame.is_here() && !self.link.is_parked() && !shared.frame.spend_report() {
-                // Not parked, and so charged again if the scope is polled again.
-                let wants = Wants::next_step(Site::of(self.location));
-                shared.frame.add_wants(wants);
-                context.waker().wake_by_ref();
+                // Nothing will wake it: its scope drops it, once no shield is left there.
                 return Poll::Pending;
             }
             self.link.finish();

@@ -85,33 +85,22 @@ impl<F: Future> Future for Wait<'_, F> {
                 return Poll::Pending;
             }
         };
-        if fresh && shared.frame.is_here() {
-            shared.frame.spend_budget();
-        }
         slot.set(None);
-        point.link.finish();
+        point.link.finish_and_pay();
         point.release_clock();
         Poll::Ready(result)
     }
 }
 
 impl Point<'_> {
-    /// Whether a new yield point may go on in this step. If not, it has asked for the next.
+    /// Whether a new yield point may go on in this step.
     fn admit(&mut self, context: &Context<'_>) -> bool {
-        let frame = &self.link.shared.frame;
-        let next_step = || Wants::next_step(Site::of(self.location));
-        if frame.is_interrupted() {
-            if !frame.spend_report() {
-                // Not parked, so that it still counts as begun after the interrupt.
-                frame.add_wants(next_step());
-                context.waker().wake_by_ref();
-                return false;
-            }
-        } else if self.is_trapped(false) || !frame.has_budget() {
-            self.link.park(context, next_step());
+        if !self.link.shared.frame.is_interrupted() && self.is_trapped(false) {
+            let wants = Wants::next_step(Site::of(self.location));
+            self.link.park(context, wants);
             return false;
         }
-        true
+        self.link.admit(context)
     }
 
     fn is_trapped(&self, midway: bool) -> bool {

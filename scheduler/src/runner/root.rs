@@ -1,0 +1,293 @@
+//! The runner's own scope: all of a runner that does not depend on the type of its task.
+
+use std::mem;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+use crate::interrupt::Reason;
+use crate::kernel::{NodeId, RosterId, Shared, Site, Surroundings, WakerId, Wants};
+use crate::scope::{Scope, Turn};
+use crate::sync::lock;
+use crate::text::Text;
+use crate::time::Span;
+use crate::{EventKind, Instant, Interrupt, Status};
+
+pub(super) struct Root {
+    pub(super) shared: Arc<Shared>,
+    /// Rings the bell.
+    waker: Waker,
+    /// Before this, and unless the bell has rung, a step need not go through the scope.
+    calm_until: Instant,
+    status: Status,
+    scope: Scope,
+    /// A stall that the next step must deliver.
+    stall: Option<Box<Reason>>,
+    /// The clock's sleep for whoever runs or awaits the runner, and when it ends.
+    alarm: Option<(Instant, Pin<Box<dyn Future<Output = ()> + Send>>)>,
+}
+
+impl Root {
+    pub(super) fn new(shared: Arc<Shared>) -> Self {
+        shared.frame.set_wants(Wants::next_step(Site::UNKNOWN));
+        Self {
+            waker: shared.bell.clone().into(),
+            shared,
+            calm_until: Instant::ORIGIN,
+            status: Status::NotStarted,
+            scope: Scope::new(),
+            stall: None,
+            alarm: None,
+        }
+    }
+
+    pub(super) fn name(&self) -> Text {
+        lock(&self.shared.tree).root_name.clone()
+    }
+
+    pub(super) fn status(&self) -> Status {
+        self.status
+    }
+
+    pub(super) fn set_timeout(&mut self, timeout: Span) {
+        self.scope.set_timeout(timeout);
+        if self.status != Status::NotStarted {
+            self.shared.bell.ring();
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_calm(&self, now: Instant) -> bool {
+        now < self.calm_until && !self.shared.bell.has_rung()
+    }
+
+    /// When a step will next have something to do.
+    #[inline]
+    pub(super) fn due(&self) -> Instant {
+        if self.shared.bell.has_rung() {
+            Instant::ORIGIN
+        } else {
+            self.shared.frame.wants().at.min(self.interrupt_due())
+        }
+    }
+
+    #[inline]
+    fn interrupt_due(&self) -> Instant {
+        match self.scope.cause() {
+            Some(_) => Instant::NEVER,
+            None => self.scope.deadline().min(self.shared.cancel_at()),
+        }
+    }
+
+    /// Ready once a step is due, or `until` has come.
+    pub(super) fn poll_idle(&mut self, until: Instant, context: &mut Context<'_>) -> Poll<()> {
+        self.shared.bell.set_driver(context.waker());
+        let at = self.due().min(until);
+        if at <= self.shared.now() {
+            return Poll::Ready(());
+        }
+        self.alarm.take_if(|(set_for, _)| *set_for != at);
+        if at == Instant::NEVER {
+            return Poll::Pending;
+        }
+        let clock = &self.shared.clock;
+        let (_, sleep) = self
+            .alarm
+            .get_or_insert_with(|| (at, clock.sleep_until(at)));
+        sleep.as_mut().poll(context).map(|()| self.alarm = None)
+    }
+
+    /// Has the next step interrupt the task for `reason`, or end its grace if it is stopping.
+    pub(super) fn stall(&mut self, reason: Reason) {
+        self.stall = Some(Box::new(reason));
+        self.shared.bell.ring();
+    }
+
+    /// Ends the task, which `drop_task` must drop, and gives the interrupt that is its result.
+    pub(super) fn abort(&mut self, drop_task: impl FnOnce()) -> Interrupt {
+        let shared = self.shared.clone();
+        let reason = Reason::Cancelled(None);
+        self.scope.cancel(&shared, Surroundings::OUTERMOST, reason);
+        let cause = self.scope.cause().cloned();
+        let cause = cause.unwrap_or_else(|| shared.cause(NodeId::ROOT, Reason::Cancelled(None)));
+        let location = shared.frame.wants().traits.site().location();
+        let interrupt = cause.delivered(shared.witness(NodeId::ROOT, location), true);
+        shared.close_to_outsiders(Some(&cause), false);
+        shared.bell.ring();
+        let step = Step(self);
+        drop_task();
+        step.end_with(&Err::<(), ()>(()));
+        interrupt
+    }
+
+    pub(super) fn assert_unfinished(&self) {
+        assert!(
+            !self.status.is_finished(),
+            "the runner of task {:?} was driven after it had finished ({}); \
+             its result is handed out only once",
+            self.name(),
+            self.status,
+        );
+    }
+
+    fn end(&mut self, status: Status) {
+        let before = mem::replace(&mut self.status, status);
+        let shared = &*self.shared;
+        shared.frame.end_step();
+        // So that any further call takes a full step, which finds that the task has ended.
+        shared.frame.set_wants(Wants::next_step(Site::UNKNOWN));
+        self.calm_until = Instant::ORIGIN;
+        self.alarm = None;
+        shared.bell.disconnect();
+        shared.close_to_outsiders(self.scope.cause(), true);
+        self.scope.level().close();
+        if before != Status::NotStarted {
+            shared.task_ended(NodeId::ROOT, status);
+        }
+    }
+}
+
+impl Drop for Root {
+    fn drop(&mut self) {
+        if !self.status.is_finished() {
+            self.end(Status::Cancelled);
+        }
+    }
+}
+
+/// A step in progress. Only a panic drops one.
+pub(super) struct Step<'a>(&'a mut Root);
+
+impl<'a> Step<'a> {
+    #[inline]
+    pub(super) fn begin(root: &'a mut Root, now: Instant, manual: bool) -> Self {
+        root.shared.frame.begin_step(now, manual);
+        Self(root)
+    }
+
+    #[inline]
+    pub(super) fn context(&self) -> Context<'_> {
+        Context::from_waker(&self.0.waker)
+    }
+
+    /// Whether a direct poll has left the scope nothing to do.
+    #[inline]
+    pub(super) fn is_settled(&self) -> bool {
+        self.0.shared.frame.is_settled()
+    }
+
+    /// Polls the task through the root's scope.
+    pub(super) fn poll<F: Future + ?Sized>(&mut self, task: Pin<&mut F>) -> Turn<F::Output> {
+        if let Err(interrupt) = self.prepare() {
+            return Turn::Doomed(interrupt);
+        }
+        let Root {
+            shared,
+            waker,
+            scope,
+            ..
+        } = self.0;
+        let mut context = Context::from_waker(waker);
+        scope.poll(shared, Surroundings::OUTERMOST, task, &mut context)
+    }
+
+    /// Takes in what has happened since the last step. Fails if the task must never start.
+    fn prepare(&mut self) -> Result<(), Interrupt> {
+        let root = &mut *self.0;
+        let (shared, scope) = (&*root.shared, &mut root.scope);
+        let (frame, outermost) = (&shared.frame, Surroundings::OUTERMOST);
+        let now = frame.now();
+
+        scope.level().adopt_roster(shared);
+        frame.set_roster(RosterId::NONE);
+        if scope.level().has_roster() {
+            shared.bell.muffle();
+            scope.level().wake_due(shared, None);
+        }
+        shared.bell.answer();
+        if shared.has_outsiders() {
+            let outsiders = RosterId::OUTSIDERS;
+            let due = lock(&shared.table).fire_due(outsiders, None, now, frame.is_manual());
+            due.into_iter().for_each(Waker::wake);
+        }
+
+        if root.status == Status::NotStarted {
+            if shared.cancel_at() <= now {
+                scope.cancel(shared, outermost, Reason::Cancelled(None));
+            }
+            if let Some(cause) = scope.cause() {
+                return Err(cause.clone());
+            }
+            root.status = Status::Running;
+            scope.start(shared);
+            shared.root_deadline.set(scope.deadline());
+            shared.announce(NodeId::ROOT, EventKind::Started);
+        }
+        shared.root_deadline.set(scope.deadline());
+
+        let cancel_at = shared.cancel_at();
+        if cancel_at <= now && cancel_at < scope.deadline() {
+            scope.cancel(shared, outermost, Reason::Cancelled(None));
+        }
+        if let Some(reason) = root.stall.take() {
+            scope.end_grace();
+            scope.cancel(shared, outermost, *reason);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn end(self) {
+        self.0.shared.frame.end_step();
+        mem::forget(self);
+    }
+
+    /// Ends a step that went through the scope, and sets the frame up for direct ones.
+    pub(super) fn end_wanting(self, mut wants: Wants) {
+        let root = &mut *self.0;
+        let shared = &*root.shared;
+        if let (Status::Running, Some(cause)) = (root.status, root.scope.cause()) {
+            root.status = Status::Stopping;
+            shared.close_to_outsiders(Some(cause), false);
+        }
+        let mut is_plain = root.scope.is_plain();
+        if shared.has_outsiders() {
+            let census = lock(&shared.table).census(RosterId::OUTSIDERS);
+            wants = wants.by(census.wants.at);
+            is_plain &= census.members == 0;
+        }
+        shared.frame.set_wants(wants);
+        shared.frame.set_surroundings(Surroundings {
+            waker: WakerId::of(&root.waker),
+            deadline: root.scope.deadline(),
+            ..Surroundings::OUTERMOST
+        });
+        root.calm_until = if is_plain {
+            root.interrupt_due()
+        } else {
+            Instant::ORIGIN
+        };
+        self.end();
+    }
+
+    /// Ends the step and the task, which has been dropped.
+    pub(super) fn end_with<T, E>(mut self, result: &Result<T, E>) {
+        self.end_task(Status::of(result, self.0.scope.cause()));
+        mem::forget(self);
+    }
+
+    fn end_task(&mut self, status: Status) {
+        let root = &mut *self.0;
+        if !root.status.is_finished() {
+            root.scope.level().adopt_roster(&root.shared);
+            root.end(status);
+        }
+    }
+}
+
+impl Drop for Step<'_> {
+    #[cold]
+    fn drop(&mut self) {
+        self.end_task(Status::Failed);
+    }
+}
