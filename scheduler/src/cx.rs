@@ -268,6 +268,7 @@ impl Cx {
     /// Says how the nearest named task is getting on, such as `2 of 3 received`.
     ///
     /// Snapshots and the messages of interrupts show the last note. Observers hear each change.
+    /// An empty note clears the last one, unannounced.
     pub fn note(&self, note: impl Into<Cow<'static, str>>) {
         self.shared.note(note.into());
     }

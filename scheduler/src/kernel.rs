@@ -31,5 +31,5 @@ pub(crate) use shared::Shared;
 pub(crate) use site::Site;
 pub(crate) use table::{RosterId, Table};
 pub(crate) use trap::{Passage, Trap};
-pub(crate) use tree::{Block, Branch, NodeId};
+pub(crate) use tree::{Block, Branch, NodeId, Row};
 pub(crate) use wants::{Traits, Wants};

@@ -1,22 +1,45 @@
 //! A cooperative, generator-style task scheduler for code that mostly waits.
 
+mod attempt;
+mod backoff;
+mod caller;
 mod clock;
 mod cx;
+mod debounce;
+mod graph;
+mod group;
 mod interrupt;
 mod kernel;
 mod observer;
 mod point;
+mod poll;
 mod random;
+mod reconcile;
+mod retry;
 mod runner;
 mod scope;
+mod semaphore;
 mod snapshot;
 mod status;
 mod sync;
 mod text;
 mod time;
+mod watch;
 
+pub use backoff::Backoff;
 pub use clock::{Clock, FakeClock, SystemClock};
 pub use cx::Cx;
+pub use debounce::Debounce;
+pub use graph::{CycleError, Graph};
+pub use poll::{Check, PollError, Polling, poll};
+pub use reconcile::{Next, Reconcile, ReconcileHandle, Recovery, Resolver, reconcile};
+pub use retry::{Retry, RetryError, retry};
+pub use semaphore::{Permit, Semaphore};
+pub use watch::{Reading, Watch, WatchReader};
+pub use group::{
+    GroupClosed, GroupHandle, Member, OnFailure, Outcome, Report, SkipCause, Submission, TaskGroup,
+    TaskId, Token,
+};
 pub use interrupt::{Interrupt, InterruptKind};
 pub use observer::{Event, EventKind};
 pub use runner::{BoxRunner, Canceller, LocalBoxRunner, TaskRunner};

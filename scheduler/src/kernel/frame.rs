@@ -95,6 +95,14 @@ impl Budget {
         ready: 128,
         reports: 65_536,
     };
+
+    /// Takes one from what is left for being ready at once, unless that is used up.
+    #[inline]
+    pub(crate) fn spend(&mut self) -> bool {
+        let had_any = self.ready > 0;
+        self.ready -= u32::from(had_any);
+        had_any
+    }
 }
 
 impl Frame {
@@ -281,7 +289,7 @@ impl Frame {
     #[inline]
     pub(crate) fn spend_budget(&self) {
         let mut budget = self.budget();
-        budget.ready = budget.ready.saturating_sub(1);
+        budget.spend();
         self.set_budget(budget);
     }
 

@@ -233,6 +233,9 @@ impl Shared {
 
     pub(crate) fn note(&self, note: Text) {
         let node = self.current_node();
+        if note.is_empty() {
+            return self.forget_note(node);
+        }
         let mut tree = lock(&self.tree);
         if tree.note(node) == Some(&note) {
             return;
@@ -256,14 +259,14 @@ impl Shared {
     #[inline]
     pub(crate) fn task_ended(&self, node: NodeId, status: Status) {
         self.announce(node, EventKind::Finished(status));
-        if self.has_notes.load(Relaxed) {
-            self.forget_note(node);
-        }
+        self.forget_note(node);
     }
 
-    #[cold]
+    #[inline]
     fn forget_note(&self, node: NodeId) {
-        let mut tree = lock(&self.tree);
-        self.has_notes.store(tree.set_note(node, None) > 0, Relaxed);
+        if self.has_notes.load(Relaxed) {
+            let mut tree = lock(&self.tree);
+            self.has_notes.store(tree.set_note(node, None) > 0, Relaxed);
+        }
     }
 }

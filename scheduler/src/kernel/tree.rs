@@ -76,17 +76,29 @@ impl Row {
 
     #[inline]
     fn vacate(&self) {
+        self.wake_at.set(Instant::NEVER);
         self.traits.store(Self::VACANT, Relaxed);
+    }
+
+    /// What a task wants, which must be live.
+    #[inline]
+    pub(crate) fn wants(&self) -> Wants {
+        Wants {
+            at: self.wakes_at(),
+            traits: Traits(self.traits.load(Relaxed)),
+        }
+    }
+
+    /// Never, unless the task is live.
+    #[inline]
+    pub(crate) fn wakes_at(&self) -> Instant {
+        self.wake_at.get()
     }
 
     /// The wants and the deadline of a live task.
     pub(crate) fn get(&self) -> Option<(Wants, Instant)> {
-        let traits = self.traits.load(Relaxed);
-        let wants = Wants {
-            at: self.wake_at.get(),
-            traits: Traits(traits),
-        };
-        (traits != Self::VACANT).then_some((wants, self.deadline.get()))
+        let wants = self.wants();
+        (wants.traits.0 != Self::VACANT).then_some((wants, self.deadline.get()))
     }
 }
 

@@ -111,6 +111,11 @@ impl Traits {
     }
 
     #[inline]
+    pub(crate) fn has_same_flags(self, other: Self) -> bool {
+        (self.0 ^ other.0) & Self::FLAGS == 0
+    }
+
+    #[inline]
     pub(crate) fn without(self, flag: Self) -> Self {
         Self(self.0 & !flag.0)
     }

@@ -84,6 +84,12 @@ impl<'a, K: Kind> Timer<'a, K> {
         }
     }
 
+    /// Has it count as being at `location`, and not where it was made.
+    pub(crate) fn at(mut self, location: &'static Location<'static>) -> Self {
+        self.location = location;
+        self
+    }
+
     #[inline]
     fn begin(&mut self) {
         self.link.begin();

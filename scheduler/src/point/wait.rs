@@ -53,6 +53,12 @@ impl<'a, F> Wait<'a, F> {
             },
         }
     }
+
+    /// Has it count as being at `location`, and not where it was made.
+    pub(crate) fn at(mut self, location: &'static Location<'static>) -> Self {
+        self.point.location = location;
+        self
+    }
 }
 
 impl<F: Future> Future for Wait<'_, F> {

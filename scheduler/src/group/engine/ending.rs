@@ -1,0 +1,177 @@
+//! What one member's end does to the others.
+
+use std::any::Any;
+use std::collections::VecDeque;
+
+use super::Engine;
+use crate::group::members::Seat;
+use crate::group::slot::Record;
+use crate::group::{OnFailure, Outcome, SkipCause, TaskId};
+use crate::interrupt::Reason;
+use crate::kernel::Surroundings;
+use crate::time::Span;
+use crate::{EventKind, Instant};
+
+/// Members that are to be skipped, and why. A list, since a chain may be a million long.
+type Skips = VecDeque<(u32, SkipCause)>;
+
+impl<T, E> Engine<'_, '_, T, E> {
+    /// Files the end of a member that ran.
+    #[inline]
+    pub(super) fn end(&mut self, member: u32, record: Record<T, E>) {
+        let id = self.members.id(member);
+        let setback = record.outcome.setback(id);
+        if matches!(record.outcome, Outcome::Failed(_)) && self.first_failure.is_none() {
+            self.first_failure = Some(id);
+            match self.settings.on_failure {
+                OnFailure::Cancel => self.stop_for(member, "failed", Span::ZERO),
+                OnFailure::Drain(delay) => self.stop_for(member, "failed", delay.into()),
+                OnFailure::SkipDependents | OnFailure::Continue => {}
+            }
+        }
+        self.retire(member, id, record);
+        let mut skips = Skips::new();
+        self.tell_dependents(member, id, setback, &mut skips);
+        if !skips.is_empty() {
+            self.skip_all(skips);
+        }
+    }
+
+    #[cold]
+    pub(super) fn end_in_panic(&mut self, member: u32, payload: Box<dyn Any + Send>) {
+        self.panic.get_or_insert(payload);
+        self.stop_for(member, "panicked", Span::ZERO);
+        self.members.discard(member);
+    }
+
+    /// Starts nothing more, and cancels the running after `delay`, because of what `member` did.
+    #[cold]
+    fn stop_for(&mut self, member: u32, deed: &str, delay: Span) {
+        if let Some(Seat { branch, row, .. }) = self.members.seat(member) {
+            let reason = Reason::cancelled_because(format_args!("{:?} {deed}", branch.name(row)));
+            self.cancellation = Some((self.shared.frame.now().after(delay), reason));
+        }
+        self.halt(SkipCause::Failure(self.members.id(member)));
+    }
+
+    /// Skips every member that has not started, now and from now on.
+    #[cold]
+    pub(super) fn halt(&mut self, cause: SkipCause) {
+        if self.halted.is_some() {
+            return;
+        }
+        self.halted = Some(cause);
+        self.port.iter().for_each(|port| port.close());
+        self.ready.clear();
+        self.freed.clear();
+        self.late_dependents.clear();
+        for member in self.members.indices() {
+            if self.members.slot(member).is_unstarted() {
+                self.skip(member, cause);
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn cancel_if_due(&mut self) {
+        let is_due = |(at, _): &mut (Instant, _)| *at <= self.shared.frame.now();
+        if let Some((_, reason)) = self.cancellation.take_if(is_due) {
+            for member in self.members.indices() {
+                self.cancel(member, &reason);
+            }
+        }
+    }
+
+    /// Interrupts a member, if it is running and has no other cause, and makes it due.
+    pub(super) fn cancel(&mut self, member: u32, reason: &Reason) {
+        if let Some(Seat { slot, branch, row }) = self.members.seat(member)
+            && slot.is_running()
+            && slot.scope().cause().is_none()
+        {
+            let around = Surroundings {
+                node: branch.node(row),
+                ..self.around
+            };
+            // A deadline that has already passed came first, and stays the member's own failure.
+            if self.shared.frame.now() < slot.scope().deadline() {
+                slot.scope().cancel(self.shared, around, reason.clone());
+            }
+            self.due.push(member);
+        }
+    }
+
+    pub(super) fn skip_with_dependents(&mut self, member: u32, cause: SkipCause) {
+        let (id, mut skips) = (self.members.id(member), Skips::new());
+        self.skip(member, cause);
+        self.tell_dependents(member, id, Some(cause), &mut skips);
+        self.skip_all(skips);
+    }
+
+    #[inline(never)]
+    fn skip_all(&mut self, mut skips: Skips) {
+        while let Some((member, cause)) = skips.pop_front() {
+            if self.members.slot(member).is_unstarted() {
+                let id = self.members.id(member);
+                self.skip(member, cause);
+                self.tell_dependents(member, id, Some(cause), &mut skips);
+            }
+        }
+    }
+
+    fn skip(&mut self, member: u32, cause: SkipCause) {
+        if let Some(Seat { branch, row, .. }) = self.members.seat(member) {
+            self.shared.announce(branch.node(row), EventKind::Skipped);
+        }
+        self.unstarted -= 1;
+        let record = Record {
+            outcome: Outcome::Skipped(cause),
+            took: Span::ZERO,
+        };
+        self.retire(member, self.members.id(member), record);
+    }
+
+    #[inline]
+    fn retire(&mut self, member: u32, id: TaskId, record: Record<T, E>) {
+        let ended = &self.shared.members_ended;
+        ended.set(ended.get() + 1);
+        let keep = !self.settings.forget_submitted || self.first_failure == Some(id);
+        self.members.retire(member, record, keep);
+    }
+
+    /// Frees the dependents of a member that has ended, or adds them to `skips`.
+    #[inline]
+    fn tell_dependents(
+        &mut self,
+        member: u32,
+        id: TaskId,
+        setback: Option<SkipCause>,
+        skips: &mut Skips,
+    ) {
+        if self.halted.is_some() {
+            return;
+        }
+        let setback = setback.filter(|_| self.skips_dependents());
+        match setback {
+            None => self.edges.release(member, &mut self.freed),
+            Some(cause) => skips.extend(self.edges.dependents(member).iter().map(|&m| (m, cause))),
+        }
+        if !self.late_dependents.is_empty() {
+            self.tell_late_dependents(id, setback, skips);
+        }
+    }
+
+    fn tell_late_dependents(&mut self, id: TaskId, setback: Option<SkipCause>, skips: &mut Skips) {
+        for dependent in self.late_dependents.remove(&id).into_iter().flatten() {
+            match (self.members.find_unfinished(dependent), setback) {
+                (Some(guest), Some(cause)) => skips.push_back((guest, cause)),
+                (Some(guest), None) if self.members.release_guest(guest) => self.freed.push(guest),
+                _ => {}
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn skips_dependents(&self) -> bool {
+        self.settings.on_failure != OnFailure::Continue
+    }
+}

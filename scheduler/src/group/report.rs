@@ -1,0 +1,185 @@
+//! How each member of a group ended.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::id::GroupId;
+use super::members::Roll;
+use super::slot::Record;
+use super::{Outcome, SkipCause, TaskId};
+use crate::Interrupt;
+use crate::interrupt::{Cause, Reason, Witness};
+use crate::text::Escaped;
+
+/// Names are padded to the longest, up to this.
+const NAME_COLUMN: usize = 40;
+
+/// How each member of a [`TaskGroup`](crate::TaskGroup) ended.
+///
+/// It prints one line for each:
+///
+/// ```text
+/// network   succeeded after 2s
+/// database  failed after 1m30s: the disk is full
+/// app       skipped because "database" failed
+/// ```
+#[must_use = "members may have failed; see `into_result`"]
+pub struct Report<T, E = Interrupt> {
+    pub(super) group: GroupId,
+    pub(super) roll: Roll<T, E>,
+    pub(super) first_failure: Option<TaskId>,
+    pub(super) interrupt: Option<Interrupt>,
+    pub(super) fake_time: bool,
+}
+
+impl<T, E> Report<T, E> {
+    /// How a member ended.
+    ///
+    /// # Panics
+    ///
+    /// If `id` is from another group, or has been [forgotten](crate::TaskGroup::forget_submitted).
+    /// So do [`name`](Self::name) and [`elapsed`](Self::elapsed).
+    #[track_caller]
+    pub fn outcome(&self, id: TaskId) -> &Outcome<T, E> {
+        &self.roll.records[self.position(id)].outcome
+    }
+
+    /// A member's name.
+    #[track_caller]
+    pub fn name(&self, id: TaskId) -> &str {
+        &self.roll.names[self.position(id)]
+    }
+
+    /// How long a member ran, clean-up included. Zero if it was skipped.
+    #[track_caller]
+    pub fn elapsed(&self, id: TaskId) -> Duration {
+        self.roll.records[self.position(id)].took.into()
+    }
+
+    /// Each member's id, name and outcome: first as added, and then as submitted.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (TaskId, &str, &Outcome<T, E>)> {
+        let members = self.roll.names.iter().zip(&self.roll.records).enumerate();
+        members.map(|(position, (name, record))| {
+            let id = match position.checked_sub(self.added()) {
+                Some(later) => self.roll.submitted[later],
+                None => self.group.added(position as u32),
+            };
+            (id, &**name, &record.outcome)
+        })
+    }
+
+    /// The member that failed first.
+    pub fn first_failure(&self) -> Option<TaskId> {
+        self.first_failure
+    }
+
+    /// The values in the order of [`iter`](Self::iter), if every member succeeded.
+    ///
+    /// # Errors
+    ///
+    /// The first failure, which no later timeout or failing clean-up hides. Otherwise the interrupt
+    /// of the task that ran the group. Otherwise, where a handle cancelled a member or drained the
+    /// group, the cancellation of the first member that did not succeed.
+    pub fn into_result(mut self) -> Result<Vec<T>, E>
+    where
+        E: From<Interrupt>,
+    {
+        let unsuccessful = |record: &Record<T, E>| record.outcome.value().is_none();
+        let position = match (self.first_failure, self.interrupt.take()) {
+            (Some(id), _) => Some(self.position(id)),
+            (None, Some(interrupt)) => return Err(interrupt.into()),
+            (None, None) => self.roll.records.iter().position(unsuccessful),
+        };
+        if let Some(position) = position {
+            let cause = Cause {
+                task: self.roll.names[position].clone(),
+                reason: match self.roll.records[position].outcome {
+                    Outcome::Skipped(SkipCause::Drained) => {
+                        Reason::cancelled_because(Why(&self, SkipCause::Drained))
+                    }
+                    _ => Reason::Cancelled(None),
+                },
+                fake_time: self.fake_time,
+                slow_io: None,
+            };
+            return Err(match self.roll.records.swap_remove(position).outcome {
+                Outcome::Failed(error) | Outcome::Cancelled(error) => error,
+                _ => Interrupt::new(cause, Witness::default()).into(),
+            });
+        }
+        let records = self.roll.records.into_iter();
+        let values = records.filter_map(|record| match record.outcome {
+            Outcome::Succeeded(value) => Some(value),
+            _ => None,
+        });
+        Ok(values.collect())
+    }
+
+    fn added(&self) -> usize {
+        self.roll.records.len() - self.roll.submitted.len()
+    }
+
+    fn find(&self, id: TaskId) -> Option<usize> {
+        match id.added_index() {
+            Some(index) => Some(index as usize),
+            None => Some(self.added() + self.roll.submitted.binary_search(&id).ok()?),
+        }
+    }
+
+    #[track_caller]
+    fn position(&self, id: TaskId) -> usize {
+        self.group.assert_owns(id);
+        let Some(position) = self.find(id) else {
+            panic!("{id:?} is not in the report, because its group was set to `forget_submitted`");
+        };
+        position
+    }
+}
+
+/// The clause that follows "because".
+struct Why<'r, T, E>(&'r Report<T, E>, SkipCause);
+
+impl<T, E> fmt::Display for Why<'_, T, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self(report, cause) = self;
+        let (id, deed) = match cause {
+            SkipCause::Failure(id) => (id, "failed"),
+            SkipCause::Cancelled(id) => (id, "was cancelled"),
+            SkipCause::Interrupted => return f.write_str("its group was interrupted"),
+            SkipCause::Drained => return f.write_str("its group was drained"),
+        };
+        match report.find(*id) {
+            Some(position) => write!(f, "{:?} {deed}", report.roll.names[position]),
+            None => write!(f, "a submitted task {deed}"),
+        }
+    }
+}
+
+impl<T, E: fmt::Display> fmt::Display for Report<T, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = || self.roll.names.iter().map(|name| Escaped(name).to_string());
+        let widths = names().map(|name| name.chars().count());
+        let width = widths.max().unwrap_or(0).min(NAME_COLUMN);
+        let mut separator = "";
+        for (name, Record { outcome, took }) in names().zip(&self.roll.records) {
+            write!(f, "{separator}{name:width$}  ")?;
+            separator = "\n";
+            match outcome {
+                Outcome::Succeeded(_) => write!(f, "succeeded after {took}"),
+                Outcome::Failed(error) => write!(f, "failed after {took}: {}", Escaped(error)),
+                Outcome::Cancelled(error) => {
+                    write!(f, "cancelled after {took}: {}", Escaped(error))
+                }
+                Outcome::Skipped(cause) => write!(f, "skipped because {}", Why(self, *cause)),
+            }?;
+        }
+        Ok(())
+    }
+}
+
+impl<T: fmt::Debug, E: fmt::Debug> fmt::Debug for Report<T, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let entries = self.iter().map(|(_, name, outcome)| (name, outcome));
+        f.debug_map().entries(entries).finish()
+    }
+}

@@ -1,0 +1,89 @@
+//! Hearing how a submitted task ended.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Outcome, TaskId};
+use crate::interrupt::Reason;
+use crate::sync::Monitor;
+use crate::{Cx, Result};
+
+/// Stands for a [submitted](crate::GroupHandle::submit) task. Dropping it does not stop the task.
+pub struct Token<R = Outcome<(), ()>> {
+    id: TaskId,
+    slip: Slip<R>,
+}
+
+/// `None` until the task is gone, and then its outcome if it had one.
+type Slip<R> = Arc<Monitor<Option<Option<R>>>>;
+
+impl<R> Token<R> {
+    pub(super) fn new(id: TaskId, slip: Slip<R>) -> Self {
+        Self { id, slip }
+    }
+
+    /// The task's id, to depend on it, cancel it or find it in the report.
+    pub fn id(&self) -> TaskId {
+        self.id
+    }
+
+    /// Waits for the task to end, or to be skipped.
+    ///
+    /// # Errors
+    ///
+    /// The caller's interrupt; or a cancellation, if the task panicked or its group was dropped.
+    #[track_caller]
+    pub fn outcome(&self, cx: &Cx) -> impl Future<Output = Result<R>>
+    where
+        R: Clone,
+    {
+        let ended = cx.wait(self.slip.until(|slip| slip.clone()));
+        async {
+            ended.await?.ok_or_else(|| {
+                let reason = Reason::cancelled_because("the task that it waited for was dropped");
+                cx.shared.cause(cx.shared.current_node(), reason)
+            })
+        }
+    }
+}
+
+impl<R> Clone for Token<R> {
+    fn clone(&self) -> Self {
+        Self::new(self.id, self.slip.clone())
+    }
+}
+
+impl<R> fmt::Debug for Token<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Token").field(&self.id).finish()
+    }
+}
+
+/// The group's side of a token. However it goes, those who wait are woken.
+pub(super) struct Pledge<R> {
+    slip: Slip<R>,
+    outcome: Option<R>,
+}
+
+impl<R> Pledge<R> {
+    pub(super) fn new() -> Self {
+        Self {
+            slip: Arc::new(Monitor::new(None)),
+            outcome: None,
+        }
+    }
+
+    pub(super) fn slip(&self) -> Slip<R> {
+        self.slip.clone()
+    }
+
+    pub(super) fn fulfil(mut self, outcome: R) {
+        self.outcome = Some(outcome);
+    }
+}
+
+impl<R> Drop for Pledge<R> {
+    fn drop(&mut self) {
+        self.slip.update(|slip| *slip = Some(self.outcome.take()));
+    }
+}
