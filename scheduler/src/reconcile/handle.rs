@@ -1,0 +1,107 @@
+//! Telling a reconcile loop what to do, from outside it.
+
+use std::sync::Arc;
+use std::{fmt, mem};
+
+use crate::sync::Monitor;
+
+/// Tells a [`reconcile`](crate::reconcile) loop to retry, skip or look again, from any thread.
+///
+/// An order applies to the failure that is outstanding when it is given. If there is none it is
+/// refused, and never kept for a later one.
+#[derive(Clone)]
+pub struct ReconcileHandle(Arc<Monitor<Desk>>);
+
+#[derive(Default)]
+struct Desk {
+    takes_orders: bool,
+    is_parked: bool,
+    order: Option<Order>,
+    wakes: u64,
+}
+
+impl Desk {
+    /// Says whether it was open.
+    fn close(&mut self) -> bool {
+        self.is_parked = false;
+        mem::take(&mut self.takes_orders)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Order {
+    Retry,
+    Skip,
+}
+
+impl ReconcileHandle {
+    pub(super) fn new() -> Self {
+        Self(Arc::default())
+    }
+
+    /// Ends the parking or the pause after a failure. Returns `false` if there is neither.
+    pub fn retry(&self) -> bool {
+        self.give(Order::Retry)
+    }
+
+    /// The same, but first has the resolver [skip](crate::Resolver::skip) the failed operation.
+    pub fn skip(&self) -> bool {
+        self.give(Order::Skip)
+    }
+
+    /// Has the resolver asked again, for when local state has changed behind the loop's back.
+    pub fn wake(&self) {
+        self.0.update(|desk| desk.wakes += 1);
+    }
+
+    /// Whether the loop is parked on a failure, and has not been told to go on.
+    pub fn is_parked(&self) -> bool {
+        self.0.quietly(|desk| desk.is_parked)
+    }
+
+    fn give(&self, order: Order) -> bool {
+        self.0.update(|desk| {
+            let applies = desk.close();
+            if applies {
+                desk.order = Some(order);
+            }
+            applies
+        })
+    }
+
+    pub(super) fn open_for_orders(&self) {
+        self.0.quietly(|desk| desk.takes_orders = true);
+    }
+
+    /// Shows the loop as parked, unless an order has come already.
+    pub(super) fn park(&self) {
+        self.0.quietly(|desk| desk.is_parked = desk.takes_orders);
+    }
+
+    /// Refuses further orders, unless one has been accepted: then it returns `false`.
+    pub(super) fn close_for_orders(&self) -> bool {
+        self.0.quietly(|desk| {
+            desk.close();
+            desk.order.is_none()
+        })
+    }
+
+    /// Any order that was accepted, and the number of wakes so far.
+    pub(super) fn collect(&self) -> (Option<Order>, u64) {
+        self.0.quietly(|desk| (desk.order.take(), desk.wakes))
+    }
+
+    /// Ends when there is an order, or more than this many wakes. No yield point by itself.
+    pub(super) fn news(&self, wakes: u64) -> impl Future<Output = ()> {
+        self.0
+            .until(move |desk| (desk.order.is_some() || desk.wakes > wakes).then_some(()))
+    }
+}
+
+impl fmt::Debug for ReconcileHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ReconcileHandle")
+            .field("is_parked", &self.is_parked())
+            .finish()
+    }
+}

@@ -1,0 +1,12 @@
+//! Graphs, semaphores, retry, poll, watches, debouncing and reconcile loops.
+
+mod backoff;
+mod debounce;
+mod fixture;
+mod graph;
+mod poll;
+mod reconcile;
+mod retry;
+mod semaphore;
+mod send;
+mod watch;
