@@ -1,0 +1,129 @@
+//! The files through which a token or a URL reaches another program.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+
+use super::encoding::decode;
+use super::{Listener, Token};
+use crate::text::printable;
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+impl Token {
+    /// Reads the token in a file, or makes one and writes it there for its owner alone to read.
+    /// So a URL can be known before its listener starts. This blocks.
+    ///
+    /// A file with nothing in it, such as `mktemp` leaves, is given a token too.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read or written, or holds something else; it is then left as it is.
+    pub fn load_or_create(path: impl AsRef<Path>) -> io::Result<Self> {
+        let path = path.as_ref();
+        load_or_create(path).map_err(|error| explained("cannot use the token file", path, &error))
+    }
+}
+
+impl Listener {
+    /// Writes the URL for a token to a file, as one line for its owner alone to read. A reader
+    /// sees all of it or none. This blocks.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be written.
+    pub fn write_url(&self, token: &Token, path: impl AsRef<Path>) -> io::Result<()> {
+        let path = path.as_ref();
+        replace(path, &self.url(token))
+            .map_err(|error| explained("cannot write the URL to", path, &error))
+    }
+}
+
+fn load_or_create(path: &Path) -> io::Result<Token> {
+    match read_small(path) {
+        Ok(bytes) if bytes.is_empty() && path.is_file() => {
+            let token = Token::random()?;
+            replace(path, token.reveal()).map(|()| token)
+        }
+        Ok(bytes) => parse_token(&bytes),
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            let token = Token::random()?;
+            // Unlike a rename, a link fails if another process got there first.
+            match fs::hard_link(&Draft::beside(path, token.reveal())?.0, path) {
+                Ok(()) => Ok(token),
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                    parse_token(&read_small(path)?)
+                }
+                Err(_no_links_here) => replace(path, token.reveal()).map(|()| token),
+            }
+        }
+        Err(error) => Err(error),
+    }
+}
+
+fn parse_token(bytes: &[u8]) -> io::Result<Token> {
+    let text = decode(bytes).map_err(|error| io::Error::new(ErrorKind::InvalidData, error))?;
+    let token = text.trim().parse();
+    token.map_err(|error| io::Error::new(ErrorKind::InvalidData, error))
+}
+
+fn replace(path: &Path, line: &str) -> io::Result<()> {
+    // A pipe or a device is written to: a rename would destroy it. So is `/dev/stdout`, even when
+    // it leads to a plain file.
+    let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd"]
+        .iter()
+        .any(|d| path.starts_with(d));
+    if is_descriptor || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+        let mut stream = OpenOptions::new().append(true).open(path)?;
+        return stream.write_all(format!("{line}\n").as_bytes());
+    }
+    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    fs::rename(&Draft::beside(&path, line)?.0, &path)
+}
+
+/// A complete, private file under a temporary name, which goes when this is dropped.
+struct Draft(PathBuf);
+
+impl Draft {
+    fn beside(path: &Path, line: &str) -> io::Result<Self> {
+        let unique = getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?;
+        let name = path.with_file_name(format!(".stepclock-{unique:016x}"));
+        let mut options = OpenOptions::new();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let mut file = options.write(true).create_new(true).open(&name)?;
+        let draft = Self(name);
+        writeln!(file, "{line}")?;
+        file.sync_data()?;
+        Ok(draft)
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.0);
+    }
+}
+
+/// Reads a file that ought to be small, and gives up early on one that is not.
+pub(super) fn read_small(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?
+        .take(MAX_FILE_BYTES + 1)
+        .read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(io::Error::new(
+            ErrorKind::FileTooLarge,
+            "it is larger than 1 MiB",
+        ));
+    }
+    Ok(bytes)
+}
+
+pub(super) fn shown(path: &Path) -> String {
+    printable(&path.to_string_lossy()).into_owned()
+}
+
+fn explained(what: &str, path: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{what} {}: {error}", shown(path)))
+}
