@@ -1,4 +1,33 @@
 //! Wait conditions, probes and commands, as stepclock tasks.
+//!
+//! | To | Use | Cargo feature |
+//! |---|---|---|
+//! | wait until enough machines have reported | `wait::WaitCondition` | none |
+//! | take their reports over HTTP | `wait::Listener` | `listener` |
+//! | send a report | `sender::Sender` | `sender` |
+//! | wait for a port, URL, socket, file or command | `probe::Probe` | `probe` |
+//! | run a process, and stop all that it started | `command::Command` | `command` |
+//!
+//! The `tls` feature adds HTTPS to the listener, the sender and the probes. It needs a C compiler.
 
+#[cfg(feature = "command")]
+pub mod command;
+#[cfg(any(feature = "probe", feature = "sender"))]
+pub mod http;
+#[cfg(any(feature = "probe", feature = "sender"))]
+mod net;
+#[cfg(feature = "probe")]
+pub mod probe;
+#[cfg(feature = "sender")]
+pub mod sender;
 pub mod text;
 pub mod wait;
+
+#[cfg(all(
+    doctest,
+    feature = "listener",
+    feature = "probe",
+    feature = "sender"
+))]
+#[doc = include_str!("../../docs/probes-and-commands.md")]
+struct ProbesAndCommands;

@@ -47,7 +47,8 @@ pub(crate) fn is_invisible(character: char) -> bool {
         )
 }
 
-/// Hides the passwords in free text: those in URLs, and values named like `password=` or `token=`.
+/// Hides the secrets in free text: passwords in URLs, tokens in signal URLs, and what follows the
+/// likes of `password=`, `--token` and `Authorization: Bearer`. It cannot know every secret.
 ///
 /// ```
 /// use stepclock_resources::text::masked;
@@ -56,10 +57,12 @@ pub(crate) fn is_invisible(character: char) -> bool {
 /// assert_eq!(masked("PGPASSWORD=hunter2 psql"), "PGPASSWORD=*** psql");
 /// ```
 pub fn masked(text: &str) -> Cow<'_, str> {
-    if !text.contains(['@', '=']) {
-        return Cow::Borrowed(text);
+    let shown = mask_named_values(&mask_urls(text));
+    if shown == text {
+        Cow::Borrowed(text)
+    } else {
+        Cow::Owned(shown)
     }
-    Cow::Owned(mask_named_values(&mask_urls(text)))
 }
 
 fn mask_urls(text: &str) -> String {
@@ -101,31 +104,39 @@ pub(crate) fn mask_credentials(credentials: &str) -> String {
 
 fn mask_named_values(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
-    let mut rest = text;
-    while let Some((before, after)) = rest.split_once('=') {
-        shown.push_str(before);
-        shown.push('=');
-        rest = after;
-        if names_a_secret(before) {
+    let mut start = 0;
+    while let Some(offset) = text[start..].find(['=', ' ', '/']) {
+        let (before, after) = text.split_at(start + offset + 1);
+        shown.push_str(&before[start..]);
+        start = before.len();
+        if announces_a_secret(before) && !(before.ends_with(' ') && after.starts_with("--")) {
             let length = value_length(after);
             shown.push_str(if length == 0 { "" } else { MASK });
-            rest = &after[length..];
+            start += length;
         }
     }
-    shown + rest
+    shown + &text[start..]
 }
 
-fn names_a_secret(before: &str) -> bool {
-    const ENDINGS: [&str; 9] = [
-        "password",
-        "passwd",
-        "_pwd",
-        "secret",
-        "token",
-        "apikey",
-        "_key",
-        "-key",
-        "signature",
+fn announces_a_secret(before: &str) -> bool {
+    const ENDINGS: [&str; 17] = [
+        "password=",
+        "passwd=",
+        "_pwd=",
+        "secret=",
+        "token=",
+        "apikey=",
+        "_key=",
+        "-key=",
+        "signature=",
+        "--password ",
+        "--token ",
+        "--api-key ",
+        "authorization: basic ",
+        "authorization: bearer ",
+        "-api-key: ",
+        "-token: ",
+        "/v1/signal/",
     ];
     ENDINGS.iter().any(|ending| {
         let start = before.len().saturating_sub(ending.len());
@@ -155,6 +166,16 @@ mod tests {
             ("a://u:1@h and b://v:2@i", "a://u:***@h and b://v:***@i"),
             ("http://h/?api_key=k&page=2", "http://h/?api_key=***&page=2"),
             ("mysql --password='a b' -h db", "mysql --password=*** -h db"),
+            ("login --token t -v", "login --token *** -v"),
+            (
+                "-H 'Authorization: Bearer t'",
+                "-H 'Authorization: Bearer ***'",
+            ),
+            ("-H 'X-Auth-Token: t' x", "-H 'X-Auth-Token: ***' x"),
+            (
+                "PUT http://h/v1/signal/t ok",
+                "PUT http://h/v1/signal/*** ok",
+            ),
         ] {
             assert_eq!(masked(text), shown);
         }
@@ -168,6 +189,9 @@ mod tests {
             "ssh me@h",
             "é=ü",
             "token=",
+            "unknown token from 10.0.0.7",
+            "--token-file f",
+            "psql --password --host db",
         ] {
             assert_eq!(masked(text), text);
         }

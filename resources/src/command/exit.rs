@@ -1,0 +1,91 @@
+//! How a command ended.
+
+use std::fmt;
+
+use super::signal::name_of;
+use crate::text::{masked, printable};
+
+/// How a command's process ended, and what it printed last.
+#[derive(Clone, Debug)]
+pub struct Exit {
+    pub(super) ending: Ending,
+    pub(super) last_output: String,
+    /// What is wrong with a script that a shell reports only as "not found".
+    pub(super) hint: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Ending {
+    Code(i32),
+    Signal(i32),
+}
+
+impl Exit {
+    /// Whether it exited with status 0.
+    pub fn success(&self) -> bool {
+        self.ending == Ending::Code(0)
+    }
+
+    /// Its exit status, unless a signal ended it.
+    pub fn code(&self) -> Option<i32> {
+        match self.ending {
+            Ending::Code(code) => Some(code),
+            Ending::Signal(_) => None,
+        }
+    }
+
+    /// The number of the signal that ended it, if one did.
+    pub fn signal(&self) -> Option<i32> {
+        match self.ending {
+            Ending::Code(_) => None,
+            Ending::Signal(number) => Some(number),
+        }
+    }
+
+    /// The status that a shell gives for this: the exit status, or 128 plus the signal's number.
+    pub fn shell_code(&self) -> u8 {
+        let code = match self.ending {
+            Ending::Code(code) => code,
+            Ending::Signal(number) => 128 + number,
+        };
+        u8::try_from(code).unwrap_or(u8::MAX)
+    }
+
+    /// The end of its output, both streams together: at most 20 lines and 4 KiB.
+    ///
+    /// The text is neither escaped nor masked. It is empty if the output was not captured.
+    pub fn last_output(&self) -> &str {
+        &self.last_output
+    }
+
+    /// The ending, without the output.
+    pub(crate) fn headline(&self) -> String {
+        let ending = match self.ending {
+            Ending::Code(code) => format!("exited with status {code}"),
+            Ending::Signal(number) => format!("killed by {}", name_of(number)),
+        };
+        match &self.hint {
+            Some(hint) => format!("{ending} ({})", printable(hint)),
+            None => ending,
+        }
+    }
+}
+
+/// Shows the ending and the last output, escaped and with passwords masked.
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.headline())?;
+        if self.last_output.is_empty() {
+            return Ok(());
+        }
+        let separator = if self.last_output.contains('\n') {
+            "\n  "
+        } else {
+            " "
+        };
+        f.write_str(":")?;
+        self.last_output
+            .lines()
+            .try_for_each(|line| write!(f, "{separator}{}", printable(&masked(line))))
+    }
+}

@@ -1,0 +1,106 @@
+//! The one place where processes are started. Everything here blocks.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
+
+use super::account::Account;
+use super::diagnosis::{self, SHELL};
+use super::leader::Leader;
+use super::streams::Streams;
+use super::terminal::Terminal;
+use super::{Command, Output, Process, Program, StartError, subreaper};
+
+pub(super) fn spawn(command: Command) -> Result<Process, StartError> {
+    try_spawn(&command).map_err(|error| diagnosis::explain(&command, &error))
+}
+
+fn try_spawn(command: &Command) -> io::Result<Process> {
+    let terminal = command.foreground.then(Terminal::open).flatten();
+    // Whatever can fail comes first, so that an error means that nothing ran.
+    let mut streams = Streams::new(command.on_output.clone());
+    let stdin = match &command.stdin {
+        Some(bytes) => streams.feed(bytes.clone())?,
+        None if command.foreground => Stdio::inherit(),
+        None => Stdio::null(),
+    };
+    let [stdout, stderr] = match command.output {
+        Output::Capture => streams.capture(false)?,
+        Output::Tee => streams.capture(true)?,
+        Output::Inherit => [Stdio::inherit(), Stdio::inherit()],
+        Output::Stderr => [
+            io::stderr().as_fd().try_clone_to_owned()?.into(),
+            Stdio::inherit(),
+        ],
+    };
+    let child = start(command, |native| {
+        subreaper::spawn(
+            native
+                .stdin(stdin)
+                .stdout(stdout)
+                .stderr(stderr)
+                .process_group(0),
+        )
+    })?;
+    let mut process = Process::new(command.clone(), Leader::new(child), streams);
+    if let Some(terminal) = terminal {
+        process.lend(terminal)?;
+    }
+    Ok(process)
+}
+
+pub(super) fn exec(command: &Command) -> StartError {
+    let Err(error) = start::<std::convert::Infallible>(command, |native| Err(native.exec()));
+    diagnosis::explain(command, &error)
+}
+
+/// Leaves a `cat` to read `pipe` for as long as anything writes to it.
+///
+/// A background process would otherwise die of `SIGPIPE` at its next line of output.
+pub(super) fn keep_reading(pipe: OwnedFd, destination: Stdio) -> io::Result<()> {
+    rustix::io::ioctl_fionbio(&pipe, false)?;
+    let mut cat = std::process::Command::new("cat");
+    cat.stdin(pipe)
+        .stdout(destination)
+        .stderr(Stdio::null())
+        .current_dir("/")
+        .process_group(0);
+    drop(Leader::new(subreaper::spawn(&mut cat)?));
+    Ok(())
+}
+
+/// Translates `command`, and hands it to `begin` under the right user.
+fn start<T: Send>(
+    command: &Command,
+    begin: impl FnOnce(&mut std::process::Command) -> io::Result<T> + Send,
+) -> io::Result<T> {
+    let mut native = match &command.program {
+        Program::Direct(program) => std::process::Command::new(program),
+        Program::ShellLine(line) => {
+            let mut shell = std::process::Command::new(SHELL);
+            // The word after the line is `$0`, which the shell's own messages begin with.
+            shell.args(["-c", "--"]).arg(line).arg("sh");
+            shell
+        }
+    };
+    native.args(&command.args);
+    if let Some(folder) = &command.cwd {
+        native.current_dir(folder);
+    }
+    let account = command.user.as_deref().map(Account::find).transpose()?;
+    if let Some(account) = &account {
+        account.set_variables(&mut native);
+    }
+    for (name, value) in &command.env {
+        if name.is_empty() || name.as_encoded_bytes().contains(&b'=') {
+            let problem = "a variable's name is empty or has an \"=\" in it";
+            return Err(io::Error::new(io::ErrorKind::InvalidInput, problem));
+        }
+        native.env(name, value);
+    }
+    match account {
+        Some(account) => account.start(&mut native, begin),
+        None => begin(&mut native),
+    }
+}
