@@ -1,0 +1,201 @@
+//! Labelled lines on stderr, with a block beneath them that is redrawn in place on a terminal.
+
+use std::env;
+use std::io::{self, IsTerminal, Write};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anstyle::{AnsiColor, Style};
+use rustix::{process, termios};
+use stepclock_resources::text::{masked, printable};
+
+use crate::exit::Fatal;
+
+const LABEL_WIDTH: usize = 8;
+
+/// The first word of a line.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Label {
+    Waiting,
+    NotYet,
+    Progress,
+    Ready,
+    Gone,
+    Success,
+    Done,
+    Ignored,
+    Refused,
+    Warning,
+    Stopping,
+    Failure,
+    Timeout,
+    Missing,
+    Error,
+    /// More about the line above.
+    None,
+}
+
+impl Label {
+    fn look(self) -> (&'static str, AnsiColor) {
+        match self {
+            Self::Waiting => ("waiting", AnsiColor::Cyan),
+            Self::NotYet => ("not yet", AnsiColor::Cyan),
+            Self::Progress => ("progress", AnsiColor::Cyan),
+            Self::Ready => ("ready", AnsiColor::Green),
+            Self::Gone => ("gone", AnsiColor::Green),
+            Self::Success => ("success", AnsiColor::Green),
+            Self::Done => ("done", AnsiColor::Green),
+            Self::Ignored => ("ignored", AnsiColor::Yellow),
+            Self::Refused => ("refused", AnsiColor::Yellow),
+            Self::Warning => ("warning", AnsiColor::Yellow),
+            Self::Stopping => ("stopping", AnsiColor::Yellow),
+            Self::Failure => ("failure", AnsiColor::Red),
+            Self::Timeout => ("timeout", AnsiColor::Red),
+            Self::Missing => ("missing", AnsiColor::Red),
+            Self::Error => ("error", AnsiColor::Red),
+            Self::None => ("", AnsiColor::White),
+        }
+    }
+}
+
+pub(crate) struct Console {
+    quiet: bool,
+    terminal: bool,
+    colour: bool,
+    /// The live block as it stands on the screen, a line for each row. The cursor is below it.
+    block: Mutex<String>,
+}
+
+impl Console {
+    pub(crate) fn new(quiet: bool) -> Self {
+        let terminal =
+            io::stderr().is_terminal() && env::var_os("TERM").is_none_or(|t| t != "dumb");
+        Self {
+            quiet,
+            terminal,
+            colour: terminal && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+            block: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn is_quiet(&self) -> bool {
+        self.quiet
+    }
+
+    /// Whether a live block is ever drawn.
+    pub(crate) fn can_draw(&self) -> bool {
+        self.terminal && !self.quiet
+    }
+
+    /// Prints news, unless told to be quiet.
+    pub(crate) fn tell(&self, label: Label, text: &str) {
+        if !self.quiet {
+            self.say(label, text);
+        }
+    }
+
+    /// Prints something that went wrong. Further lines of the text are indented, so that none can
+    /// pass for one of ours.
+    pub(crate) fn say(&self, label: Label, text: &str) {
+        let labels = std::iter::once(label).chain(std::iter::repeat(Label::None));
+        let lines = labels.zip(text.trim_end_matches('\n').split('\n'));
+        let rows: String = lines
+            .map(|(label, line)| self.row(label, &shown(line)))
+            .collect();
+        self.insert(&rows);
+    }
+
+    /// Prints a line of our own making with its secrets in it, for the user to copy.
+    pub(crate) fn reveal(&self, line: &str) {
+        self.insert(&self.row(Label::None, &printable(line)));
+    }
+
+    /// Replaces the live block. No rows remove it.
+    pub(crate) fn draw(&self, rows: &[(Label, String)]) {
+        let mut block = self.block();
+        // A job in the background would draw over the user's prompt.
+        if termios::tcgetpgrp(io::stderr()).is_ok_and(|group| group != process::getpgrp()) {
+            return block.clear();
+        }
+        let size = termios::tcgetwinsize(io::stderr())
+            .ok()
+            .filter(|size| size.ws_col > 0);
+        let (height, width) = size.map_or((24, 80), |size| (size.ws_row, size.ws_col));
+        // Rows that scroll off or wrap could not be erased. The last row is the summary.
+        let room = usize::from(height).saturating_sub(2).max(1);
+        let width = usize::from(width).saturating_sub(LABEL_WIDTH + 3);
+        let fitting = rows
+            .iter()
+            .enumerate()
+            .filter(|&(at, _)| at + 1 < room || at + 1 == rows.len());
+        let new: String = fitting
+            .map(|(_, (label, text))| self.row(*label, &clipped(&shown(text), width)))
+            .collect();
+        if new != *block {
+            write(&format!("{}{new}", erasure(&block)));
+            *block = new;
+        }
+    }
+
+    fn insert(&self, rows: &str) {
+        let block = self.block();
+        write(&format!("{}{rows}{block}", erasure(&block)));
+    }
+
+    fn row(&self, label: Label, text: &str) -> String {
+        let (word, colour) = label.look();
+        let styled = self.colour && label != Label::None;
+        let style = if styled {
+            colour.on_default().bold()
+        } else {
+            Style::new()
+        };
+        format!("{style}{word:>LABEL_WIDTH$}{style:#}  {text}\n")
+    }
+
+    fn block(&self) -> MutexGuard<'_, String> {
+        self.block.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Moves the cursor to the top of the block, and clears from there down.
+fn erasure(block: &str) -> String {
+    match block.lines().count() {
+        0 => String::new(),
+        rows => format!("\r\x1b[{rows}A\x1b[J"),
+    }
+}
+
+/// Cuts text to so many columns, taking any character beyond ASCII to need two.
+fn clipped(text: &str, columns: usize) -> String {
+    let width = |c: char| if c.is_ascii() { 1 } else { 2 };
+    if text.chars().map(width).sum::<usize>() <= columns {
+        return text.to_owned();
+    }
+    let mut used = 0;
+    let kept = text.chars().take_while(|&c| {
+        used += width(c);
+        used + 3 <= columns
+    });
+    kept.chain("...".chars().take(columns)).collect()
+}
+
+/// One line of text from anywhere, with secrets masked and control characters escaped.
+pub(crate) fn shown(line: &str) -> String {
+    printable(&masked(line)).into_owned()
+}
+
+/// Writes to stderr. If nobody reads it any more, the work still goes on.
+pub(crate) fn write(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// Writes a result to stdout. A reader that has had enough, as `head` has, is no error.
+pub(crate) fn print(bytes: &[u8]) -> Result<(), Fatal> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Fatal::failure(format!("cannot write to stdout: {error}")))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,61 @@
+//! Exit codes, and the errors that end a command before it has begun.
+
+use std::fmt::Display;
+use std::process::ExitCode;
+
+use crate::console::{Console, Label};
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Exit {
+    Success,
+    Failure,
+    Usage,
+    Timeout,
+    /// This Unix signal ended the work.
+    Signal(i32),
+    /// The status of a command that was run for the user.
+    Passed(u8),
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(match exit {
+            Exit::Success => 0,
+            Exit::Failure => 1,
+            Exit::Usage => 2,
+            Exit::Timeout => 124,
+            Exit::Signal(number) => u8::try_from(128 + number).unwrap_or(u8::MAX),
+            Exit::Passed(code) => code,
+        })
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Fatal {
+    exit: Exit,
+    message: String,
+}
+
+impl Fatal {
+    pub(crate) fn new(exit: Exit, message: impl Display) -> Self {
+        Self {
+            exit,
+            message: message.to_string(),
+        }
+    }
+
+    /// The arguments are at fault.
+    pub(crate) fn usage(message: impl Display) -> Self {
+        Self::new(Exit::Usage, message)
+    }
+
+    /// The machine is at fault.
+    pub(crate) fn failure(message: impl Display) -> Self {
+        Self::new(Exit::Failure, message)
+    }
+
+    pub(crate) fn report(self) -> Exit {
+        Console::new(false).say(Label::Error, &self.message);
+        self.exit
+    }
+}

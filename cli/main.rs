@@ -1,0 +1,5 @@
+//! The `stepclock` binary.
+
+fn main() -> std::process::ExitCode {
+    stepclock_cli::main()
+}

@@ -1,0 +1,158 @@
+//! The display on a pseudo-terminal, as an emulator shows it.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::process::Child;
+
+use rustix::fs::{Mode, OFlags, open};
+use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+use rustix::termios::{Winsize, tcsetwinsize};
+
+use crate::sandbox::{Sandbox, steady};
+
+struct Terminal {
+    device: File,
+    emulator: vt100::Parser,
+    child: Child,
+}
+
+impl Terminal {
+    fn run(sandbox: &Sandbox, (rows, columns): (u16, u16), line: &str) -> Self {
+        let device =
+            openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+        grantpt(&device).and_then(|()| unlockpt(&device)).unwrap();
+        let size = Winsize {
+            ws_row: rows,
+            ws_col: columns,
+            ws_xpixel: 0,
+            ws_ypixel: 0,
+        };
+        tcsetwinsize(&device, size).unwrap();
+        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let end = File::from(open(ptsname(&device, []).unwrap(), flags, Mode::empty()).unwrap());
+        let mut command = sandbox.shell(&format!("exec {line}"));
+        command
+            .stdin(end.try_clone().unwrap())
+            .stdout(end.try_clone().unwrap())
+            .stderr(end);
+        let child = command.spawn().unwrap();
+        Self {
+            device: device.into(),
+            emulator: vt100::Parser::new(rows, columns, 0),
+            child,
+        }
+    }
+
+    /// The screen, with the running time steadied too.
+    fn screen(&self) -> Vec<String> {
+        let rows: Vec<_> = self.emulator.screen().rows(0, u16::MAX).collect();
+        let text = steady(rows.join("\n").trim_end());
+        let steadied = text.lines().map(|line| match line.split_once("s of ") {
+            Some((_, rest)) if line.starts_with(" waiting") => format!(" waiting  TIME of {rest}"),
+            _ => line.to_owned(),
+        });
+        steadied.collect()
+    }
+
+    fn read_byte(&mut self) -> bool {
+        let mut byte = [0];
+        let is_open = self.device.read_exact(&mut byte).is_ok();
+        self.emulator.process(&byte);
+        is_open
+    }
+
+    #[track_caller]
+    fn await_screen(&mut self, expected: &[&str]) {
+        while self.screen() != expected {
+            assert!(
+                self.read_byte(),
+                "it ended on:\n{}",
+                self.screen().join("\n")
+            );
+        }
+    }
+
+    fn finish(&mut self) -> Option<i32> {
+        while self.read_byte() {}
+        self.child.wait().unwrap().code()
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+#[test]
+fn the_live_block_shows_what_is_awaited_and_leaves_only_the_news() {
+    let sandbox = Sandbox::new();
+    let line = "stepclock wait -t 20 file:flag --expect web-1,web-2 --url-file url";
+    let mut terminal = Terminal::run(&sandbox, (24, 120), line);
+    let first = " waiting  for file:flag and signals from web-1, web-2, up to 20s";
+    let curl =
+        "          curl -fsS -d status=success -d id=web-1 http://127.0.0.1:PORT/v1/signal/TOKEN";
+    let no_flag = " not yet  file:flag (no such file)";
+    let summary = " waiting  TIME of 20s, 0 of 2 received";
+    terminal.await_screen(&[first, curl, no_flag, " not yet  web-1, web-2", summary]);
+
+    sandbox
+        .run("stepclock signal $(cat url) --id web-2 --reason up")
+        .exits(0);
+    let web_2 = " success  web-2 (1 of 2): up";
+    let summary = " waiting  TIME of 20s, 1 of 2 received";
+    terminal.await_screen(&[first, curl, web_2, no_flag, " not yet  web-1", summary]);
+    assert_eq!(
+        terminal.emulator.screen().cell(2, 1).unwrap().fgcolor(),
+        vt100::Color::Idx(2)
+    );
+
+    sandbox.write("flag", "");
+    let flag = "   ready  file:flag (exists) after TIME";
+    terminal.await_screen(&[first, curl, web_2, flag, " not yet  web-1", summary]);
+    sandbox
+        .run("stepclock signal $(cat url) --id web-1")
+        .exits(0);
+    assert_eq!(terminal.finish(), Some(0));
+    let end = [
+        " success  web-1 (2 of 2)",
+        "    done  2 of 2 received after TIME",
+    ];
+    assert_eq!(
+        terminal.screen(),
+        [first, curl, web_2, flag, end[0], end[1]]
+    );
+}
+
+#[test]
+fn the_block_fits_a_small_terminal_and_no_color_is_honoured() {
+    let sandbox = Sandbox::new();
+    let targets = "file:a-very-long-name-indeed file:b file:c file:d file:e";
+    let line = format!("env NO_COLOR=1 stepclock wait -t 20 {targets}");
+    let mut terminal = Terminal::run(&sandbox, (5, 36), &line);
+    terminal.await_screen(&[
+        ":e, up to 20s",
+        " not yet  file:a-very-long-name-...",
+        " not yet  file:b (no such file)",
+        " waiting  TIME of 20s, 0 of 5 ready",
+    ]);
+    assert_eq!(
+        terminal.emulator.screen().cell(1, 1).unwrap().fgcolor(),
+        vt100::Color::Default
+    );
+}
+
+#[test]
+#[ignore = "needs setsid from util-linux"]
+fn the_run_line_can_prompt_and_ctrl_c_there_interrupts_the_wait() {
+    let sandbox = Sandbox::new();
+    let run = "printf name:; read name </dev/tty; echo hello $name; exec sleep 600";
+    let line = format!("setsid --ctty stepclock wait -q -t 20 file:never --run '{run}'");
+    let mut terminal = Terminal::run(&sandbox, (24, 80), &line);
+    terminal.await_screen(&["name:"]);
+    terminal.device.write_all(b"world\n").unwrap();
+    terminal.await_screen(&["name:world", "hello world"]);
+    terminal.device.write_all(b"\x03").unwrap();
+    assert_eq!(terminal.finish(), Some(130));
+}
