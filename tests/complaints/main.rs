@@ -1,0 +1,11 @@
+//! What people complain of in other wait tools, tried on the real binary.
+
+#![cfg(target_os = "linux")]
+
+#[path = "../../resources/tests/tasks/fixtures/mod.rs"]
+mod fixtures;
+
+mod commands;
+mod network;
+mod run;
+mod web;

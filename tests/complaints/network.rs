@@ -1,0 +1,95 @@
+//! Ports and addresses.
+
+use crate::fixtures::port::Port;
+use crate::fixtures::server::{Reply, Server};
+use crate::run::{AMPLE, Running, run, wait};
+
+#[test]
+fn an_ipv6_literal_is_a_target() {
+    let Some(port) = Port::closed_v6() else {
+        return;
+    };
+    let server = Server::on(&port, None, |_| Reply::new(200, ""));
+    let address = server.address.to_string();
+    run([
+        AMPLE,
+        &address,
+        &format!("tcp://{address}"),
+        &server.url("/"),
+    ])
+    .with(0);
+    assert!(server.requests()[0].contains(&format!("Host: [::1]:{}", server.address.port())));
+}
+
+#[test]
+fn localhost_is_found_on_whichever_family_it_listens() {
+    for port in [Some(Port::closed()), Port::closed_v6()]
+        .into_iter()
+        .flatten()
+    {
+        let server = Server::on(&port, None, |_| Reply::new(200, ""));
+        let forms = ["localhost:", ":", "http://localhost:"];
+        let targets = forms.map(|form| format!("{form}{}", server.address.port()));
+        run(targets.iter().map(String::as_str).chain([AMPLE])).with(0);
+        assert_eq!(server.requests().len(), 1);
+    }
+}
+
+#[test]
+fn three_dead_targets_take_one_timeout_and_are_all_named() {
+    let ports = [(); 3].map(|()| Port::closed());
+    let targets = ports.each_ref().map(|port| port.address().to_string());
+    let ended = run(targets.iter().map(String::as_str).chain(["-t2"])).with(124);
+    let [before, after] = ended.stderr.split("timeout  after 2s").collect::<Vec<_>>()[..] else {
+        panic!("not one timeout in:\n{}", ended.stderr);
+    };
+    for target in targets {
+        let line = format!("{target} (connection refused)");
+        assert!(
+            before.contains(&line) && after.contains(&line),
+            "{}",
+            ended.stderr
+        );
+    }
+}
+
+#[test]
+fn a_dead_target_does_not_hold_up_the_next() {
+    let [first, second] = [(); 2].map(|()| Port::closed());
+    let targets = [&first, &second].map(|port| port.address().to_string());
+    let mut waiting = Running::start(wait(&targets).arg(AMPLE));
+    waiting.after(&format!("not yet  {}", targets[1]));
+    second.open();
+    waiting.after(&format!("ready  {}", targets[1]));
+    first.open();
+    assert_eq!(waiting.code(), Some(0));
+}
+
+#[test]
+fn a_server_that_takes_one_client_at_a_time_is_left_free() {
+    // It would keep each of these connections for as long as the client does.
+    let server = Server::new(|_| Reply::Stall("HTTP/1.1 200 OK\r\n\r\n".into()));
+    let (address, stepclock) = (server.address.to_string(), env!("CARGO_BIN_EXE_stepclock"));
+    let (first, second, third) = (server.url("/1"), server.url("/2"), server.url("/3"));
+    run([
+        AMPLE, &address, &first, &second, "--", stepclock, "wait", AMPLE, "--once", &third,
+    ])
+    .with(0);
+    assert_eq!(server.requests().len(), 3);
+}
+
+#[test]
+fn a_target_that_ends_in_a_carriage_return_is_refused_and_the_cause_is_shown() {
+    let server = Server::ok();
+    for target in [
+        server.address.to_string(),
+        server.url("/"),
+        "file:/".into(),
+        "cmd:true".into(),
+    ] {
+        let ended = run([format!("{target}\r")])
+            .with(2)
+            .saying(&format!(r#""{target}\r""#));
+        assert!(!ended.saying("CRLF").stderr.contains('\r'));
+    }
+}
