@@ -43,6 +43,15 @@ pub(crate) async fn attempt<F: Future>(cx: &Cx, limit: Duration, task: F) -> Att
     }
 }
 
+/// Shows a task's error in its alternate form, in which an `anyhow::Error` includes its causes.
+pub(crate) struct Full<E>(pub(crate) E);
+
+impl<E: fmt::Display> fmt::Display for Full<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#}", self.0)
+    }
+}
+
 /// Says why a loop of attempts was interrupted, and what it `saw` last, each of them once.
 ///
 /// The error of an attempt that was `cut_short` mostly repeats the interrupt, and adds the line.
@@ -54,7 +63,7 @@ pub(crate) fn describe_interrupt(
     saw: Option<impl fmt::Display>,
 ) -> fmt::Result {
     let subject = format!("task {:?} ", interrupt.task());
-    let text = match cut_short.map(|error| error.to_string()) {
+    let text = match cut_short.map(|error| Full(error).to_string()) {
         Some(error) if !error.contains(&subject) => format!("{interrupt}: {}", Escaped(error)),
         Some(error) if !interrupt.is_stalled() => Escaped(error).to_string(),
         _ => interrupt.to_string(),

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 pub use self::error::PollError;
 use self::progress::{Progress, Step};
-use crate::attempt::{Attempt, attempt};
+use crate::attempt::{Attempt, Full, attempt};
 use crate::caller::Caller;
 use crate::time::Span;
 use crate::{Backoff, Cx};
@@ -33,7 +33,7 @@ impl<T> Check<T> {
 
     /// Not known, because of an error that may pass, such as `connection refused`.
     pub fn transient(error: impl fmt::Display) -> Self {
-        Self::Transient(error.to_string())
+        Self::Transient(Full(error).to_string())
     }
 }
 

@@ -1,10 +1,10 @@
 //! Why a poll ended before its check was ready.
 
 use std::time::Duration;
-use std::{error, fmt};
+use std::{error, fmt, io};
 
 use crate::Interrupt;
-use crate::attempt::describe_interrupt;
+use crate::attempt::{Full, describe_interrupt};
 use crate::text::Escaped;
 use crate::time::Span;
 
@@ -96,7 +96,7 @@ impl<E> From<Interrupt> for PollError<E> {
 impl<E: fmt::Display> fmt::Display for PollError<E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Fatal(error) => Escaped(error).fmt(f),
+            Self::Fatal(error) => Escaped(Full(error)).fmt(f),
             Self::Stuck {
                 interrupt,
                 unchanged_for,
@@ -116,3 +116,16 @@ impl<E: fmt::Display> fmt::Display for PollError<E> {
 }
 
 impl<E: fmt::Debug + fmt::Display> error::Error for PollError<E> {}
+
+/// Keeps the message, and the kind of the error or interrupt that ended it.
+impl From<PollError<io::Error>> for io::Error {
+    fn from(error: PollError<io::Error>) -> Self {
+        let kind = match &error {
+            PollError::Fatal(error) => error.kind(),
+            PollError::Stuck { interrupt, .. } | PollError::Interrupted { interrupt, .. } => {
+                Self::from(interrupt.clone()).kind()
+            }
+        };
+        Self::new(kind, error)
+    }
+}

@@ -8,7 +8,7 @@ use futures_lite::future::FutureExt;
 use super::handle::Order;
 use super::pacing::{Gate, Inputs, Pacing};
 use super::{Next, ReconcileHandle, Recovery, Resolver};
-use crate::attempt::{Attempt, attempt};
+use crate::attempt::{Attempt, Full, attempt};
 use crate::caller::Caller;
 use crate::sync::Monitor;
 use crate::{Backoff, Instant, Watch};
@@ -172,12 +172,12 @@ impl<'a, R: Resolver> Driver<'a, R> {
         let until = match self.resolver.failed(&operation, &error, failures) {
             Recovery::Fail => return Err(error),
             Recovery::Park => {
-                self.note(format!("parked after a failure: {error}"));
+                self.note(format!("parked after a failure: {}", Full(error)));
                 self.handle.park();
                 None
             }
             Recovery::Retry => {
-                self.note(format!("retrying after a failure: {error}"));
+                self.note(format!("retrying after a failure: {}", Full(error)));
                 let pause = self.backoff.delay(cx, self.pacing.pauses());
                 Some(cx.now() + pause)
             }

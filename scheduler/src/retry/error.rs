@@ -1,9 +1,9 @@
 //! Why a retry gave up.
 
-use std::{error, fmt};
+use std::{error, fmt, io};
 
 use crate::Interrupt;
-use crate::attempt::describe_interrupt;
+use crate::attempt::{Full, describe_interrupt};
 use crate::text::Escaped;
 
 /// Why a [`retry`](crate::retry) gave up.
@@ -97,11 +97,11 @@ impl<E> From<Interrupt> for RetryError<E> {
 impl<E: fmt::Display> fmt::Display for RetryError<E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Fatal { error, attempts: 1 } => Escaped(error).fmt(f),
+            Self::Fatal { error, attempts: 1 } => Escaped(Full(error)).fmt(f),
             Self::Fatal { error, attempts } => Escaped(Failure(*attempts, error)).fmt(f),
             Self::Exhausted { last, attempts } => {
                 let plural = if *attempts == 1 { "" } else { "s" };
-                let last = Escaped(last);
+                let last = Escaped(Full(last));
                 write!(f, "gave up after {attempts} attempt{plural}: {last}")
             }
             Self::Interrupted {
@@ -120,11 +120,24 @@ impl<E: fmt::Display> fmt::Display for RetryError<E> {
 
 impl<E: fmt::Debug + fmt::Display> error::Error for RetryError<E> {}
 
+/// Keeps the message, and the kind of the error or interrupt that ended it.
+impl From<RetryError<io::Error>> for io::Error {
+    fn from(error: RetryError<io::Error>) -> Self {
+        let kind = match &error {
+            RetryError::Fatal { error, .. } | RetryError::Exhausted { last: error, .. } => {
+                error.kind()
+            }
+            RetryError::Interrupted { interrupt, .. } => Self::from(interrupt.clone()).kind(),
+        };
+        Self::new(kind, error)
+    }
+}
+
 /// An attempt's number and its error, as notes and messages show them.
 pub(super) struct Failure<'a, E>(pub(super) u32, pub(super) &'a E);
 
 impl<E: fmt::Display> fmt::Display for Failure<'_, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "attempt {} failed: {}", self.0, self.1)
+        write!(f, "attempt {} failed: {}", self.0, Full(self.1))
     }
 }

@@ -1,4 +1,5 @@
 use std::future::{pending, ready};
+use std::io;
 use std::time::Duration;
 
 use proptest::prelude::*;
@@ -341,6 +342,26 @@ fn an_observation_cannot_steer_a_terminal() {
         error.to_string().ends_with(r" (a\u{1b}[2J\n) [fake time]"),
         "{error}"
     );
+}
+
+#[test]
+fn as_an_io_error_it_keeps_its_message_and_the_kind_of_what_ended_it() {
+    for (answer, kind) in [
+        (Ok(Check::not_yet("gone")), io::ErrorKind::TimedOut),
+        (Err(io::Error::other("gone")), io::ErrorKind::Other),
+    ] {
+        let mut answer = Some(answer);
+        let result: io::Result<()> = TaskRunner::with_clock(FakeClock::new(), async |cx| {
+            let poll = poll(secs(9), || ready(answer.take().unwrap()));
+            Ok(poll.progress_timeout(secs(2)).run(cx).await?)
+        })
+        .run();
+        let error = result.unwrap_err();
+        assert!(
+            error.kind() == kind && error.to_string().contains("gone"),
+            "{error:?}"
+        );
+    }
 }
 
 #[test]

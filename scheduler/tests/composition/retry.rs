@@ -1,4 +1,5 @@
 use std::future::{pending, ready};
+use std::io;
 use std::time::Duration;
 
 use proptest::prelude::*;
@@ -232,16 +233,34 @@ fn a_later_timeout_does_not_quote_a_retry_that_succeeded() {
 }
 
 #[test]
-fn an_anyhow_error_passes_through_with_its_control_characters_escaped() {
+fn an_anyhow_error_shows_its_causes_with_control_characters_escaped() {
     let result: anyhow::Result<()> = TaskRunner::new(async |cx| {
-        let task = || async { Err(anyhow::anyhow!("no\u{1b}[2J")) };
+        let task = || async { Err(anyhow::anyhow!("no\u{1b}[2J").context("upload")) };
         Ok(retry(secs(1), task).attempts(1).run(cx).await?)
     })
     .run();
     assert_eq!(
         result.unwrap_err().to_string(),
-        r"gave up after 1 attempt: no\u{1b}[2J"
+        r"gave up after 1 attempt: upload: no\u{1b}[2J"
     );
+}
+
+#[test]
+fn as_an_io_error_it_keeps_its_message_and_the_kind_of_what_ended_it() {
+    let refused = io::ErrorKind::ConnectionRefused;
+    for (attempts, kind) in [(2, refused), (9, io::ErrorKind::TimedOut)] {
+        let result: io::Result<()> = TaskRunner::with_clock(FakeClock::new(), async |cx| {
+            let retry = retry(secs(1), || ready(Err(io::Error::from(refused))));
+            Ok(retry.attempts(attempts).timeout(secs(2)).run(cx).await?)
+        })
+        .run();
+        let error = result.unwrap_err();
+        assert_eq!(error.kind(), kind);
+        assert!(
+            error.to_string().contains(": connection refused"),
+            "{error}"
+        );
+    }
 }
 
 #[test]
