@@ -34,3 +34,15 @@ pub fn main() -> ExitCode {
 #[cfg(doctest)]
 #[doc = include_str!("../docs/wait-conditions.md")]
 struct WaitConditionsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/retry-and-poll.md")]
+struct RetryAndPollPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/watch-and-reconcile.md")]
+struct WatchAndReconcilePage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/heat.md")]
+struct HeatPage;
