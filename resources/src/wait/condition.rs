@@ -99,13 +99,15 @@ impl<H: Handle> WaitCondition<H> {
     /// See [`WaitError`]. Any failure ends the wait, even beside enough successes.
     pub async fn wait(&self, cx: &Cx) -> Result<Signals, WaitError> {
         let mut seen = Seen::default();
-        match cx.timeout(self.timeout, self.watch(cx, &mut seen)).await {
+        let verdict = match cx.timeout(self.timeout, self.watch(cx, &mut seen)).await {
             Err(WaitError::Interrupted(interrupt)) if interrupt.is_timeout() => {
                 // Boxed, because it would double the size of every wait that is still waiting.
                 Box::pin(self.conclude(cx, seen)).await
             }
             verdict => verdict,
-        }
+        };
+        // Or a later timeout of the same task would quote "2 of 3 received".
+        verdict.inspect(|_| cx.note(""))
     }
 
     async fn watch(&self, cx: &Cx, seen: &mut Seen) -> Result<Signals, WaitError> {

@@ -410,6 +410,20 @@ fn progress_is_noted_when_it_changes() {
 }
 
 #[test]
+fn a_completed_wait_leaves_no_stale_note() {
+    let condition = holding([Signal::success()]);
+    let task = async |cx: &Cx| {
+        condition.wait(cx).await.unwrap();
+        cx.sleep(secs(60)).await
+    };
+    let timeout = TaskRunner::with_clock(FakeClock::new(), task)
+        .timeout(secs(5))
+        .run()
+        .unwrap_err();
+    assert!(!timeout.to_string().contains("received"), "{timeout}");
+}
+
+#[test]
 fn twelve_hours_of_polling_take_no_real_sleep() {
     let script = Script::new([successes(0)]);
     let (verdict, sleeps) = run(&WaitCondition::new(&script).timeout(secs(43_200)));

@@ -8,6 +8,7 @@ mod body;
 mod condition;
 #[cfg(feature = "listener")]
 mod files;
+mod interrupts;
 #[cfg(feature = "listener")]
 mod listener;
 mod script;
