@@ -22,6 +22,7 @@ mod semaphore;
 mod snapshot;
 mod status;
 mod sync;
+pub mod testing;
 mod text;
 mod time;
 mod watch;

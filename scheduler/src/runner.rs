@@ -16,6 +16,7 @@ pub use canceller::Canceller;
 use fake_run::{FakeRun, Next};
 use root::{Root, Step};
 
+use crate::interrupt::Reason;
 use crate::kernel::Shared;
 use crate::scope::Polled;
 use crate::sync::lock;
@@ -230,6 +231,17 @@ impl<F: Future + ?Sized> TaskRunner<F> {
     pub(crate) fn shared(&self) -> &Arc<Shared> {
         &self.root.shared
     }
+
+    /// Why the runner's own scope was interrupted, if it was.
+    pub(crate) fn cause(&self) -> Option<&Interrupt> {
+        self.root.cause()
+    }
+
+    /// Has the next step find that the task's time is up.
+    pub(crate) fn time_out_now(&mut self) {
+        let elapsed = self.root.shared.now().since(Instant::ORIGIN);
+        self.root.force(Reason::TimedOut(elapsed));
+    }
 }
 
 impl<F, T, E> TaskRunner<F>
@@ -394,6 +406,12 @@ where
         loop {
             if let Poll::Ready(result) = self.step_due() {
                 return Poll::Ready(result);
+            }
+            if let Some(trap) = self.root.shared.trap.get()
+                && trap.release()
+            {
+                // The test kit strikes between two steps.
+                return Poll::Pending;
             }
             if polite && run.should_give_way(&self.root) {
                 futures_lite::future::yield_now().await;

@@ -142,6 +142,14 @@ impl FakeClock {
             .collect()
     }
 
+    /// A separate clock at its origin, with the same settings.
+    pub(crate) fn restarted(&self) -> Self {
+        Self {
+            settings: self.settings,
+            ..Self::new()
+        }
+    }
+
     pub(crate) fn jump(&self, span: Span) {
         let mut jumps = lock(&self.dial.jumps);
         match jumps.last_mut() {

@@ -6,13 +6,17 @@ use std::sync::Mutex;
 use crate::sync::lock;
 
 /// Lists the yield points that a task passes, and springs at one of them.
-pub(crate) struct Trap {
+pub(crate) struct Trap(Mutex<State>);
+
+struct State {
+    passages: Vec<Passage>,
     spring_at: Option<usize>,
-    passages: Mutex<Vec<Passage>>,
+    /// It has sprung, and the kit has not yet acted on that.
+    is_holding: bool,
 }
 
 /// One moment at which a task can be stopped.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Passage {
     pub(crate) location: &'static Location<'static>,
     /// The future inside a `wait` or `io` has been polled, so its effect may be half done.
@@ -21,26 +25,30 @@ pub(crate) struct Passage {
 
 impl Trap {
     pub(crate) fn new(spring_at: Option<usize>) -> Self {
-        Self {
+        Self(Mutex::new(State {
+            passages: Vec::new(),
             spring_at,
-            passages: Mutex::default(),
-        }
+            is_holding: false,
+        }))
     }
 
     /// Records a passage. True if the yield point must stay pending until the step ends.
     #[cold]
     pub(crate) fn pass(&self, passage: Passage) -> bool {
-        let mut passages = lock(&self.passages);
-        passages.push(passage);
-        self.spring_at == Some(passages.len() - 1)
+        let mut state = lock(&self.0);
+        if !state.is_holding {
+            state.is_holding = state.spring_at == Some(state.passages.len());
+            state.passages.push(passage);
+        }
+        state.is_holding
     }
 
-    /// Where the trap has sprung, if it has.
-    pub(crate) fn sprung(&self) -> Option<Passage> {
-        lock(&self.passages).get(self.spring_at?).copied()
+    /// Lets yield points go on. True if it had sprung since the last call.
+    pub(crate) fn release(&self) -> bool {
+        std::mem::take(&mut lock(&self.0).is_holding)
     }
 
-    pub(crate) fn passages(&self) -> Vec<Passage> {
-        lock(&self.passages).clone()
+    pub(crate) fn take_passages(&self) -> Vec<Passage> {
+        std::mem::take(&mut lock(&self.0).passages)
     }
 }

@@ -102,8 +102,8 @@ impl Point<'_> {
     /// Whether a new yield point may go on in this step.
     fn admit(&mut self, context: &Context<'_>) -> bool {
         if !self.link.shared.frame.is_interrupted() && self.is_trapped(false) {
-            let wants = Wants::next_step(Site::of(self.location));
-            self.link.park(context, wants);
+            // Not parked, so that the kit's interrupt finds its future unpolled.
+            context.waker().wake_by_ref();
             return false;
         }
         self.link.admit(context)

@@ -121,7 +121,7 @@ impl FakeRun {
     #[cold]
     fn stall(&mut self, root: &mut Root, symptom: String) {
         let snapshot = Snapshot::take(&root.shared).abridged(STALL_SNAPSHOT_TASKS);
-        root.stall(Reason::Stalled { symptom, snapshot });
+        root.force(Reason::Stalled { symptom, snapshot });
         (self.jumps, self.waited, self.steps) = (0, Duration::ZERO, 0);
     }
 

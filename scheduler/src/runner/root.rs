@@ -21,8 +21,8 @@ pub(super) struct Root {
     calm_until: Instant,
     status: Status,
     scope: Scope,
-    /// A stall that the next step must deliver.
-    stall: Option<Box<Reason>>,
+    /// An interrupt that the next step must deliver.
+    forced: Option<Box<Reason>>,
     /// The clock's sleep for whoever runs or awaits the runner, and when it ends.
     alarm: Option<(Instant, Pin<Box<dyn Future<Output = ()> + Send>>)>,
 }
@@ -36,7 +36,7 @@ impl Root {
             calm_until: Instant::ORIGIN,
             status: Status::NotStarted,
             scope: Scope::new(),
-            stall: None,
+            forced: None,
             alarm: None,
         }
     }
@@ -47,6 +47,10 @@ impl Root {
 
     pub(super) fn status(&self) -> Status {
         self.status
+    }
+
+    pub(super) fn cause(&self) -> Option<&Interrupt> {
+        self.scope.cause()
     }
 
     pub(super) fn set_timeout(&mut self, timeout: Span) {
@@ -98,8 +102,8 @@ impl Root {
     }
 
     /// Has the next step interrupt the task for `reason`, or end its grace if it is stopping.
-    pub(super) fn stall(&mut self, reason: Reason) {
-        self.stall = Some(Box::new(reason));
+    pub(super) fn force(&mut self, reason: Reason) {
+        self.forced = Some(Box::new(reason));
         self.shared.bell.ring();
     }
 
@@ -229,7 +233,7 @@ impl<'a> Step<'a> {
         if cancel_at <= now && cancel_at < scope.deadline() {
             scope.cancel(shared, outermost, Reason::Cancelled(None));
         }
-        if let Some(reason) = root.stall.take() {
+        if let Some(reason) = root.forced.take() {
             scope.end_grace();
             scope.cancel(shared, outermost, *reason);
         }

@@ -1,0 +1,24 @@
+//! Finding the bugs that only an unlucky moment shows.
+//!
+//! | To                                                   | Use                      |
+//! |------------------------------------------------------|--------------------------|
+//! | cancel, time out and crash a task at every yield point | [`interrupt_everywhere`] |
+//! | run a group's members in many orders                 | [`any_order`]            |
+//! | pin what happened when, as text                      | [`Timeline`]             |
+//!
+//! The first two take a `setup` that makes a fresh world, a `task` that acts on it, and an
+//! `invariant` that asserts what must hold of that world afterwards. Each run is on a fake clock of
+//! its own.
+
+mod any_order;
+mod everywhere;
+mod finding;
+mod rig;
+mod timeline;
+mod trial;
+
+pub use any_order::{AnyOrder, any_order};
+pub use everywhere::{Everywhere, interrupt_everywhere};
+pub use finding::Finding;
+pub use timeline::Timeline;
+pub use trial::{Fault, Trial};
