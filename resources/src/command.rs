@@ -150,7 +150,8 @@ impl Command {
 
     /// Gives it this process's standard input, and lends it the terminal so that it can prompt.
     ///
-    /// Until it exits, Ctrl-C reaches the command alone. Ctrl-Z suspends this process with it.
+    /// Until it exits, Ctrl-C reaches the command alone. If that kills it, [`run`](Self::run) stops
+    /// what it left in the background. Ctrl-Z suspends this process with it.
     pub fn foreground(mut self) -> Self {
         self.foreground = true;
         self
@@ -180,19 +181,21 @@ impl Command {
     /// Any end but exit status 0 is an error.
     pub async fn run(&self, cx: &Cx) -> Result<Exit, CommandError> {
         let mut process = self.spawn(cx).await?;
-        match process.wait(cx).await {
+        let error = match process.wait(cx).await {
+            Ok(exit) if self.foreground && exit.is_from_keyboard() => CommandError::Failed(exit),
             Ok(exit) => {
                 process.release(cx).await?;
-                if exit.success() {
+                return if exit.success() {
                     Ok(exit)
                 } else {
                     Err(CommandError::Failed(exit))
-                }
+                };
             }
-            Err(error) => match process.stop(cx).await {
-                Err(survivors @ CommandError::Survivors(_)) => Err(survivors),
-                _ => Err(error),
-            },
+            Err(error) => error,
+        };
+        match process.stop(cx).await {
+            Err(survivors @ CommandError::Survivors(_)) => Err(survivors),
+            _ => Err(error),
         }
     }
 

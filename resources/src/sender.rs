@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use stepclock::{Cx, Interrupt};
+use stepclock::{Backoff, Check, Cx, Interrupt, poll};
 
 use crate::http::{Address, Client, ConfigError, Request, Response};
 use crate::net::Fault;
@@ -128,29 +128,40 @@ impl Sender {
     /// Any other answer but 2xx is a refusal. Redirects are not followed.
     pub async fn send(&self, cx: &Cx, signal: Signal) -> Result<(), SendError> {
         let request = self.request(signal)?;
-        let (mut pause, mut last) = (FIRST_PAUSE, None);
-        loop {
-            let attempt = cx
-                .timeout(ATTEMPT_TIMEOUT, self.attempt(cx, request.clone()))
-                .await;
-            let fault = match attempt {
-                Ok(verdict) => return verdict,
-                Err(fault @ (Fault::Untrusted(_) | Fault::Hopeless(_))) => {
-                    return Err(SendError::Failed {
-                        reason: self.describe(&fault),
-                    });
-                }
-                Err(fault) => fault,
-            };
-            if last.is_none() || cx.interrupt().is_none() {
-                let text = self.describe(&fault);
-                cx.note(text.clone());
-                last = Some(text);
+        // The jitter spreads out a fleet that found the listener down.
+        let pauses = Backoff::exponential(FIRST_PAUSE)
+            .cap(LONGEST_PAUSE)
+            .jitter(0.25);
+        let sent = poll(pauses, || self.check(cx, request.clone()))
+            .run(cx)
+            .await;
+        sent.map_err(|error| {
+            // A whole attempt says more than one that the interrupt cut short.
+            let seen = error.last_seen().map(str::to_owned);
+            match error.into_inner() {
+                SendError::Interrupted { interrupt, last } => SendError::Interrupted {
+                    interrupt,
+                    last: seen.or(last),
+                },
+                other => other,
             }
-            if let Err(interrupt) = cx.sleep(pause).await {
-                return Err(SendError::Interrupted { interrupt, last });
+        })
+    }
+
+    async fn check(&self, cx: &Cx, request: Request) -> Result<Check<()>, SendError> {
+        let attempt = cx.timeout(ATTEMPT_TIMEOUT, self.attempt(cx, request)).await;
+        match (attempt, cx.interrupt()) {
+            (Ok(verdict), _) => verdict.map(Check::Ready),
+            (Err(fault @ (Fault::Untrusted(_) | Fault::Hopeless(_))), _) => {
+                Err(SendError::Failed {
+                    reason: self.describe(&fault),
+                })
             }
-            pause = (pause * 2).min(LONGEST_PAUSE);
+            (Err(fault @ Fault::Stuck(..)), Some(interrupt)) => Err(SendError::Interrupted {
+                interrupt,
+                last: Some(self.describe(&fault)),
+            }),
+            (Err(fault), _) => Ok(Check::transient(self.describe(&fault))),
         }
     }
 

@@ -1,6 +1,10 @@
-//! Making outside text safe to show.
+//! Reading outside text, and making it safe to show.
+
+mod encoding;
 
 use std::borrow::Cow;
+
+pub use self::encoding::{EncodingError, decode};
 
 /// What stands in for a secret.
 pub(crate) const MASK: &str = "***";

@@ -3,6 +3,8 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
 
 use crate::fixtures::port::Port;
 use crate::fixtures::process::Descendant;
@@ -138,4 +140,48 @@ fn a_background_child_that_holds_the_output_does_not_hold_up_the_run_line_or_a_s
         assert_eq!(waiting.code(), Some(0));
         assert!(child.is_running(), "{line}");
     }
+}
+
+#[test]
+fn ctrl_c_that_reaches_only_the_run_line_still_stops_its_background_children() {
+    let line = "sleep 600 & echo started $!; kill -INT $$";
+    let mut waiting = Running::start(&mut wait([AMPLE, "--signals=1", "--run", line]));
+    let child = Descendant::new(&waiting.after("started "));
+    assert_eq!(waiting.code(), Some(130));
+    assert!(!child.is_running());
+}
+
+#[test]
+fn a_command_under_signal_learns_that_its_reader_has_left() {
+    let line = r#""$STEPCLOCK" signal --id a -- yes | head -1"#;
+    let mut command = wait([AMPLE, "--expect=a", "--run", line]);
+    finish(command.env("STEPCLOCK", STEPCLOCK))
+        .with(1)
+        .saying("failure  a: y");
+}
+
+#[test]
+#[ignore = "needs root, and setpriv from util-linux"]
+fn a_process_that_cannot_be_killed_is_named() {
+    let line = "setpriv --reuid=65534 sh -c 'echo started $$; exec sleep 600' & wait";
+    let mut without_the_right = Command::new("setpriv");
+    without_the_right.args([
+        "--bounding-set=-kill",
+        "--inh-caps=-kill",
+        STEPCLOCK,
+        "wait",
+        AMPLE,
+    ]);
+    without_the_right.args(["--signals=1", "--stop-timeout=100ms", "--run", line]);
+    let mut waiting = Running::start(without_the_right.stderr(Stdio::piped()).process_group(0));
+    let id = waiting.after("started ");
+    let survivor = Descendant::new(&id);
+    waiting.terminate();
+    assert!(
+        waiting
+            .after("still running after SIGKILL: ")
+            .ends_with(&format!("(pid {id})"))
+    );
+    assert_eq!(waiting.code(), Some(143));
+    assert!(survivor.is_running());
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use rustix::process::Signal;
+
 use super::signal::name_of;
 use crate::text::{masked, printable};
 
@@ -56,6 +58,13 @@ impl Exit {
     /// The text is neither escaped nor masked. It is empty if the output was not captured.
     pub fn last_output(&self) -> &str {
         &self.last_output
+    }
+
+    /// Whether it died of what Ctrl-C or Ctrl-\ sends.
+    pub(super) fn is_from_keyboard(&self) -> bool {
+        [Signal::INT, Signal::QUIT]
+            .iter()
+            .any(|key| self.signal() == Some(key.as_raw()))
     }
 
     /// The ending, without the output.

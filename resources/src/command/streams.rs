@@ -63,7 +63,7 @@ struct Pipe {
     reader: Option<Async<PipeReader>>,
     copy_to: Option<Arc<File>>,
     /// Nothing more is read until this is done, so a slow reader of ours slows the command.
-    copying: Option<blocking::Task<()>>,
+    copying: Option<blocking::Task<io::Result<()>>>,
 }
 
 struct Sink {
@@ -223,18 +223,19 @@ impl Pipe {
         }
         if let Some(file) = self.copy_to.clone() {
             let piece = piece.to_vec();
-            // The command goes on if our own reader has left.
-            self.copying = Some(blocking::unblock(move || {
-                _ = write_patiently(&file, &piece)
-            }));
+            self.copying = Some(blocking::unblock(move || write_patiently(&file, &piece)));
         }
         Poll::Ready(length)
     }
 
     fn poll_copied(&mut self, context: &mut Context<'_>) -> Poll<()> {
         if let Some(copying) = &mut self.copying {
-            ready!(copying.poll(context));
+            let copied = ready!(copying.poll(context));
             self.copying = None;
+            // Our own reader has left. The command meets that as it would have without us.
+            if copied.is_err_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+                self.reader = None;
+            }
         }
         Poll::Ready(())
     }

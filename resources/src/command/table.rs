@@ -2,6 +2,8 @@
 
 use std::fs;
 use std::os::fd::OwnedFd;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rustix::process::{Pid, Signal, getpid, kill_process};
 
@@ -17,7 +19,26 @@ pub(super) struct Entry {
 }
 
 /// Lists every process that can be seen, or none where there is no Linux `/proc`.
-pub(super) fn scan() -> Vec<Entry> {
+///
+/// Callers that queue up share a reading that began after they asked. Stopping many commands at
+/// once would otherwise read every process once for each of them.
+pub(super) fn scan() -> Arc<[Entry]> {
+    static BEGUN: AtomicU64 = AtomicU64::new(0);
+    static LATEST: Mutex<Option<Arc<[Entry]>>> = Mutex::new(None);
+
+    let begun_before = BEGUN.load(SeqCst);
+    let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
+    if BEGUN.load(SeqCst) == begun_before {
+        *latest = None;
+    }
+    let table = latest.get_or_insert_with(|| {
+        BEGUN.fetch_add(1, SeqCst);
+        read_all().into()
+    });
+    Arc::clone(table)
+}
+
+fn read_all() -> Vec<Entry> {
     // The `/proc` of another pid namespace has numbers that mean other processes here.
     let is_ours = fs::read_link("/proc/self")
         .is_ok_and(|link| link.as_os_str() == getpid().to_string().as_str());

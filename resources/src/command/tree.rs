@@ -71,7 +71,7 @@ impl Tree {
         let mut pending = subreaper::claim(leader, &table);
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
         let mut children: HashMap<_, Vec<_>> = HashMap::new();
-        for entry in &table {
+        for entry in table.iter() {
             if entry.pid == leader
                 || entry.group == Some(leader)
                 || known.contains(&entry.identity())

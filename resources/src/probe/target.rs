@@ -176,6 +176,7 @@ fn socket_path(rest: &str) -> Result<PathBuf, String> {
 fn file_path(rest: &str) -> Result<PathBuf, String> {
     match rest.strip_prefix("//") {
         _ if rest.is_empty() => Err("the path is missing".into()),
+        _ if rest.starts_with("~/") => Err("a shell leaves ~ as it is here; write $HOME".into()),
         Some(path) if path.starts_with('/') => Ok(path.into()),
         Some(_) => Err("write file:relative/path or file:/absolute/path".into()),
         None => Ok(rest.into()),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use stepclock::{Cx, Instant, Interrupt};
+use stepclock::{Backoff, Cx, Instant, Interrupt};
 
 use super::attempt::attempt;
 use super::target::Kind;
@@ -40,6 +40,7 @@ impl<'a> Watcher<'a> {
     pub(super) async fn check(mut self, cx: &Cx) -> Result<TargetState, ProbeError> {
         let mut limit = self.probe.attempt_timeout.unwrap_or(Duration::MAX);
         self.look(cx, cx.now(), &mut limit).await?;
+        cx.note("");
         Ok(self.state)
     }
 
@@ -52,15 +53,17 @@ impl<'a> Watcher<'a> {
         };
         limit = self.probe.attempt_timeout.unwrap_or(limit);
         let began = cx.now();
-        let mut interval = FIRST_INTERVAL;
+        let growing = Backoff::exponential(FIRST_INTERVAL).cap(longest_interval);
+        let pauses = self.probe.interval.map_or(growing, Backoff::constant);
         loop {
             self.look(cx, began, &mut limit).await?;
             if self.state.is_ready() {
+                // A later timeout of the task must not quote a wait that is over.
+                cx.note("");
                 return Ok(self.state);
             }
-            let pause = cx.sleep(self.probe.interval.unwrap_or(interval)).await;
+            let pause = cx.sleep(pauses.delay(cx, self.state.attempts - 1)).await;
             pause.map_err(|interrupt| self.interrupted(interrupt))?;
-            interval = (interval * 2).min(longest_interval);
         }
     }
 

@@ -260,6 +260,18 @@ fn cancelling_is_neither_success_nor_a_timeout() {
 }
 
 #[test]
+fn a_later_timeout_does_not_quote_a_probe_that_is_over() {
+    let probe = probe("file:/");
+    let error = TaskRunner::with_clock(patient_clock(), async |cx| {
+        probe.wait(cx).await.unwrap();
+        cx.sleep(Duration::MAX).await
+    })
+    .timeout(SECOND)
+    .run();
+    assert!(!error.unwrap_err().to_string().contains("exists"));
+}
+
+#[test]
 fn a_thousand_targets_are_checked_together() {
     let probes: Probes = (0..1000).map(|_| probe("file:/")).collect();
     let mut runner = TaskRunner::new(async |cx| probes.check(cx).await).boxed();

@@ -156,6 +156,23 @@ fn a_timeout_gives_the_last_answer_and_no_token() {
 }
 
 #[test]
+fn a_timeout_during_the_first_attempt_says_how_far_that_got() {
+    let (clock, server) = (FakeClock::new(), Server::replying([Reply::silence()]));
+    let sender = sender(&server);
+    let mut runner = TaskRunner::with_clock(clock.clone(), async |cx| {
+        sender.send(cx, Signal::success()).await
+    })
+    .timeout(Duration::from_secs(1));
+    run_until(&mut runner, server.asked());
+    clock.advance(Duration::from_secs(1));
+    let error = block_on(runner).unwrap_err().to_string();
+    assert!(
+        error.ends_with("connected, but got no complete answer"),
+        "{error}"
+    );
+}
+
+#[test]
 fn an_untrusted_certificate_is_not_retried() {
     let identity = Identity::self_signed("127.0.0.1");
     let server = Server::https(&identity);

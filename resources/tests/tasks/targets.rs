@@ -59,6 +59,7 @@ fn nothing_else_is_guessed_at() {
         ("unix:app.sock", "an absolute path"),
         ("file:", "the path is missing"),
         ("file://flag", "write file:relative/path"),
+        ("file:~/flag", "write $HOME"),
         ("cmd: ", "the command is missing"),
     ] {
         let refusal = refusal(text);
