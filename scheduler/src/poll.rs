@@ -145,20 +145,31 @@ where
     #[track_caller]
     pub fn run(self, cx: &Cx) -> impl Future<Output = Result<T, PollError<E>>> {
         let caller = Caller::new(cx);
-        async move { cx.timeout(self.settings.timeout, self.repeat(caller)).await }
+        async move {
+            let mut progress = Progress::new(self.settings.in_a_row);
+            let value = cx
+                .timeout(self.settings.timeout, self.repeat(caller, &mut progress))
+                .await?;
+            // Asked out here, since inside, a timeout that came first would hide a cancellation.
+            if let Some(interrupt) = cx.interrupt().filter(|cause| !cause.is_timeout()) {
+                return Err(progress.interrupted(interrupt, None));
+            }
+            progress.withdraw_note(cx);
+            Ok(value)
+        }
     }
 
-    async fn repeat(mut self, caller: Caller<'_>) -> Result<T, PollError<E>> {
+    async fn repeat(
+        mut self,
+        caller: Caller<'_>,
+        progress: &mut Progress,
+    ) -> Result<T, PollError<E>> {
         let (cx, patience) = (caller.cx, self.settings.progress_timeout);
-        let mut progress = Progress::new(self.settings.in_a_row);
         loop {
-            let spell = self.until_change(caller, &mut progress);
+            let spell = self.until_change(caller, progress);
             match cx.timeout(patience, spell).await {
                 Ok(None) => {}
-                Ok(Some(value)) => {
-                    progress.withdraw_note(cx);
-                    return Ok(value);
-                }
+                Ok(Some(value)) => return Ok(value),
                 Err(PollError::Interrupted {
                     interrupt,
                     last,
@@ -191,9 +202,6 @@ where
             let attempt = attempt(cx, settings.attempt_timeout, (self.check)()).await;
             let answer = match (attempt, cx.interrupt()) {
                 (Attempt::Ended(Err(error)), _) => return Err(PollError::Fatal(error)),
-                (Attempt::Ended(Ok(Check::Ready(_))), Some(stop)) if !stop.is_timeout() => {
-                    return Err(progress.interrupted(stop, None));
-                }
                 (Attempt::Ended(Ok(answer)), _) => answer,
                 (Attempt::CutShort(_, Some(result)), Some(interrupt)) => {
                     return Err(progress.interrupted(interrupt, result.err()));

@@ -171,8 +171,9 @@ fn a_check_that_passes_its_own_timeout_is_a_transient_error() {
 
 #[test]
 fn a_cancelled_poll_is_never_a_success() {
-    // Cancelled in a pause; in a check that takes any error for "ready"; in a shielded check.
-    for case in 0..3 {
+    // Cancelled in a pause; in a check that takes any error for "ready"; in a shielded check;
+    // and in one that has already passed the poll's own timeout.
+    for (case, timeout) in [(0, 60), (1, 60), (2, 60), (2, 3)] {
         let mut runner = TaskRunner::with_clock(FakeClock::new(), async |cx| {
             let check = || async {
                 match case {
@@ -182,7 +183,7 @@ fn a_cancelled_poll_is_never_a_success() {
                 }
                 stepclock::ok(Check::Ready(()))
             };
-            poll(secs(10), check).run(cx).await
+            poll(secs(10), check).timeout(secs(timeout)).run(cx).await
         });
         runner.cancel_after(secs(5));
         let error = runner.run().unwrap_err();
