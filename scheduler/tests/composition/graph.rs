@@ -1,9 +1,9 @@
 use std::collections::BTreeSet;
 
 use proptest::prelude::*;
-use stepclock::Graph;
+use stepclock::{FakeClock, Graph, OnFailure, Outcome, TaskGroup, TaskRunner};
 
-use crate::fixture::seeded;
+use crate::fixture::{Fault, second, secs, seeded};
 
 fn graph(edges: &[(&'static str, &'static str)]) -> Graph<&'static str> {
     let mut graph = Graph::new();
@@ -90,6 +90,33 @@ fn keys_stay_text_in_a_diagram_and_in_a_message() {
         .add_dependency("\u{1b}c", "\u{1b}c")
         .unwrap_err();
     assert_eq!(refused.to_string(), r"dependency cycle: \u{1b}c -> \u{1b}c");
+}
+
+#[test]
+fn a_group_gets_a_member_for_each_key_with_its_name_and_its_edges() {
+    let graph = graph(&[("app", "db"), ("db", "net"), ("dns", "net"), ("www", "dns")]);
+    let (ids, report) = TaskRunner::with_clock(FakeClock::new(), async |cx| {
+        let mut group = TaskGroup::new().on_failure(OnFailure::SkipDependents);
+        let ids = group.add_graph(&graph, |key| async move {
+            cx.sleep(secs(1)).await?;
+            if *key == "db" {
+                Err(Fault::Denied)
+            } else {
+                Ok(second(cx))
+            }
+        });
+        stepclock::ok((ids, group.run(cx).await))
+    })
+    .run()
+    .unwrap();
+    assert!(
+        report
+            .iter()
+            .map(|(_, name, _)| name)
+            .eq(["net", "db", "app", "dns", "www"])
+    );
+    assert!(matches!(report.outcome(ids["app"]), Outcome::Skipped(_)));
+    assert!(matches!(report.outcome(ids["www"]), Outcome::Succeeded(3)));
 }
 
 /// The numbers below `count`, scattered by a prime stride.

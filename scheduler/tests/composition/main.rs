@@ -2,6 +2,7 @@
 
 mod backoff;
 mod debounce;
+mod everywhere;
 mod fixture;
 mod graph;
 mod poll;

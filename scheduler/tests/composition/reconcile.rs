@@ -1,3 +1,4 @@
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::task::Poll;
 use std::time::Duration;
@@ -396,6 +397,43 @@ fn choosing_a_new_operation_each_time_does_not_escape_the_backoff() {
     let message = result.unwrap_err().to_string();
     assert!(message.contains(file!()) && message.contains("retrying after a failure: busy"));
     assert_eq!(tireless.runs, 4);
+}
+
+/// Fails and parks, but has someone answer before the loop hears that it is to park.
+struct Answered<'a>(&'a OnceCell<ReconcileHandle>, bool);
+
+impl Resolver for Answered<'_> {
+    type Remote = ();
+    type Operation = ();
+    type Error = Fault;
+
+    fn resolve(&mut self, (): &(), _: Instant) -> Next<()> {
+        if self.1 { Next::Stop } else { Next::Run(()) }
+    }
+
+    async fn run(&mut self, _: &Cx, (): &()) -> Result<(), Fault> {
+        Err(Fault::Denied)
+    }
+
+    fn failed(&mut self, (): &(), _: &Fault, _: u32) -> Recovery {
+        assert!(self.0.get().unwrap().skip());
+        Recovery::Park
+    }
+
+    fn skip(&mut self, (): &()) {
+        self.1 = true;
+    }
+}
+
+#[test]
+fn an_order_given_as_soon_as_the_failure_is_known_is_obeyed() {
+    let (handle, remote) = (OnceCell::new(), Watch::new(()));
+    let mut resolver = Answered(&handle, false);
+    let agent = reconcile(&mut resolver, &remote);
+    let handle = handle.get_or_init(|| agent.handle());
+    let mut runner = TaskRunner::new(async |cx| agent.run(cx).await);
+    assert!(runner.step().is_pending() && !handle.is_parked());
+    assert_eq!(runner.step(), Poll::Ready(Ok(())));
 }
 
 proptest! {
