@@ -61,7 +61,7 @@ pub(crate) struct Console {
     quiet: bool,
     terminal: bool,
     colour: bool,
-    /// The live block as it stands on the screen, a line for each row. The cursor is below it.
+    /// The live block as it stands on the screen, a line for each row.
     block: Mutex<String>,
 }
 
@@ -131,14 +131,14 @@ impl Console {
             .map(|(_, (label, text))| self.row(*label, &clipped(&shown(text), width)))
             .collect();
         if new != *block {
-            write(&format!("{}{new}", erasure(&block)));
+            write(&repaint(&block, "", &new));
             *block = new;
         }
     }
 
     fn insert(&self, rows: &str) {
         let block = self.block();
-        write(&format!("{}{rows}{block}", erasure(&block)));
+        write(&repaint(&block, rows, &block));
     }
 
     fn row(&self, label: Label, text: &str) -> String {
@@ -157,11 +157,15 @@ impl Console {
     }
 }
 
-/// Moves the cursor to the top of the block, and clears from there down.
-fn erasure(block: &str) -> String {
-    match block.lines().count() {
-        0 => String::new(),
-        rows => format!("\r\x1b[{rows}A\x1b[J"),
+/// Replaces the `old` block with some lasting rows and the `new` one.
+///
+/// The cursor rests at the top of the block, and only what is below it is ever erased. So what
+/// another program prints, such as a server that `--run` left behind, stays on the screen.
+fn repaint(old: &str, rows: &str, new: &str) -> String {
+    let erase = if old.is_empty() { "" } else { "\x1b[J" };
+    match new.lines().count() {
+        0 => format!("{erase}{rows}"),
+        height => format!("{erase}{rows}{new}\x1b[{height}A"),
     }
 }
 

@@ -14,7 +14,7 @@ use stepclock_resources::wait::{
 };
 
 use super::listening::Listening;
-use super::outcome::Outcome;
+use super::outcome::{Outcome, key_pressed};
 use super::roll::Roll;
 use crate::args::WaitArgs;
 use crate::console::{Console, Label};
@@ -275,6 +275,7 @@ impl Display {
         match ended {
             Ok(_) if self.verbose => self.console.tell(Label::Done, "the --run line"),
             Ok(_) | Err(CommandError::Interrupted(_)) => {}
+            Err(error) if key_pressed(error).is_some() => {}
             Err(error) => self
                 .console
                 .say(Label::Error, &format!("the --run line: {error}")),

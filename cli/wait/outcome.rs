@@ -20,7 +20,11 @@ impl Outcome {
     pub(super) fn of_wait(result: Result<(), BarrierError>) -> Self {
         match result {
             Ok(()) => Self::Ready,
-            Err(error) => key_pressed(&error).map_or(Self::Unmet(error), Self::Signal),
+            Err(BarrierError::Command(error)) => match key_pressed(&error) {
+                Some(number) => Self::Signal(number),
+                None => Self::Unmet(BarrierError::Command(error)),
+            },
+            Err(error) => Self::Unmet(error),
         }
     }
 
@@ -44,8 +48,8 @@ impl Outcome {
 
 /// While the `--run` line has the terminal, Ctrl-C and Ctrl-\ reach it alone. If it dies of one,
 /// the user meant to interrupt the whole wait.
-fn key_pressed(error: &BarrierError) -> Option<i32> {
-    let BarrierError::Command(CommandError::Failed(exit)) = error else {
+pub(super) fn key_pressed(error: &CommandError) -> Option<i32> {
+    let CommandError::Failed(exit) = error else {
         return None;
     };
     exit.signal()

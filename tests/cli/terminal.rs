@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use std::process::Child;
 
 use rustix::fs::{Mode, OFlags, open};
+use rustix::process::{Pid, test_kill_process};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{Winsize, tcsetwinsize};
 
@@ -144,10 +145,35 @@ fn the_block_fits_a_small_terminal_and_no_color_is_honoured() {
 }
 
 #[test]
+fn what_a_background_process_prints_is_not_erased() {
+    let sandbox = Sandbox::new();
+    let log = "a log line that is longer than any row of the block";
+    let run = format!("(stepclock wait -q file:go 2>/dev/null; echo {log}; touch flag) &");
+    let mut terminal = Terminal::run(
+        &sandbox,
+        (24, 80),
+        &format!("stepclock wait -t 20 file:flag --run '{run}'"),
+    );
+    while !terminal
+        .screen()
+        .contains(&" waiting  TIME of 20s".to_owned())
+    {
+        assert!(terminal.read_byte());
+    }
+    sandbox.write("go", "");
+    assert_eq!(terminal.finish(), Some(0));
+    assert!(
+        terminal.screen().contains(&log.to_owned()),
+        "{:#?}",
+        terminal.screen()
+    );
+}
+
+#[test]
 #[ignore = "needs setsid from util-linux"]
 fn the_run_line_can_prompt_and_ctrl_c_there_interrupts_the_wait() {
     let sandbox = Sandbox::new();
-    let run = "printf name:; read name </dev/tty; echo hello $name; exec sleep 600";
+    let run = "nohup sleep 30 >/dev/null 2>&1 & echo $! >pid; printf name:; read name </dev/tty; echo hello $name; exec sleep 600";
     let line = format!("setsid --ctty stepclock wait -q -t 20 file:never --run '{run}'");
     let mut terminal = Terminal::run(&sandbox, (24, 80), &line);
     terminal.await_screen(&["name:"]);
@@ -155,4 +181,6 @@ fn the_run_line_can_prompt_and_ctrl_c_there_interrupts_the_wait() {
     terminal.await_screen(&["name:world", "hello world"]);
     terminal.device.write_all(b"\x03").unwrap();
     assert_eq!(terminal.finish(), Some(130));
+    let background = Pid::from_raw(sandbox.read("pid").trim().parse().unwrap()).unwrap();
+    assert!(test_kill_process(background).is_err());
 }
