@@ -159,10 +159,10 @@ impl Console {
 
 /// Replaces the `old` block with some lasting rows and the `new` one.
 ///
-/// The cursor rests at the top of the block, and only what is below it is ever erased. So what
+/// The cursor rests at the top of the block, and no row above it is ever erased. So what
 /// another program prints, such as a server that `--run` left behind, stays on the screen.
 fn repaint(old: &str, rows: &str, new: &str) -> String {
-    let erase = if old.is_empty() { "" } else { "\x1b[J" };
+    let erase = if old.is_empty() { "" } else { "\r\x1b[J" };
     match new.lines().count() {
         0 => format!("{erase}{rows}"),
         height => format!("{erase}{rows}{new}\x1b[{height}A"),
