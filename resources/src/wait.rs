@@ -19,8 +19,6 @@ mod barrier;
 mod body;
 mod condition;
 mod counts;
-#[cfg(feature = "listener")]
-mod encoding;
 mod error;
 mod excerpt;
 mod fields;

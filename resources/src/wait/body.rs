@@ -5,10 +5,10 @@
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
-use super::encoding::decode;
 use super::excerpt::quoted;
 use super::fields::{FieldError, Fields, Key, checked_id};
 use super::{Signal, SignalStatus};
+use crate::text::decode;
 
 /// A request was not understood. The message says what is wrong and where, in one line.
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]

@@ -4,8 +4,8 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
-use super::encoding::decode;
 use super::{Listener, Token};
+use crate::text::decode;
 use crate::text::printable;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;

@@ -10,7 +10,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{InconsistentKeys, ServerConfig};
 
 use super::ListenError;
-use crate::wait::encoding::decode;
+use crate::text::decode;
 use crate::wait::files::{read_small, shown};
 
 /// A certificate chain and its private key, for [`Listener::tls`](super::Listener::tls).
