@@ -1,0 +1,199 @@
+//! Stack files: reading them, checking them, and evaluating them.
+//!
+//! A [`Stack`] is a template with all the files that it names. Binding its parameters gives a
+//! [`Scope`] of [`Declaration`]s, whose properties are evaluated as [`Facts`] about other
+//! resources become known. Nothing here acts, and nothing but [`Stack::load`] reads the disk.
+//!
+//! ```
+//! use std::collections::BTreeMap;
+//! use stepclock_engine::stack::{Sources, Stack};
+//!
+//! let text = "
+//! resources:
+//!   greeting: {type: OS::Heat::Value, properties: {value: {get_attr: [name, value]}}}
+//!   name: {type: OS::Heat::RandomString}
+//! ";
+//! let types = stepclock_resources::types::standard();
+//! let stack = Stack::from_sources(Sources::new("stack.yaml", text), &types)?;
+//! let scope = stack.bind("demo", &BTreeMap::new())?;
+//! let order: Vec<_> = scope.resources().map(|one| one.name().to_owned()).collect();
+//! assert_eq!(order, ["name", "greeting"]);
+//! # Ok::<(), stepclock_engine::stack::Problems>(())
+//! ```
+
+mod attribute;
+mod bind;
+mod budget;
+mod check;
+mod compile;
+mod constraint;
+mod declaration;
+mod definition;
+mod environment;
+mod evaluate;
+mod expression;
+mod fields;
+mod function;
+mod group;
+mod json_schema;
+mod layout;
+mod limits;
+mod loader;
+mod node;
+mod order;
+mod parameter;
+mod position;
+mod problem;
+mod properties;
+mod pseudo;
+mod reader;
+mod report;
+mod scalar;
+mod scope;
+mod sections;
+mod sources;
+mod template;
+mod vocabulary;
+mod wording;
+mod yaml;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use stepclock_resources::resource::{Map, Schema, Types};
+
+use self::bind::Missing;
+pub use self::declaration::Declaration;
+pub use self::evaluate::Facts;
+pub use self::json_schema::json_schema;
+use self::loader::Loader;
+use self::position::Files;
+pub use self::problem::{Problem, Problems};
+use self::reader::Reader;
+use self::report::Report;
+pub use self::scope::Scope;
+pub use self::sources::Sources;
+use self::template::Template;
+pub use self::wording::suggestion;
+
+/// A template that has been checked, with its environment and every file that it names.
+#[derive(Clone)]
+pub struct Stack(Arc<Loaded>);
+
+struct Loaded {
+    main: Arc<Template>,
+    /// What the environment files give the parameters of `main`.
+    values: Map,
+    sources: Sources,
+    files: Files,
+    warnings: Vec<Problem>,
+}
+
+impl Stack {
+    /// Reads a template and its environment files, of which a later one overrides an earlier.
+    /// It blocks, and needs no values for the parameters.
+    ///
+    /// # Errors
+    ///
+    /// With all that is wrong in the files.
+    pub fn load(file: &Path, environments: &[PathBuf], types: &Types) -> Result<Self, Problems> {
+        Self::read(Reader::from_disk(file, environments), types)
+    }
+
+    /// As [`load`](Self::load), from files that are in memory.
+    ///
+    /// # Errors
+    ///
+    /// With all that is wrong in the files.
+    pub fn from_sources(sources: Sources, types: &Types) -> Result<Self, Problems> {
+        Self::read(Reader::from_sources(sources), types)
+    }
+
+    fn read(reader: Reader, types: &Types) -> Result<Self, Problems> {
+        let mut loader = Loader::new(reader, types);
+        let main = loader.load();
+        let Loader {
+            reader,
+            files,
+            mut report,
+            environment,
+            ..
+        } = loader;
+        let Some(main) = main else {
+            return Err(report.problems(&files));
+        };
+        let values = environment.values(&main.parameters, &mut report);
+        report.verdict(&files, ())?;
+        Ok(Self(Arc::new(Loaded {
+            main,
+            values,
+            sources: reader.read,
+            warnings: report.warnings(&files),
+            files,
+        })))
+    }
+
+    /// Every file that was read. They are all that [`from_sources`](Self::from_sources) needs.
+    pub fn sources(&self) -> &Sources {
+        &self.0.sources
+    }
+
+    /// What is in the files and has no effect.
+    pub fn warnings(&self) -> &[Problem] {
+        &self.0.warnings
+    }
+
+    /// Gives the parameters their values, decides the conditions, and checks every property and
+    /// output that needs no resource. `parameters` may override pseudo parameters too.
+    ///
+    /// # Errors
+    ///
+    /// If a parameter is missing, unknown or refused, or its value leads to an error.
+    pub fn bind(
+        &self,
+        name: &str,
+        parameters: &BTreeMap<String, String>,
+    ) -> Result<Scope, Problems> {
+        let mut report = Report::default();
+        let scope = bind::bind(self, name, parameters, Missing::Refused, &mut report);
+        scope
+            .filter(|_| !report.has_errors())
+            .ok_or_else(|| report.problems(&self.0.files))
+    }
+
+    /// Checks what [`bind`](Self::bind) would, as far as is possible without the missing parameters.
+    ///
+    /// # Errors
+    ///
+    /// If a parameter is unknown or refused, or its value leads to an error.
+    pub fn check(&self, name: &str, parameters: &BTreeMap<String, String>) -> Result<(), Problems> {
+        let mut report = Report::default();
+        bind::bind(self, name, parameters, Missing::Unknown, &mut report);
+        report.verdict(&self.0.files, ())
+    }
+
+    /// Whether the main template has a parameter of this name, or it is a pseudo parameter.
+    pub fn has_parameter(&self, name: &str) -> bool {
+        self.0.main.parameters.contains_key(name) || pseudo::NAMES.contains(&name)
+    }
+}
+
+impl fmt::Debug for Stack {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_tuple("Stack")
+            .field(self.sources())
+            .finish()
+    }
+}
+
+/// Each type that a stack can use, by name: those in `types`, and `OS::Heat::ResourceGroup`.
+pub fn schemas(types: &Types) -> impl Iterator<Item = (&str, &Schema)> {
+    let given = types
+        .names()
+        .filter_map(|name| Some((name, types.schema(name)?)));
+    let all: BTreeMap<_, _> = given.chain([(group::TYPE, &*group::SCHEMA)]).collect();
+    all.into_iter()
+}

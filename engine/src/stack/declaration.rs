@@ -1,0 +1,182 @@
+//! One resource of a scope.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use stepclock_resources::resource::Value;
+
+use super::evaluate::Facts;
+use super::group::{MEMBER_PROPERTIES, Members};
+use super::problem::Problems;
+use super::properties::Given;
+use super::report::Report;
+use super::scope::{Body, Group, Scope};
+use super::template::{Definition, Kind, Template};
+
+/// A resource that a stack asks for.
+#[derive(Clone)]
+pub struct Declaration {
+    scope: Scope,
+    /// Its place in its template, or its number in its group.
+    index: usize,
+    name: Box<str>,
+}
+
+impl Declaration {
+    pub(super) fn new(scope: &Scope, index: usize) -> Self {
+        let name = match &*scope.body {
+            Body::Template(instance, _) => name_at(&instance.template, index).into(),
+            Body::Group(_) => index.to_string().into(),
+        };
+        let scope = scope.clone();
+        Self { scope, index, name }
+    }
+
+    /// Its name in its scope, which holds no `/`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The type that the registry led to, or the path of a template.
+    pub fn type_name(&self) -> &str {
+        self.kind().name()
+    }
+
+    /// Whether it is a template or a group, which is [expanded](Self::expand) and never acts.
+    pub fn is_nested(&self) -> bool {
+        !matches!(self.kind(), Kind::Leaf(_))
+    }
+
+    /// The names of the resources in its scope that it refers to, or names in `depends_on`.
+    pub fn dependencies(&self) -> impl ExactSizeIterator<Item = &str> {
+        let indexes = match &*self.scope.body {
+            Body::Template(_, layout) => layout.dependencies[self.index].as_deref(),
+            Body::Group(_) => None,
+        };
+        let template = self.origin().0;
+        indexes
+            .unwrap_or_default()
+            .iter()
+            .map(|&index| name_at(template, index))
+    }
+
+    /// Whether its `deletion_policy` is `retain`. A member has the policy of its group.
+    pub fn retain(&self) -> bool {
+        self.definition().retain
+    }
+
+    /// The folder of the file that declares it, from the folder of the main template.
+    pub fn folder(&self) -> &Path {
+        Path::new(&self.origin().0.folder)
+    }
+
+    /// Its properties, as a map. Unless it is nested, they have been coerced by its type's schema.
+    /// Whatever depends on an unknown fact is unknown.
+    ///
+    /// # Errors
+    ///
+    /// If a function or the schema refuses a value.
+    pub fn properties(&self, facts: &dyn Facts) -> Result<Value, Problems> {
+        let mut report = Report::default();
+        let properties = self.coerced(facts, &mut report);
+        self.scope.tree.verdict(&report, properties)
+    }
+
+    /// The resources inside a template or a group. It gives `None` while a count or a condition
+    /// depends on an unknown fact, and for a resource that is not nested.
+    ///
+    /// # Errors
+    ///
+    /// If a property is refused, or the stack would have too many resources.
+    pub fn expand(&self, facts: &dyn Facts) -> Result<Option<Scope>, Problems> {
+        let mut report = Report::default();
+        let inner = self.inner(facts, &mut report);
+        self.scope.tree.verdict(&report, inner)
+    }
+
+    pub(super) fn coerced(&self, facts: &dyn Facts, report: &mut Report) -> Value {
+        let given = self.given(facts, report);
+        match self.kind() {
+            Kind::Leaf(leaf) => given.coerce(&leaf.name, &leaf.schema, report).into(),
+            _ => given.value,
+        }
+    }
+
+    pub(super) fn inner(&self, facts: &dyn Facts, report: &mut Report) -> Option<Scope> {
+        let tree = &self.scope.tree;
+        let path = match self.scope.path() {
+            "" => self.name.to_string(),
+            parent => format!("{parent}/{}", self.name),
+        };
+        let scope = match self.kind() {
+            Kind::Template(template) => {
+                let arguments = self.given(facts, report).arguments(template, report);
+                tree.instantiate(template, path, arguments, report)?
+            }
+            Kind::Group(member) => {
+                let members = Members::new(&self.given(facts, report), report);
+                let (template, resource, level) = self.origin();
+                tree.scope(Body::Group(Group {
+                    path,
+                    template: template.clone(),
+                    resource,
+                    level: level + 1,
+                    member: member.clone(),
+                    count: members.count?,
+                    members,
+                }))
+            }
+            Kind::Leaf(_) | Kind::Invalid => return None,
+        };
+        scope.enrol(Some(self.definition().span), report)
+    }
+
+    fn given(&self, facts: &dyn Facts, report: &mut Report) -> Given<'_> {
+        let written = &self.definition().properties;
+        match &*self.scope.body {
+            Body::Template(instance, _) => Given {
+                value: instance.evaluate(written, facts, report),
+                written,
+            },
+            Body::Group(group) => {
+                let written =
+                    (0..group.level).fold(written, |outer, _| outer.locate(&MEMBER_PROPERTIES));
+                group.members.given(self.index, written, report)
+            }
+        }
+    }
+
+    /// The template and the resource in which it is written, and how many groups down.
+    fn origin(&self) -> (&Arc<Template>, usize, usize) {
+        match &*self.scope.body {
+            Body::Template(instance, _) => (&instance.template, self.index, 0),
+            Body::Group(group) => (&group.template, group.resource, group.level),
+        }
+    }
+
+    fn definition(&self) -> &Definition {
+        let (template, resource, _) = self.origin();
+        &template.resources[resource]
+    }
+
+    fn kind(&self) -> &Kind {
+        match &*self.scope.body {
+            Body::Template(..) => &self.definition().kind,
+            Body::Group(group) => &group.member,
+        }
+    }
+}
+
+fn name_at(template: &Template, index: usize) -> &str {
+    template
+        .resources
+        .get_index(index)
+        .map_or("", |(name, _)| name)
+}
+
+impl fmt::Debug for Declaration {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}: {}", self.name, self.type_name())
+    }
+}

@@ -1,0 +1,143 @@
+//! Reading one resource.
+
+use super::compile::Compiler;
+use super::environment::TypeName;
+use super::expression::{Expression, Form};
+use super::fields::{self, Fields};
+use super::limits;
+use super::loader::Meaning;
+use super::node::{Entry, Node};
+use super::position::Span;
+use super::report::Report;
+use super::template::{Definition, Kind};
+use super::wording::quoted;
+
+pub(super) const DELETION_POLICIES: &[&str] = &["delete", "retain", "Delete", "Retain"];
+
+pub(super) fn read(compiler: &mut Compiler<'_, '_>, entry: &Entry<Node>) -> Definition {
+    check_name(entry, compiler.report());
+    let fields = Fields::read(
+        &entry.value,
+        "a resource",
+        fields::RESOURCE,
+        compiler.report(),
+    );
+    let kind = kind(compiler, entry, &fields);
+    let report = compiler.report();
+    fields.text("description", report);
+    for key in ["update_policy", "UpdateReplacePolicy", "CreationPolicy"] {
+        if let Some(entry) = fields.entry(key) {
+            cloud_only(&entry.key, entry.span, &kind, report);
+        }
+    }
+    let retain = fields
+        .get("deletion_policy")
+        .is_some_and(|node| retains(node, &kind, report));
+
+    let named = fields
+        .get("depends_on")
+        .map_or(&[][..], Node::one_or_many)
+        .iter();
+    let depends_on = named.filter_map(|node| {
+        let name = node.text("the name of a resource", compiler.report())?;
+        Some((compiler.resource(&name, node.span)?, node.span))
+    });
+    let depends_on = depends_on.collect();
+    // What is wrong with the properties as a whole, such as a missing one, is shown at the name.
+    let properties = match fields.get("properties").map(|node| compiler.value(node)) {
+        Some(Expression {
+            form: form @ Form::Map(_),
+            ..
+        }) => form.at(entry.span),
+        Some(other) => other,
+        None => Form::Map([].into()).at(entry.span),
+    };
+    Definition {
+        span: entry.span,
+        kind,
+        properties,
+        metadata: fields
+            .get("metadata")
+            .map(|node| compiler.value(node).into()),
+        condition: fields
+            .get("condition")
+            .map(|node| compiler.condition(node).into()),
+        depends_on,
+        retain,
+    }
+}
+
+/// A name is a step of a path, such as `workers/1`.
+fn check_name(Entry { key, span, .. }: &Entry<Node>, report: &mut Report) {
+    let fault = if key.len() > limits::NAME_BYTES {
+        format!("be longer than {} bytes", limits::NAME_BYTES)
+    } else if key.contains(|character: char| character == '/' || character.is_control()) {
+        "hold a / or a control character".to_owned()
+    } else if matches!(&**key, "" | "." | "..") {
+        format!("be {}", quoted(key))
+    } else {
+        return;
+    };
+    report.error(*span, format!("the name of a resource cannot {fault}"));
+}
+
+/// `owner` is a resource, or the `resource_def` of a group.
+fn kind(compiler: &mut Compiler<'_, '_>, owner: &Entry<Node>, fields: &Fields<'_>) -> Kind {
+    let Some(node) = fields.get("type") else {
+        if owner.value.as_map().is_some() || owner.value.is_null() {
+            let message = format!("{} needs a \"type\"", quoted(&owner.key));
+            compiler.report().error(owner.span, message);
+        }
+        return Kind::Invalid;
+    };
+    let Some(name) = node.text("a type", compiler.report()) else {
+        return Kind::Invalid;
+    };
+    let (span, folder) = (node.span, compiler.folder.to_owned());
+    match compiler.loader.meaning(TypeName { name, span, folder }) {
+        Meaning::Kind(kind) => kind,
+        Meaning::Group => group(compiler, owner.span, fields.get("properties")),
+    }
+}
+
+fn group(compiler: &mut Compiler<'_, '_>, span: Span, properties: Option<&Node>) -> Kind {
+    let Some(member) = properties.and_then(|node| node.entry("resource_def")) else {
+        let message = "a group needs the property \"resource_def\", with the type of its members";
+        compiler.report().error(span, message);
+        return Kind::Invalid;
+    };
+    let keys: fields::Keys = &[&["type"], &["properties"], &["metadata"]];
+    let fields = Fields::read(&member.value, "resource_def", keys, compiler.report());
+    Kind::Group(kind(compiler, member, &fields).into())
+}
+
+fn retains(node: &Node, kind: &Kind, report: &mut Report) -> bool {
+    let Some(policy) = node.text("deletion_policy", report) else {
+        return false;
+    };
+    match &*policy {
+        "snapshot" | "Snapshot" | "RetainExceptOnCreate" => {
+            cloud_only(&policy, node.span, kind, report)
+        }
+        known if DELETION_POLICIES.contains(&known) => {}
+        _ => report.unknown(
+            node.span,
+            ("deletion policy", &policy, ""),
+            ["delete", "retain"],
+        ),
+    }
+    policy.eq_ignore_ascii_case("retain")
+}
+
+/// Ignoring such a key is harmless only where the resource does nothing anyway.
+fn cloud_only(key: &str, span: Span, kind: &Kind, report: &mut Report) {
+    let message = format!("{key} only means something to a cloud");
+    if kind.is_open() {
+        report.warn(span, format!("{message}, and is ignored"));
+    } else {
+        report.error(
+            span,
+            format!("{message}, and is not supported for {}", kind.name()),
+        );
+    }
+}

@@ -1,0 +1,229 @@
+//! A template or a group, ready to be evaluated.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use stepclock_resources::resource::{Map, Value};
+
+use super::declaration::Declaration;
+use super::evaluate::{Facts, Instance};
+use super::group::{self, Members};
+use super::layout::Layout;
+use super::position::Span;
+use super::problem::{Problem, Problems};
+use super::pseudo::Pseudo;
+use super::report::Report;
+use super::template::{Kind, Output, Template};
+use super::{Stack, limits};
+
+/// The output by which a nested template sets its own reference.
+const REFERENCE: &str = "OS::stack_id";
+
+/// Resources that stand side by side: those of a template whose parameters are bound and whose
+/// conditions are decided, or the members of a group.
+///
+/// [`Stack::bind`] gives the outermost one, and [`Declaration::expand`] those inside it.
+#[derive(Clone)]
+pub struct Scope {
+    pub(super) tree: Arc<Tree>,
+    pub(super) body: Arc<Body>,
+}
+
+/// What all the scopes that come from one binding share.
+pub(super) struct Tree {
+    pub(super) stack: Stack,
+    pub(super) pseudo: Arc<Pseudo>,
+    census: Mutex<Census>,
+}
+
+/// The size of each scope by its path, so that one which is expanded again counts once.
+#[derive(Default)]
+struct Census {
+    sizes: HashMap<String, usize>,
+    total: usize,
+}
+
+pub(super) enum Body {
+    Template(Instance, Layout),
+    Group(Group),
+}
+
+pub(super) struct Group {
+    pub(super) path: String,
+    /// The template and the resource in which it is written, perhaps inside other groups.
+    pub(super) template: Arc<Template>,
+    pub(super) resource: usize,
+    /// 1, and one more for each such group.
+    pub(super) level: usize,
+    pub(super) member: Arc<Kind>,
+    pub(super) members: Members,
+    pub(super) count: usize,
+}
+
+impl Tree {
+    pub(super) fn new(stack: Stack, pseudo: Pseudo) -> Arc<Self> {
+        Arc::new(Self {
+            stack,
+            pseudo: pseudo.into(),
+            census: Mutex::default(),
+        })
+    }
+
+    /// The scope of a template, or `None` if it is not known yet which resources it has.
+    pub(super) fn instantiate(
+        self: &Arc<Self>,
+        template: &Arc<Template>,
+        path: String,
+        arguments: Vec<Value>,
+        report: &mut Report,
+    ) -> Option<Scope> {
+        let pseudo = Some(self.pseudo.clone());
+        let instance = Instance::new(template.clone(), path, arguments, pseudo, report);
+        let layout = Layout::new(&instance, report)?;
+        Some(self.scope(Body::Template(instance, layout)))
+    }
+
+    pub(super) fn scope(self: &Arc<Self>, body: Body) -> Scope {
+        Scope {
+            tree: self.clone(),
+            body: body.into(),
+        }
+    }
+
+    pub(super) fn verdict<T>(&self, report: &Report, value: T) -> Result<T, Problems> {
+        report.verdict(&self.stack.0.files, value)
+    }
+}
+
+impl Scope {
+    /// Its resources, each after those that it depends on. Those whose condition is false are left
+    /// out. The members of a group are named `0`, `1` and so on.
+    pub fn resources(&self) -> impl ExactSizeIterator<Item = Declaration> + use<> {
+        let scope = self.clone();
+        (0..self.size()).map(move |place| match &*scope.body {
+            Body::Template(_, layout) => Declaration::new(&scope, layout.order[place]),
+            Body::Group(_) => Declaration::new(&scope, place),
+        })
+    }
+
+    /// One of its [`resources`](Self::resources).
+    pub fn resource(&self, name: &str) -> Option<Declaration> {
+        let index = match &*self.body {
+            Body::Template(instance, layout) => {
+                let index = instance.template.resources.get_index_of(name);
+                index.filter(|&index| layout.dependencies[index].is_some())?
+            }
+            Body::Group(group) => name.parse().ok().filter(|&index| index < group.count)?,
+        };
+        Some(Declaration::new(self, index)).filter(|found| found.name() == name)
+    }
+
+    /// Its outputs in order, each evaluated by itself. One whose condition is false is null.
+    pub fn outputs(&self, facts: &dyn Facts) -> Vec<(String, Result<Value, Problem>)> {
+        let Body::Template(instance, _) = &*self.body else {
+            return Vec::new();
+        };
+        let evaluate = |(name, written): (&String, &Output)| {
+            let mut report = Report::default();
+            let value = output(instance, written, facts, &mut report);
+            let value = self.tree.verdict(&report, value);
+            (
+                name.clone(),
+                value.map_err(|mut problems| problems.found.swap_remove(0)),
+            )
+        };
+        instance.template.outputs.iter().map(evaluate).collect()
+    }
+
+    /// The reference and the attributes that a nested template or a group has as a resource.
+    /// `facts` are about the resources inside it.
+    ///
+    /// # Errors
+    ///
+    /// If an output cannot be evaluated.
+    pub fn as_resource(&self, facts: &dyn Facts) -> Result<(Value, Map), Problems> {
+        let mut report = Report::default();
+        let attributes = self.attributes(facts, &mut report);
+        let chosen = attributes
+            .get(REFERENCE)
+            .filter(|_| matches!(*self.body, Body::Template(..)));
+        let reference = chosen.cloned().unwrap_or_else(|| self.path().into());
+        self.tree.verdict(&report, (reference, attributes))
+    }
+
+    /// The values of its hidden parameters.
+    pub fn secrets(&self) -> Vec<Value> {
+        let Body::Template(instance, _) = &*self.body else {
+            return Vec::new();
+        };
+        let values = instance.parameters.iter();
+        values
+            .filter(|value| value.is_secret() && value.is_known())
+            .cloned()
+            .collect()
+    }
+
+    pub(super) fn attributes(&self, facts: &dyn Facts, report: &mut Report) -> Map {
+        match &*self.body {
+            Body::Template(instance, _) => {
+                let outputs = instance.template.outputs.iter();
+                outputs
+                    .map(|(name, written)| (name, output(instance, written, facts, report)))
+                    .collect()
+            }
+            Body::Group(group) => group::attributes(&group.member, group.count, facts),
+        }
+    }
+
+    pub(super) fn path(&self) -> &str {
+        match &*self.body {
+            Body::Template(instance, _) => &instance.path,
+            Body::Group(group) => &group.path,
+        }
+    }
+
+    fn size(&self) -> usize {
+        match &*self.body {
+            Body::Template(_, layout) => layout.order.len(),
+            Body::Group(group) => group.count,
+        }
+    }
+
+    /// Counts its resources among the stack's. Too many are reported at `span`.
+    pub(super) fn enrol(self, span: Option<Span>, report: &mut Report) -> Option<Self> {
+        let mut census = self
+            .tree
+            .census
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let before = census.sizes.get(self.path()).copied().unwrap_or(0);
+        let total = census.total - before + self.size();
+        if total > limits::RESOURCES {
+            let limit = limits::RESOURCES;
+            report.stop(
+                span,
+                format!("this makes more than {limit} resources in the stack"),
+            );
+            return None;
+        }
+        census.total = total;
+        census.sizes.insert(self.path().to_owned(), self.size());
+        drop(census);
+        Some(self)
+    }
+}
+
+fn output(instance: &Instance, output: &Output, facts: &dyn Facts, report: &mut Report) -> Value {
+    match instance.decide(output.condition.as_ref(), report) {
+        Some(true) => instance.evaluate(&output.value, facts, report),
+        Some(false) => Value::NULL,
+        None => Value::UNKNOWN,
+    }
+}
+
+impl fmt::Debug for Scope {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_list().entries(self.resources()).finish()
+    }
+}

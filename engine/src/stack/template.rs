@@ -1,0 +1,129 @@
+//! The one model that HOT and CloudFormation files are both read into.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use stepclock_resources::resource::{Map, Schema};
+
+use super::expression::Expression;
+use super::group;
+use super::parameter::Parameter;
+use super::position::Span;
+
+#[derive(Debug)]
+pub(super) struct Template {
+    /// Its path from the folder of the main template.
+    pub(super) path: String,
+    pub(super) folder: String,
+    pub(super) parameters: IndexMap<String, Parameter>,
+    pub(super) ignores_unknown_properties: bool,
+    pub(super) mappings: Map,
+    pub(super) conditions: IndexMap<String, Expression>,
+    /// The conditions, each after those that it uses.
+    pub(super) condition_order: Vec<usize>,
+    pub(super) resources: IndexMap<String, Definition>,
+    pub(super) outputs: IndexMap<String, Output>,
+    /// The levels of templates that it has inside it.
+    pub(super) height: usize,
+}
+
+/// A resource as it is written.
+#[derive(Debug)]
+pub(super) struct Definition {
+    pub(super) span: Span,
+    pub(super) kind: Kind,
+    pub(super) properties: Expression,
+    pub(super) metadata: Option<Box<Expression>>,
+    pub(super) condition: Option<Box<Expression>>,
+    pub(super) depends_on: Vec<(usize, Span)>,
+    pub(super) retain: bool,
+}
+
+impl Definition {
+    /// All that may refer to another resource.
+    pub(super) fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        [&self.properties]
+            .into_iter()
+            .chain(self.metadata.as_deref())
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Output {
+    pub(super) value: Expression,
+    pub(super) condition: Option<Expression>,
+}
+
+/// What a resource's type stands for, once the registry has had its say.
+#[derive(Clone, Debug)]
+pub(super) enum Kind {
+    Leaf(Arc<Leaf>),
+    Template(Arc<Template>),
+    /// A group, with the kind of its members.
+    Group(Arc<Kind>),
+    /// A type that has been reported as wrong. No stack that loads has one.
+    Invalid,
+}
+
+#[derive(Debug)]
+pub(super) struct Leaf {
+    pub(super) name: String,
+    pub(super) schema: Schema,
+}
+
+impl Kind {
+    pub(super) fn name(&self) -> &str {
+        match self {
+            Self::Leaf(leaf) => &leaf.name,
+            Self::Template(template) => &template.path,
+            Self::Group(_) => group::TYPE,
+            Self::Invalid => "",
+        }
+    }
+
+    /// Whether it takes any property and has every attribute.
+    pub(super) fn is_open(&self) -> bool {
+        match self {
+            Self::Leaf(leaf) => leaf.schema.takes_anything(),
+            Self::Template(_) => false,
+            Self::Group(member) => member.is_open(),
+            Self::Invalid => true,
+        }
+    }
+
+    pub(super) fn attributes(&self) -> Vec<&str> {
+        match self {
+            Self::Leaf(leaf) => leaf
+                .schema
+                .attributes()
+                .iter()
+                .map(|one| one.name())
+                .collect(),
+            Self::Template(template) => template.outputs.keys().map(String::as_str).collect(),
+            Self::Group(member) => {
+                let mut names = member.attributes();
+                names.retain(|name| !group::ATTRIBUTES.contains(name));
+                names.extend(group::ATTRIBUTES);
+                names
+            }
+            Self::Invalid => Vec::new(),
+        }
+    }
+
+    pub(super) fn has_attribute(&self, name: &str) -> bool {
+        match self {
+            Self::Leaf(leaf) => self.is_open() || leaf.schema.find_attribute(name).is_some(),
+            Self::Template(template) => template.outputs.contains_key(name),
+            Self::Group(member) => group::ATTRIBUTES.contains(&name) || member.has_attribute(name),
+            Self::Invalid => true,
+        }
+    }
+
+    pub(super) fn height(&self) -> usize {
+        match self {
+            Self::Template(template) => template.height + 1,
+            Self::Group(member) => member.height(),
+            Self::Leaf(_) | Self::Invalid => 0,
+        }
+    }
+}

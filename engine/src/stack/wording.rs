@@ -1,0 +1,81 @@
+//! The parts that messages share: quotations, lists and suggestions.
+
+use std::fmt::Display;
+
+use stepclock_resources::resource::Value;
+
+/// The characters of a name or a value that a message quotes.
+const QUOTED: usize = 100;
+/// The items that a message lists.
+const LISTED: usize = 12;
+
+fn shortened(text: &str) -> String {
+    match text.char_indices().nth(QUOTED) {
+        Some((place, _)) => format!("{}...", &text[..place]),
+        None => text.to_owned(),
+    }
+}
+
+pub(super) fn quoted(name: &str) -> String {
+    format!("\"{}\"", shortened(name))
+}
+
+/// A scalar as it was written, or the kind of anything else. It never shows a secret.
+pub(super) fn described(value: &Value) -> String {
+    match value.text() {
+        Some(_) if value.is_secret() => "a secret value".to_owned(),
+        Some(text) if value.as_str().is_some() => quoted(&text),
+        Some(text) => shortened(&text),
+        None => value.kind_name().to_owned(),
+    }
+}
+
+/// The first few items, with `separator` between them.
+pub(super) fn listed(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
+    let mut items = items.into_iter();
+    let first = items.by_ref().take(LISTED);
+    let mut shown: Vec<_> = first.map(|item| shortened(&item.to_string())).collect();
+    match items.count() {
+        0 => {}
+        more => shown.push(format!("({more} more)")),
+    }
+    shown.join(separator)
+}
+
+/// How a message about an unknown name ends: with the nearest known one, or else with a few.
+///
+/// ```
+/// use stepclock_engine::stack::suggestion;
+///
+/// assert_eq!(suggestion("timout", ["count", "timeout"]), r#"; did you mean "timeout"?"#);
+/// assert_eq!(suggestion("size", ["count", "timeout"]), "; expected one of: count, timeout");
+/// ```
+pub fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<_> = known.into_iter().collect();
+    match nearest(name, known.iter().copied()) {
+        Some(nearest) => format!("; did you mean {}?", quoted(nearest)),
+        None if known.is_empty() => "; there are none".to_owned(),
+        None => format!("; expected one of: {}", listed(known, ", ")),
+    }
+}
+
+/// The known name that `name` is most likely a slip for.
+pub(super) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    if name.len() > QUOTED {
+        return None;
+    }
+    let allowed = (name.len() / 3).clamp(1, 3);
+    let folded = name.to_lowercase();
+    let candidates = known.into_iter();
+    candidates
+        .filter(|candidate| candidate.len().abs_diff(name.len()) <= allowed)
+        .map(|candidate| {
+            (
+                strsim::osa_distance(&folded, &candidate.to_lowercase()),
+                candidate,
+            )
+        })
+        .filter(|&(distance, _)| distance <= allowed && distance < name.len())
+        .min_by_key(|&(distance, candidate)| (distance, strsim::osa_distance(name, candidate)))
+        .map(|(_, candidate)| candidate)
+}
