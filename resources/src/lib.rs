@@ -18,9 +18,11 @@ pub mod http;
 mod net;
 #[cfg(feature = "probe")]
 pub mod probe;
+pub mod resource;
 #[cfg(feature = "sender")]
 pub mod sender;
 pub mod text;
+pub mod types;
 pub mod wait;
 
 #[cfg(all(

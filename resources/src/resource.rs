@@ -1,0 +1,203 @@
+//! The contract between an engine and the types of resource that it manages.
+//!
+//! A type implements [`Resource`], and describes itself with a [`Schema`]. The engine lends each
+//! action a [`Site`]. [`Types`] holds the types by name, and [`testing`] tests one alone.
+
+mod coerce;
+mod error;
+pub mod host;
+mod log_file;
+mod mailbox;
+mod map;
+mod property;
+mod registry;
+mod schema;
+mod seconds;
+mod site;
+mod stored;
+pub mod testing;
+mod value;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use stepclock::Cx;
+
+pub use self::coerce::Mismatch;
+pub use self::error::ResourceError;
+pub use self::log_file::LogFile;
+pub use self::mailbox::Mailbox;
+pub use self::map::Map;
+pub use self::property::{Kind, Property};
+pub use self::registry::Types;
+pub use self::schema::{Attribute, Schema};
+pub use self::seconds::{InvalidDuration, Seconds};
+pub use self::site::{Attempt, Site};
+pub use self::value::{Data, Value};
+
+/// A type of resource: how to create, change and delete one, and how to find it after a crash.
+///
+/// The engine stores its intent before it calls an action, and the result before anything relies
+/// on it. Write the methods as `async fn`s. They are tasks: they wait through `cx`, and never block.
+///
+/// ```
+/// use serde::{Deserialize, Serialize};
+/// use stepclock::Cx;
+/// use stepclock_resources::resource::{
+///     Attribute, Kind, Property, Resource, ResourceError, Schema, Site, Types,
+/// };
+///
+/// struct Greeting;
+///
+/// #[derive(Deserialize)]
+/// struct Props { name: String }
+///
+/// #[derive(Deserialize, Serialize)]
+/// struct State { text: String }
+///
+/// impl Resource for Greeting {
+///     type Props = Props;
+///     type State = State;
+///
+///     fn schema(&self) -> Schema {
+///         Schema::new("Greets someone.")
+///             .property(Property::new("name", Kind::String, "Whom to greet.").required())
+///             .attribute(Attribute::new("text", "The greeting."))
+///             .pure()
+///     }
+///
+///     async fn create(&self, _: &Cx, _: &Site, props: Props) -> Result<State, ResourceError> {
+///         Ok(State { text: format!("Hello, {}", props.name) })
+///     }
+/// }
+///
+/// let types = Types::new().with("Acme::Greeting", Greeting);
+/// assert!(types.schema("Acme::Greeting").is_some());
+/// ```
+pub trait Resource: Send + Sync + 'static {
+    /// The properties, resolved and coerced by the schema, with defaults filled in.
+    type Props: DeserializeOwned + Send;
+
+    /// What is stored about a resource. Each attribute is the field of the same name.
+    ///
+    /// Later versions of the type must go on reading what this one stores.
+    type State: Serialize + DeserializeOwned + Send;
+
+    /// The properties, the attributes, and how the engine should treat the type. Asked once.
+    fn schema(&self) -> Schema;
+
+    /// Makes the resource, and ends when it is ready for its dependents.
+    ///
+    /// After a failure the next run calls it again, with the checkpoint that it left.
+    fn create(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        props: Self::Props,
+    ) -> impl Future<Output = Result<Self::State, ResourceError>> + Send;
+
+    /// Follows a change of the [fingerprint](Self::fingerprint), or of properties that are all
+    /// [in place](Property::in_place). The default asks for a replacement.
+    fn update(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        props: Self::Props,
+        previous: Previous<Self::Props, Self::State>,
+    ) -> impl Future<Output = Result<Updated<Self::State>, ResourceError>> + Send {
+        let _ = (cx, site, props, previous);
+        async { Ok(Updated::Replace) }
+    }
+
+    /// Removes the resource, or whatever a create that never finished left of it. Then there is
+    /// no `state`, and the [checkpoint](Site::last_checkpoint) and the [id](Site::id) tell what to
+    /// look for. The default does nothing.
+    ///
+    /// After a crash it is called again, so finding nothing to remove is a success.
+    fn delete(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        props: Self::Props,
+        state: Option<Self::State>,
+    ) -> impl Future<Output = Result<(), ResourceError>> + Send {
+        let _ = (cx, site, props, state);
+        async { Ok(()) }
+    }
+
+    /// Finds out what became of a create or an update that a crash or an interrupt cut short.
+    ///
+    /// It gets that action's properties, [key](Site::key) and [checkpoint](Site::last_checkpoint),
+    /// and may wait for work that is still under way. The default is that nobody knows.
+    fn recover(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        props: Self::Props,
+    ) -> impl Future<Output = Result<Recovered<Self::State>, ResourceError>> + Send {
+        let _ = (cx, site, props);
+        async {
+            Ok(Recovered::Unknown(
+                "it was cut short, and left no result".into(),
+            ))
+        }
+    }
+
+    /// Sums up what the resource is made from beside its properties, such as a file's contents.
+    /// When that changes, the resource is updated. The default is nothing.
+    ///
+    /// A plan asks too, so it must change nothing.
+    fn fingerprint(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        props: Self::Props,
+    ) -> impl Future<Output = Result<Option<String>, ResourceError>> + Send {
+        let _ = (cx, site, props);
+        async { Ok(None) }
+    }
+}
+
+/// A resource as its last successful create or update left it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Previous<P, S> {
+    /// The properties that it had.
+    pub props: P,
+    /// The state that it had.
+    pub state: S,
+    /// The [fingerprint](Resource::fingerprint) that it had.
+    pub fingerprint: Option<String>,
+}
+
+impl<P, S> Previous<P, S> {
+    /// One with no fingerprint, to call [`Resource::update`] in a test.
+    pub fn new(props: P, state: S) -> Self {
+        Self {
+            props,
+            state,
+            fingerprint: None,
+        }
+    }
+}
+
+/// How [`Resource::update`] dealt with a change.
+#[derive(Clone, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub enum Updated<S> {
+    /// It made the change, and this is the new state.
+    InPlace(S),
+    /// It touched nothing. The change needs a new resource.
+    Replace,
+}
+
+/// What [`Resource::recover`] found.
+#[derive(Clone, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub enum Recovered<S> {
+    /// The action has finished, with this state.
+    Done(S),
+    /// It is safe to call the action again. It keeps its key and its checkpoint.
+    Redo,
+    /// There is no telling, for this reason. A person has to settle it.
+    Unknown(String),
+}

@@ -1,0 +1,188 @@
+//! A type of resource, with its Rust types erased.
+
+use std::fmt;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use futures_lite::FutureExt;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
+use stepclock::Cx;
+
+use super::Pending;
+use crate::resource::{Map, Previous, Recovered, Resource, ResourceError, Schema, Site, Updated};
+
+/// Calls a [`Resource`] with coerced properties and stored state. A panic becomes an error.
+#[derive(Clone)]
+pub struct Driver(Arc<(Schema, Box<dyn Erased>)>);
+
+impl Driver {
+    pub(in crate::resource) fn new(resource: impl Resource) -> Self {
+        Self(Arc::new((resource.schema(), Box::new(resource))))
+    }
+
+    /// See [`Resource::schema`].
+    pub fn schema(&self) -> &Schema {
+        &self.0.0
+    }
+
+    /// See [`Resource::create`].
+    pub fn create<'a>(&'a self, cx: &'a Cx, site: &'a Site, props: &'a Map) -> Pending<'a, Json> {
+        self.0.1.create(Call { cx, site, props })
+    }
+
+    /// See [`Resource::update`]. The last three arguments make the [`Previous`].
+    pub fn update<'a>(
+        &'a self,
+        cx: &'a Cx,
+        site: &'a Site,
+        props: &'a Map,
+        old_props: &'a Map,
+        state: Json,
+        fingerprint: Option<String>,
+    ) -> Pending<'a, Updated<Json>> {
+        let previous = Previous {
+            props: old_props,
+            state,
+            fingerprint,
+        };
+        self.0.1.update(Call { cx, site, props }, previous)
+    }
+
+    /// See [`Resource::delete`].
+    pub fn delete<'a>(
+        &'a self,
+        cx: &'a Cx,
+        site: &'a Site,
+        props: &'a Map,
+        state: Option<Json>,
+    ) -> Pending<'a, ()> {
+        self.0.1.delete(Call { cx, site, props }, state)
+    }
+
+    /// See [`Resource::recover`].
+    pub fn recover<'a>(
+        &'a self,
+        cx: &'a Cx,
+        site: &'a Site,
+        props: &'a Map,
+    ) -> Pending<'a, Recovered<Json>> {
+        self.0.1.recover(Call { cx, site, props })
+    }
+
+    /// See [`Resource::fingerprint`].
+    pub fn fingerprint<'a>(
+        &'a self,
+        cx: &'a Cx,
+        site: &'a Site,
+        props: &'a Map,
+    ) -> Pending<'a, Option<String>> {
+        self.0.1.fingerprint(Call { cx, site, props })
+    }
+}
+
+impl fmt::Debug for Driver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Driver").field(self.schema()).finish()
+    }
+}
+
+struct Call<'a> {
+    cx: &'a Cx,
+    site: &'a Site,
+    props: &'a Map,
+}
+
+trait Erased: Send + Sync {
+    fn create<'a>(&'a self, call: Call<'a>) -> Pending<'a, Json>;
+    fn update<'a>(
+        &'a self,
+        call: Call<'a>,
+        _: Previous<&'a Map, Json>,
+    ) -> Pending<'a, Updated<Json>>;
+    fn delete<'a>(&'a self, call: Call<'a>, state: Option<Json>) -> Pending<'a, ()>;
+    fn recover<'a>(&'a self, call: Call<'a>) -> Pending<'a, Recovered<Json>>;
+    fn fingerprint<'a>(&'a self, call: Call<'a>) -> Pending<'a, Option<String>>;
+}
+
+impl<R: Resource> Erased for R {
+    fn create<'a>(&'a self, Call { cx, site, props }: Call<'a>) -> Pending<'a, Json> {
+        guarded(async move { stored(self.create(cx, site, typed(props)?).await?) })
+    }
+
+    fn update<'a>(
+        &'a self,
+        Call { cx, site, props }: Call<'a>,
+        previous: Previous<&'a Map, Json>,
+    ) -> Pending<'a, Updated<Json>> {
+        guarded(async move {
+            let previous = Previous {
+                props: typed(previous.props)?,
+                state: restored(previous.state)?,
+                fingerprint: previous.fingerprint,
+            };
+            match self.update(cx, site, typed(props)?, previous).await? {
+                Updated::InPlace(state) => stored(state).map(Updated::InPlace),
+                Updated::Replace => Ok(Updated::Replace),
+            }
+        })
+    }
+
+    fn delete<'a>(&'a self, call: Call<'a>, state: Option<Json>) -> Pending<'a, ()> {
+        guarded(async move {
+            let (props, state) = (typed(call.props)?, state.map(restored).transpose()?);
+            self.delete(call.cx, call.site, props, state).await
+        })
+    }
+
+    fn recover<'a>(&'a self, Call { cx, site, props }: Call<'a>) -> Pending<'a, Recovered<Json>> {
+        guarded(async move {
+            match self.recover(cx, site, typed(props)?).await? {
+                Recovered::Done(state) => stored(state).map(Recovered::Done),
+                Recovered::Redo => Ok(Recovered::Redo),
+                Recovered::Unknown(reason) => Ok(Recovered::Unknown(reason)),
+            }
+        })
+    }
+
+    fn fingerprint<'a>(&'a self, call: Call<'a>) -> Pending<'a, Option<String>> {
+        guarded(async move {
+            let props = typed(call.props)?;
+            self.fingerprint(call.cx, call.site, props).await
+        })
+    }
+}
+
+fn guarded<'a, T>(
+    action: impl Future<Output = Result<T, ResourceError>> + Send + 'a,
+) -> Pending<'a, T> {
+    Box::pin(async {
+        let ended = AssertUnwindSafe(action).catch_unwind().await;
+        ended.unwrap_or_else(|panic| {
+            let text = panic.downcast_ref::<String>().map(String::as_str);
+            let text = text.or_else(|| panic.downcast_ref::<&str>().copied());
+            let text = text.unwrap_or("no message");
+            Err(ResourceError::new(format!("the type panicked: {text}")))
+        })
+    })
+}
+
+pub(in crate::resource) fn typed<P: DeserializeOwned>(props: &Map) -> Result<P, ResourceError> {
+    let json = props.iter().map(|(name, value)| (name, value.reveal()));
+    serde_json::from_value(json.collect()).map_err(|error| {
+        ResourceError::new(format!("the type cannot read its properties: {error}"))
+    })
+}
+
+fn restored<S: DeserializeOwned>(state: Json) -> Result<S, ResourceError> {
+    serde_json::from_value(state)
+        .map_err(|error| ResourceError::new(format!("the type cannot read its state: {error}")))
+}
+
+/// The action has taken effect by now, so running it again is for a person to decide.
+fn stored(state: impl Serialize) -> Result<Json, ResourceError> {
+    serde_json::to_value(state).map_err(|error| {
+        ResourceError::new(format!("the type's state cannot be stored: {error}")).needs_resolve()
+    })
+}

@@ -1,0 +1,230 @@
+//! What a type says about itself.
+
+use super::{Map, Mismatch, Property};
+
+type Refinement = fn(&mut Map) -> Result<(), Mismatch>;
+
+/// A type's properties and attributes, and how the engine should treat it.
+///
+/// Validation, coercion, plans and `stepclock types` all come from it.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Schema {
+    description: String,
+    properties: Vec<Property>,
+    attributes: Vec<Attribute>,
+    alternatives: Vec<Vec<String>>,
+    pub(super) refinement: Option<Refinement>,
+    reference: Option<Attribute>,
+    takes_anything: bool,
+    only_waits: bool,
+    is_pure: bool,
+    is_delete_first: bool,
+    is_host_bound: bool,
+    is_handle: bool,
+}
+
+impl Schema {
+    /// A type with no properties and no attributes, which acts on the world.
+    pub fn new(description: impl Into<String>) -> Self {
+        Self {
+            description: description.into(),
+            ..Self::default()
+        }
+    }
+
+    /// Adds a property.
+    pub fn property(mut self, property: Property) -> Self {
+        self.properties.push(property);
+        self
+    }
+
+    /// Adds an attribute.
+    pub fn attribute(mut self, attribute: Attribute) -> Self {
+        self.attributes.push(attribute);
+        self
+    }
+
+    /// One of these properties must be given, and no more than one.
+    pub fn exactly_one_of(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let names = names.into_iter().map(Into::into);
+        self.alternatives.push(names.collect());
+        self
+    }
+
+    /// Checks or adjusts the properties together, once each is coerced and all are known.
+    pub fn refine(mut self, refinement: fn(&mut Map) -> Result<(), Mismatch>) -> Self {
+        self.refinement = Some(refinement);
+        self
+    }
+
+    /// Makes a field of the state what `get_resource` and `Ref` give, in place of the resource's
+    /// path. An [`Attribute`] in place of the field's name can say that it is secret.
+    pub fn reference(mut self, field: impl Into<Attribute>) -> Self {
+        self.reference = Some(field.into());
+        self
+    }
+
+    /// It takes any properties, which all change in place, and has any attribute, as null.
+    pub fn accepts_anything(mut self) -> Self {
+        self.takes_anything = true;
+        self
+    }
+
+    /// Its actions only wait. They do not count towards `--parallel`, and a failure elsewhere
+    /// interrupts them at once.
+    pub fn waits_only(mut self) -> Self {
+        self.only_waits = true;
+        self
+    }
+
+    /// Its actions leave nothing but their result. No intent is stored for them, they do not count
+    /// towards `--parallel`, and after a crash they simply run again.
+    pub fn pure(mut self) -> Self {
+        self.is_pure = true;
+        self
+    }
+
+    /// Two cannot exist at once, so a replacement deletes the old one before it creates the new.
+    pub fn delete_first(mut self) -> Self {
+        self.is_delete_first = true;
+        self
+    }
+
+    /// What it makes is on the machine that made it.
+    pub fn host_bound(mut self) -> Self {
+        self.is_host_bound = true;
+        self
+    }
+
+    /// Each resource of the type collects signals, in its [mailbox](super::Site::own_mailbox).
+    pub fn handle(mut self) -> Self {
+        self.is_handle = true;
+        self
+    }
+
+    /// What the type is for.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// Its properties, in the order added.
+    pub fn properties(&self) -> &[Property] {
+        &self.properties
+    }
+
+    /// Its attributes, in the order added.
+    pub fn attributes(&self) -> &[Attribute] {
+        &self.attributes
+    }
+
+    /// The property with this name.
+    pub fn find_property(&self, name: &str) -> Option<&Property> {
+        self.properties.iter().find(|known| known.name() == name)
+    }
+
+    /// The attribute with this name.
+    pub fn find_attribute(&self, name: &str) -> Option<&Attribute> {
+        self.attributes.iter().find(|known| known.name() == name)
+    }
+
+    /// Each set of properties of which it takes [exactly one](Self::exactly_one_of).
+    pub fn alternatives(&self) -> &[Vec<String>] {
+        &self.alternatives
+    }
+
+    /// The field that is its [reference](Self::reference).
+    pub fn reference_field(&self) -> Option<&Attribute> {
+        self.reference.as_ref()
+    }
+
+    /// Whether it [accepts anything](Self::accepts_anything).
+    pub fn takes_anything(&self) -> bool {
+        self.takes_anything
+    }
+
+    /// Whether it [waits only](Self::waits_only).
+    pub fn only_waits(&self) -> bool {
+        self.only_waits
+    }
+
+    /// Whether it is [pure](Self::pure).
+    pub fn is_pure(&self) -> bool {
+        self.is_pure
+    }
+
+    /// Whether it is [delete-first](Self::delete_first).
+    pub fn is_delete_first(&self) -> bool {
+        self.is_delete_first
+    }
+
+    /// Whether it is [bound to its host](Self::host_bound).
+    pub fn is_host_bound(&self) -> bool {
+        self.is_host_bound
+    }
+
+    /// Whether it is a [handle](Self::handle).
+    pub fn is_handle(&self) -> bool {
+        self.is_handle
+    }
+}
+
+/// One attribute of a type: the field of that name in its state, or null if there is none.
+///
+/// Unless it says otherwise, it is secret when any of the resource's properties is.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Attribute {
+    name: String,
+    description: String,
+    is_secret: Option<bool>,
+}
+
+impl Attribute {
+    /// An attribute with this name. The description is for `stepclock types`.
+    pub fn new(name: impl Into<String>, description: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            description: description.into(),
+            is_secret: None,
+        }
+    }
+
+    /// It is always secret.
+    pub fn secret(mut self) -> Self {
+        self.is_secret = Some(true);
+        self
+    }
+
+    /// It is not made from the properties, so their secrecy does not pass to it.
+    pub fn never_secret(mut self) -> Self {
+        self.is_secret = Some(false);
+        self
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What it gives.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// Whether it is always [secret](Self::secret).
+    pub fn is_secret(&self) -> bool {
+        self.is_secret == Some(true)
+    }
+
+    /// Whether it is [never secret](Self::never_secret).
+    pub fn is_never_secret(&self) -> bool {
+        self.is_secret == Some(false)
+    }
+}
+
+impl From<&str> for Attribute {
+    fn from(name: &str) -> Self {
+        Self::new(name, "")
+    }
+}

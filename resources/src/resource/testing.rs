@@ -1,0 +1,256 @@
+//! Testing a type of resource alone, with no engine.
+//!
+//! A [`TestSite`] stands in for the engine. [`crash_everywhere`] cuts a create short at each of
+//! its yield points, and has the type recover.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
+
+use serde_json::Value as Json;
+use stepclock::testing::{Fault, interrupt_everywhere};
+use stepclock::{Cx, TaskRunner};
+
+use super::host::{Assignment, Entry, Host, Pending, Record, SeededBytes, typed};
+use super::{Attempt, LogFile, Mailbox, Recovered, Resource, ResourceError, Site, Value};
+use crate::wait::Signal;
+
+/// A stand-in for the engine, for one resource. It remembers what the engine would have stored.
+///
+/// ```
+/// use std::time::Duration;
+/// use stepclock::{FakeClock, TaskRunner};
+/// use stepclock_resources::resource::{Attempt, testing::TestSite};
+///
+/// let engine = TestSite::new("volume");
+/// TaskRunner::with_clock(FakeClock::new(), async |cx| {
+///     let first = engine.site(cx, Attempt::First);
+///     first.checkpoint(cx, "vol-1").await?;
+///
+///     let second = engine.site(cx, Attempt::AfterCrash);
+///     assert_eq!(second.key(), first.key());
+///     assert_eq!(second.last_checkpoint()?, Some("vol-1".to_owned()));
+///     Ok::<(), stepclock_resources::resource::ResourceError>(())
+/// })
+/// .run()?;
+/// # Ok::<(), stepclock_resources::resource::ResourceError>(())
+/// ```
+pub struct TestSite {
+    double: Arc<Double>,
+}
+
+struct Double {
+    memory: Mutex<Memory>,
+    random: SeededBytes,
+}
+
+struct Memory {
+    assignment: Assignment,
+    published: Option<Json>,
+    mailboxes: HashMap<String, Mailbox>,
+}
+
+impl TestSite {
+    /// For a resource with this name, and with no folder or log.
+    pub fn new(name: &str) -> Self {
+        let random = SeededBytes::new(name);
+        let mut assignment = Assignment::new(name, SystemTime::UNIX_EPOCH);
+        assignment.id = hex(&random);
+        let memory = Mutex::new(Memory {
+            assignment,
+            published: None,
+            mailboxes: HashMap::new(),
+        });
+        Self {
+            double: Arc::new(Double { memory, random }),
+        }
+    }
+
+    /// Takes `directory` for the stack file's, and keeps the resource's folder and log in it.
+    #[must_use]
+    pub fn in_directory(self, directory: impl Into<PathBuf>) -> Self {
+        let directory = directory.into();
+        let mut memory = self.double.lock();
+        memory.assignment.folder = Some(directory.join("folder"));
+        memory.assignment.log_file = Some(LogFile::new(directory.join("log")));
+        memory.assignment.directory = directory;
+        drop(memory);
+        self
+    }
+
+    /// The mailbox of the handle with this name, which the stack has from now on.
+    pub fn handle(&self, name: &str) -> Mailbox {
+        let mut memory = self.double.lock();
+        let mailbox = memory.mailboxes.entry(name.to_owned()).or_insert_with(|| {
+            let token = hex(&self.double.random);
+            Mailbox::new(
+                &token,
+                format!("http://stepclock.invalid/v1/signal/{token}"),
+            )
+        });
+        mailbox.clone()
+    }
+
+    /// Sends a signal to the [handle](Self::handle) with this name.
+    pub fn signal(&self, handle: &str, signal: Signal) {
+        self.handle(handle).apply(Entry::Signal(signal));
+    }
+
+    /// The site for the next action, with the key and the start that the engine would give it.
+    pub fn site(&self, cx: &Cx, attempt: Attempt) -> Site {
+        let assignment = &mut self.double.lock().assignment;
+        let is_new =
+            assignment.key.is_empty() || matches!(attempt, Attempt::First | Attempt::Retry);
+        if is_new {
+            assignment.key = hex(&self.double.random);
+        }
+        if is_new || attempt == Attempt::AfterInterrupt {
+            assignment.began = cx.wall_time();
+        }
+        assignment.attempt = attempt;
+        Site::new(assignment.clone(), self.double.clone())
+    }
+
+    /// The state that was last [published](Site::publish).
+    pub fn published(&self) -> Option<Json> {
+        self.double.lock().published.clone()
+    }
+
+    /// Creates the resource from `props`, as a stack file would give them.
+    ///
+    /// # Errors
+    ///
+    /// If they do not fit the schema, or the create fails.
+    pub async fn create<R: Resource>(
+        &self,
+        cx: &Cx,
+        resource: &R,
+        props: &Json,
+    ) -> Result<R::State, ResourceError> {
+        let site = self.site(cx, Attempt::First);
+        resource.create(cx, &site, coerce(resource, props)?).await
+    }
+
+    /// Goes on with a create that was cut short, as the next run would: it recovers, and creates
+    /// again if the answer is to redo.
+    ///
+    /// # Errors
+    ///
+    /// If either fails, or the outcome is [unknown](ResourceError::is_unknown).
+    pub async fn resume<R: Resource>(
+        &self,
+        cx: &Cx,
+        resource: &R,
+        props: &Json,
+        after: Attempt,
+    ) -> Result<R::State, ResourceError> {
+        let site = self.site(cx, after);
+        match resource
+            .recover(cx, &site, coerce(resource, props)?)
+            .await?
+        {
+            Recovered::Done(state) => Ok(state),
+            Recovered::Redo => resource.create(cx, &site, coerce(resource, props)?).await,
+            Recovered::Unknown(reason) => Err(ResourceError::unknown(reason)),
+        }
+    }
+}
+
+/// Makes a type's [`Props`](Resource::Props) from properties as a stack file would give them.
+///
+/// # Errors
+///
+/// If they do not fit the schema, or the schema does not fit `Props`.
+pub fn coerce<R: Resource>(resource: &R, props: &Json) -> Result<R::Props, ResourceError> {
+    let props = Value::from(props.clone());
+    let props = props.as_map();
+    let props = props.ok_or_else(|| ResourceError::new("properties must be a map"))?;
+    let coerced = resource.schema().coerce(props).map_err(|mismatches| {
+        let each: Vec<_> = mismatches.iter().map(ToString::to_string).collect();
+        ResourceError::new(each.join("; "))
+    })?;
+    typed(&coerced)
+}
+
+/// Creates a resource undisturbed, and then once for each yield point that the create passed:
+/// crashing it there, and again interrupting it there. Each time it [resumes](TestSite::resume),
+/// and `invariant` asserts what must hold of the end. Gives the number of runs.
+///
+/// `setup` makes the type afresh, with a world of its own. Every run is on a fake clock. In a long
+/// loop, only the first few turns and the last are tried.
+///
+/// # Panics
+///
+/// If `invariant` does. The message names the yield point.
+#[track_caller]
+pub fn crash_everywhere<R: Resource>(
+    mut setup: impl FnMut() -> (R, TestSite),
+    props: &Json,
+    mut invariant: impl FnMut(&R, Result<&R::State, &ResourceError>),
+) -> usize {
+    const TURNS: usize = 5;
+    interrupt_everywhere(&mut setup, async |cx, (resource, site)| {
+        site.create(cx, resource, props).await
+    })
+    .faults([Fault::Crash, Fault::Cancel])
+    .visits(TURNS)
+    .check(|(resource, site), trial| {
+        let after = match (trial.fault(), trial.result()) {
+            (None, ended) | (_, ended @ Ok(_)) => return invariant(resource, ended.as_ref()),
+            (Some(Fault::Crash), _) => Attempt::AfterCrash,
+            (Some(_), _) => Attempt::AfterInterrupt,
+        };
+        let ended = TaskRunner::with_clock(trial.clock().clone(), async |cx| {
+            site.resume(cx, resource, props, after).await
+        })
+        .run();
+        invariant(resource, ended.as_ref());
+    })
+}
+
+fn hex(random: &SeededBytes) -> String {
+    let mut bytes = [0; 16];
+    random.fill(&mut bytes);
+    format!("{:032x}", u128::from_le_bytes(bytes))
+}
+
+impl Double {
+    fn lock(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Host for Double {
+    /// It yields on both sides of the write, so that a crash can fall on either.
+    fn store<'a>(&'a self, cx: &'a Cx, record: Record) -> Pending<'a, ()> {
+        Box::pin(async move {
+            cx.yield_now().await?;
+            match record {
+                Record::Checkpoint(json) => self.lock().assignment.last_checkpoint = Some(json),
+                Record::State(json) => self.lock().published = Some(json),
+                Record::Entry(mailbox, entry) => mailbox.apply(entry),
+            }
+            Ok(cx.yield_now().await?)
+        })
+    }
+
+    fn mailbox(&self, reference: &str) -> Option<Mailbox> {
+        let memory = self.lock();
+        let by_url = || memory.mailboxes.values().find(|m| m.url() == reference);
+        memory.mailboxes.get(reference).or_else(by_url).cloned()
+    }
+
+    fn fill_random(&self, bytes: &mut [u8]) -> Result<(), ResourceError> {
+        self.random.fill(bytes);
+        Ok(())
+    }
+}
+
+impl fmt::Debug for TestSite {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = &self.double.lock().assignment.name;
+        f.debug_tuple("TestSite").field(name).finish()
+    }
+}
