@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 pub use fake::FakeClock;
-pub(crate) use fake::sleeps_polled;
+pub(crate) use fake::{Dial, sleeps_polled};
 pub use system::SystemClock;
 
 use crate::Instant;

@@ -12,7 +12,6 @@ mod outcome;
 mod report;
 mod run;
 mod slot;
-mod timers;
 mod token;
 mod wakes;
 
@@ -31,6 +30,7 @@ use run::Run;
 use slot::{Slot, State};
 pub use token::Token;
 
+use crate::kernel::Names;
 use crate::text::Text;
 use crate::{Cx, Interrupt};
 
@@ -73,7 +73,7 @@ use crate::{Cx, Interrupt};
 pub struct TaskGroup<'a, T, E = Interrupt> {
     id: GroupId,
     slots: Vec<Slot<'a, T, E>>,
-    names: Vec<Text>,
+    names: Names,
     edges: Vec<Edge>,
     settings: Settings,
     port: Option<Port<'a, T, E>>,
@@ -108,7 +108,7 @@ impl<'a, T, E> TaskGroup<'a, T, E> {
         Self {
             id: GroupId::next(),
             slots: Vec::new(),
-            names: Vec::new(),
+            names: Names::default(),
             edges: Vec::new(),
             settings: Settings {
                 limit: usize::MAX,

@@ -1,4 +1,4 @@
-//! A cooperative, generator-style task scheduler for code that mostly waits.
+#![doc = include_str!("cookbook.md")]
 
 mod attempt;
 mod backoff;
@@ -32,22 +32,22 @@ pub use clock::{Clock, FakeClock, SystemClock};
 pub use cx::Cx;
 pub use debounce::Debounce;
 pub use graph::{CycleError, Graph};
-pub use poll::{Check, PollError, Polling, poll};
-pub use reconcile::{Next, Reconcile, ReconcileHandle, Recovery, Resolver, reconcile};
-pub use retry::{Retry, RetryError, retry};
-pub use semaphore::{Permit, Semaphore};
-pub use watch::{Reading, Watch, WatchReader};
 pub use group::{
     GroupClosed, GroupHandle, Member, OnFailure, Outcome, Report, SkipCause, Submission, TaskGroup,
     TaskId, Token,
 };
 pub use interrupt::{Interrupt, InterruptKind};
 pub use observer::{Event, EventKind};
+pub use poll::{Check, PollError, Polling, poll};
+pub use reconcile::{Next, Reconcile, ReconcileHandle, Recovery, Resolver, reconcile};
+pub use retry::{Retry, RetryError, retry};
 pub use runner::{BoxRunner, Canceller, LocalBoxRunner, TaskRunner};
 pub use scope::{Subtask, Timeout};
+pub use semaphore::{Permit, Semaphore};
 pub use snapshot::{Activity, Snapshot, TaskSnapshot};
 pub use status::Status;
 pub use time::Instant;
+pub use watch::{Reading, Watch, WatchReader};
 
 /// The result of a task. Unless it has an error of its own, it fails only when it is interrupted.
 pub type Result<T, E = Interrupt> = std::result::Result<T, E>;

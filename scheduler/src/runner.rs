@@ -193,7 +193,7 @@ impl<F: Future + ?Sized> TaskRunner<F> {
             return self.kept.as_ref().map(|_| Duration::ZERO);
         }
         let due = self.root.due().if_ever()?;
-        Some(due - self.root.shared.now())
+        Some(due - self.root.now())
     }
 
     /// Sets the waker that tells a host loop of an outside event, such as I/O or a cancellation.
@@ -239,7 +239,7 @@ impl<F: Future + ?Sized> TaskRunner<F> {
 
     /// Has the next step find that the task's time is up.
     pub(crate) fn time_out_now(&mut self) {
-        let elapsed = self.root.shared.now().since(Instant::ORIGIN);
+        let elapsed = self.root.now().since(Instant::ORIGIN);
         self.root.force(Reason::TimedOut(elapsed));
     }
 }
@@ -266,7 +266,7 @@ where
     /// task with N ticks takes N + 1 steps.
     #[inline]
     pub fn step(&mut self) -> Poll<Result<T, E>> {
-        self.take_step(self.root.shared.now(), true)
+        self.take_step(self.root.now(), true)
     }
 
     /// Takes a step if anything is due or has been woken. It ends no tick early.
@@ -283,7 +283,7 @@ where
     /// ```
     #[inline]
     pub fn step_due(&mut self) -> Poll<Result<T, E>> {
-        let now = self.root.shared.now();
+        let now = self.root.now();
         if now < self.root.due() {
             return Poll::Pending;
         }
@@ -306,7 +306,7 @@ where
     /// What is due exactly then still happens. A fake clock is left at exactly that time, unless
     /// the task ends first.
     pub fn run_for(&mut self, duration: Duration) -> Poll<Result<T, E>> {
-        let until = self.root.shared.now() + duration;
+        let until = self.root.now() + duration;
         match FakeRun::new(&self.root, until) {
             Some(run) => futures_lite::future::block_on(self.run_fake(run, false)),
             None => async_io::block_on(poll_fn(|context| self.poll_until(until, context))),
@@ -338,7 +338,7 @@ where
     /// In most steps the root's scope has nothing to do, and the task is polled directly.
     #[inline]
     fn take_step(&mut self, now: Instant, manual: bool) -> Poll<Result<T, E>> {
-        let (true, Some(task)) = (self.root.is_calm(now), &mut self.task) else {
+        let Some(task) = self.task.as_mut().filter(|_| self.root.is_calm(now)) else {
             return self.take_full_step(now, manual);
         };
         let step = Step::begin(&mut self.root, now, manual);
@@ -351,6 +351,7 @@ where
         }
     }
 
+    #[cold]
     #[inline(never)]
     fn take_full_step(&mut self, now: Instant, manual: bool) -> Poll<Result<T, E>> {
         if let Some(result) = self.kept.take() {
@@ -362,6 +363,7 @@ where
     }
 
     /// Polls the task through the root's scope, unless it has already given its result.
+    #[cold]
     #[inline(never)]
     fn complete_step(
         task: &mut Option<Pin<Box<F>>>,
@@ -391,7 +393,7 @@ where
         until: Instant,
         context: &mut Context<'_>,
     ) -> Poll<Poll<Result<T, E>>> {
-        let is_last = until != Instant::NEVER && self.root.shared.now() >= until;
+        let is_last = until != Instant::NEVER && self.root.now() >= until;
         let polled = self.step_due();
         if polled.is_ready() || is_last {
             return Poll::Ready(polled);

@@ -119,13 +119,13 @@ impl Snapshot {
             for (first, block) in children.remove(&visit.node).into_iter().flatten().rev() {
                 for (index, row) in block.rows.iter().enumerate().rev() {
                     let is_last_child = stack.len() == siblings_start;
-                    stack.extend(row.get().map(|(wants, deadline)| Visit {
+                    stack.extend(row.get().map(|wants| Visit {
                         node: NodeId(first.0 + index as u64),
-                        name: &block.names[index],
+                        name: block.names.get(index),
                         depth: visit.depth + 1,
                         is_last_child,
                         wants,
-                        deadline,
+                        deadline: block.deadline(index),
                     }));
                 }
             }

@@ -9,6 +9,8 @@ use futures_lite::future;
 
 /// Locks through poison: a task's panic must not take the scheduler's books with it.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    #[cfg(test)]
+    tests::LOCKS.set(tests::LOCKS.get() + 1);
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -87,5 +89,42 @@ impl<S> Drop for Place<'_, S> {
             let waker = lock(&self.monitor.0).waiters.remove(&ticket);
             drop(waker);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+    use std::time::Duration;
+
+    use crate::{FakeClock, TaskGroup, TaskRunner};
+
+    thread_local! {
+        /// The crate locks only through [`lock`](super::lock), so this counts them all.
+        pub(super) static LOCKS: Cell<usize> = const { Cell::new(0) };
+    }
+
+    #[test]
+    fn a_manual_step_takes_no_lock_even_through_scopes_and_a_group() {
+        let (clock, hour) = (FakeClock::new(), Duration::from_secs(3600));
+        let mut runner = TaskRunner::with_clock(clock.clone(), async |cx| {
+            let ticker = async || -> crate::Result<()> {
+                loop {
+                    cx.timeout(hour, cx.shield(cx.tick())).await?;
+                }
+            };
+            let mut group = TaskGroup::new();
+            group.add("member", cx.subtask("inner", ticker()));
+            let group = async { group.run(cx).await.into_result() };
+            cx.try_join(ticker(), group).await
+        })
+        .timeout(hour);
+        runner.start();
+        assert!(LOCKS.take() > 0);
+        for _ in 0..1000 {
+            clock.advance(Duration::from_millis(1));
+            assert!(runner.step().is_pending());
+        }
+        assert_eq!(LOCKS.get(), 0);
     }
 }

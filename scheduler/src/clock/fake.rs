@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, SystemTime};
@@ -41,7 +42,7 @@ const CALENDAR_ORIGIN: Duration = Duration::from_secs(946_684_800);
 /// The builder methods configure this handle and its later clones, so call them first.
 #[derive(Clone)]
 pub struct FakeClock {
-    dial: Arc<Dial>,
+    pub(crate) dial: Arc<Dial>,
     pub(crate) settings: Settings,
 }
 
@@ -53,7 +54,8 @@ pub(crate) struct Settings {
     pub(crate) seed: u64,
 }
 
-struct Dial {
+/// What a clock's clones share.
+pub(crate) struct Dial {
     now: AtomicU64,
     /// The earliest sleeper's time, so that moving a clock that nobody sleeps on takes no lock.
     next_sleeper: AtomicU64,
@@ -61,6 +63,14 @@ struct Dial {
     tickets: AtomicU64,
     /// Equal jumps in a row are stored once, with their count: a long polling test stays small.
     jumps: Mutex<Vec<(Span, usize)>>,
+}
+
+impl Dial {
+    /// For a step, which orders nothing by it. A sleeper must use the clock's own reading.
+    #[inline]
+    pub(crate) fn now(&self) -> Instant {
+        Instant::from_nanos(self.now.load(Relaxed))
+    }
 }
 
 impl FakeClock {

@@ -1,10 +1,9 @@
 //! Which running members are due, and what they want as a whole.
 
-use super::timers::{Timer, Timers};
 use crate::Instant;
-use crate::kernel::{Row, Traits, Wants};
+use crate::kernel::{Row, Timer, Timers, Traits, Wants};
 
-/// Lists may hold this many outdated entries, beyond one for each member, before a clean-up.
+/// The list of tickers may hold this many outdated entries, beyond one for each live one.
 const SLACK: usize = 64;
 
 /// An index over the members' rows. The rows are the truth, and entries here may be outdated.
@@ -84,9 +83,7 @@ impl Agenda {
     /// What the `running` members want between them.
     #[inline]
     pub(super) fn wants(&mut self, rows: &impl Rows, running: usize) -> Wants {
-        if self.timers.len() > 2 * running + SLACK {
-            self.timers.compact(|timer| rows.has_set(timer));
-        }
+        self.timers.tidy(running, |timer| rows.has_set(timer));
         if self.tickers.len() > 2 * self.ticking + SLACK {
             self.prune_tickers(rows);
         }
@@ -95,7 +92,8 @@ impl Agenda {
         let at = if self.next.iter().copied().any(is_live) {
             Instant::ORIGIN
         } else {
-            self.timers.earliest(|timer| rows.has_set(timer))
+            let earliest = self.timers.earliest(|timer| rows.has_set(timer));
+            earliest.map_or(Instant::NEVER, |timer| timer.at)
         };
         let traits = Traits::TICKING
             .only_if(self.ticking > 0)
@@ -107,7 +105,7 @@ impl Agenda {
     fn prune_tickers(&mut self, rows: &impl Rows) {
         self.tickers.retain(|&member| {
             let live = rows.row(member).and_then(Row::get);
-            live.is_some_and(|(wants, _)| wants.traits.has(Traits::TICKING))
+            live.is_some_and(|wants| wants.traits.has(Traits::TICKING))
         });
         self.tickers.sort_unstable();
         self.tickers.dedup();

@@ -11,10 +11,11 @@ pub(super) struct Edge {
 #[derive(Default)]
 pub(super) struct Edges {
     /// Member `n` has `dependents[starts[n]..starts[n + 1]]`.
-    starts: Vec<usize>,
+    starts: Vec<u32>,
     dependents: Vec<u32>,
     /// How many dependencies each member still waits for.
     waiting: Vec<u32>,
+    released: Vec<u32>,
 }
 
 impl Edges {
@@ -22,6 +23,10 @@ impl Edges {
         if edges.is_empty() {
             return Self::default();
         }
+        assert!(
+            u32::try_from(edges.len()).is_ok(),
+            "a group has at most 4,294,967,295 edges"
+        );
         let (mut starts, mut waiting) = (vec![0; members + 1], vec![0; members]);
         for edge in &edges {
             starts[edge.from as usize] += 1;
@@ -37,12 +42,13 @@ impl Edges {
         for edge in edges.iter().rev() {
             let start = &mut starts[edge.from as usize];
             *start -= 1;
-            dependents[*start] = edge.to;
+            dependents[*start as usize] = edge.to;
         }
         Self {
             starts,
             dependents,
             waiting,
+            released: Vec::new(),
         }
     }
 
@@ -56,22 +62,39 @@ impl Edges {
         &self.dependents[self.range(member)]
     }
 
-    /// Lists the dependents of `member` that waited only for it.
+    /// Notes that `member` holds its dependents up no longer.
     #[inline]
-    pub(super) fn release(&mut self, member: u32, freed: &mut Vec<u32>) {
-        for &dependent in &self.dependents[self.range(member)] {
+    pub(super) fn release(&mut self, member: u32) {
+        if !self.starts.is_empty() {
+            self.released.push(member);
+        }
+    }
+
+    /// Lists the members that have nothing left to wait for since the last call.
+    ///
+    /// Doing a whole round at once, in passes that have few branches, overlaps the cache misses.
+    #[inline]
+    pub(super) fn take_freed(&mut self, freed: &mut Vec<u32>) {
+        let first = freed.len();
+        for &member in &self.released {
+            freed.extend_from_slice(self.dependents(member));
+        }
+        self.released.clear();
+        let mut end = first;
+        for position in first..freed.len() {
+            let dependent = freed[position];
             let waiting = &mut self.waiting[dependent as usize];
             *waiting -= 1;
-            if *waiting == 0 {
-                freed.push(dependent);
-            }
+            freed[end] = dependent;
+            end += usize::from(*waiting == 0);
         }
+        freed.truncate(end);
     }
 
     #[inline]
     fn range(&self, member: u32) -> std::ops::Range<usize> {
         match self.starts.get(member as usize..) {
-            Some(&[start, end, ..]) => start..end,
+            Some(&[start, end, ..]) => start as usize..end as usize,
             _ => 0..0,
         }
     }

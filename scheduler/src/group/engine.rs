@@ -207,6 +207,7 @@ impl<'c, 'a, T, E: From<Interrupt>> Engine<'c, 'a, T, E> {
 
 impl<T, E> Engine<'_, '_, T, E> {
     fn queue_freed(&mut self) {
+        self.edges.take_freed(&mut self.freed);
         if !self.freed.is_empty() {
             let mut freed = mem::take(&mut self.freed);
             freed.sort_unstable();

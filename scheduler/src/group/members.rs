@@ -8,7 +8,7 @@ use super::id::GroupId;
 use super::mailbox::Notify;
 use super::slot::{self, Record, Slot, State};
 use super::{SkipCause, TaskId};
-use crate::kernel::{Block, Branch, Row, Shared};
+use crate::kernel::{Branch, Names, Row, Shared};
 use crate::text::Text;
 
 /// An added member keeps its slot for good. A submitted one is a *guest*: it takes a slot after
@@ -46,7 +46,7 @@ pub(super) struct Seat<'m, 'c, 'a, T, E> {
 
 /// Each member that is to be reported, in the order of their ids.
 pub(super) struct Roll<T, E> {
-    pub(super) names: Vec<Text>,
+    pub(super) names: Names,
     pub(super) records: Vec<Record<T, E>>,
     /// The ids of the last so many.
     pub(super) submitted: Vec<TaskId>,
@@ -57,15 +57,14 @@ impl<'c, 'a, T, E> Members<'c, 'a, T, E> {
         shared: &'c Shared,
         group: GroupId,
         mut slots: Vec<Slot<'a, T, E>>,
-        mut names: Vec<Text>,
+        names: Names,
     ) -> Self {
         slots.shrink_to_fit();
-        names.shrink_to_fit();
         Self {
             added_count: slots.len(),
             slots,
             guests: Vec::new(),
-            added: Branch::graft(shared, Block::new(names)),
+            added: Branch::graft(shared, names),
             group,
             vacant: Vec::new(),
             seats: BTreeMap::new(),
@@ -140,8 +139,14 @@ impl<'c, 'a, T, E> Members<'c, 'a, T, E> {
     pub(super) fn warm(&self, members: &[u32]) {
         let mut seen = 0;
         for &member in members {
+            let slot = self.slot(member);
+            // Both ends, since a slot may lie across two cache lines.
+            seen ^= u64::from(slot.is_running()) ^ u64::from(slot.extras.is_some());
+            seen ^= self.row(member).map_or(0, |row| row.wakes_at().nanos());
+        }
+        for &member in members {
             if let State::Unstarted(body) | State::Running(body) = &self.slot(member).state {
-                seen ^= body.started.nanos();
+                seen ^= body.warm();
             }
         }
         black_box(seen);
@@ -164,7 +169,7 @@ impl<'c, 'a, T, E> Members<'c, 'a, T, E> {
         self.slots[member as usize] = slot;
         self.guests[member as usize - self.added_count] = Some(Guest {
             id,
-            branch: Branch::graft(shared, Block::new(vec![name])),
+            branch: Branch::graft(shared, Names::one(name)),
             waiting,
             notify,
         });

@@ -47,7 +47,7 @@ impl<T, E> Report<T, E> {
     /// A member's name.
     #[track_caller]
     pub fn name(&self, id: TaskId) -> &str {
-        &self.roll.names[self.position(id)]
+        self.roll.names.get(self.position(id))
     }
 
     /// How long a member ran, clean-up included. Zero if it was skipped.
@@ -58,13 +58,13 @@ impl<T, E> Report<T, E> {
 
     /// Each member's id, name and outcome: first as added, and then as submitted.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (TaskId, &str, &Outcome<T, E>)> {
-        let members = self.roll.names.iter().zip(&self.roll.records).enumerate();
-        members.map(|(position, (name, record))| {
+        let records = self.roll.records.iter().enumerate();
+        records.map(|(position, record)| {
             let id = match position.checked_sub(self.added()) {
                 Some(later) => self.roll.submitted[later],
                 None => self.group.added(position as u32),
             };
-            (id, &**name, &record.outcome)
+            (id, &**self.roll.names.get(position), &record.outcome)
         })
     }
 
@@ -92,7 +92,7 @@ impl<T, E> Report<T, E> {
         };
         if let Some(position) = position {
             let cause = Cause {
-                task: self.roll.names[position].clone(),
+                task: self.roll.names.get(position).clone(),
                 reason: match self.roll.records[position].outcome {
                     Outcome::Skipped(SkipCause::Drained) => {
                         Reason::cancelled_because(Why(&self, SkipCause::Drained))
@@ -149,7 +149,7 @@ impl<T, E> fmt::Display for Why<'_, T, E> {
             SkipCause::Drained => return f.write_str("its group was drained"),
         };
         match report.find(*id) {
-            Some(position) => write!(f, "{:?} {deed}", report.roll.names[position]),
+            Some(position) => write!(f, "{:?} {deed}", report.roll.names.get(position)),
             None => write!(f, "a submitted task {deed}"),
         }
     }
@@ -157,7 +157,7 @@ impl<T, E> fmt::Display for Why<'_, T, E> {
 
 impl<T, E: fmt::Display> fmt::Display for Report<T, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names = || self.roll.names.iter().map(|name| Escaped(name).to_string());
+        let names = || self.iter().map(|(_, name, _)| Escaped(name).to_string());
         let widths = names().map(|name| name.chars().count());
         let width = widths.max().unwrap_or(0).min(NAME_COLUMN);
         let mut separator = "";

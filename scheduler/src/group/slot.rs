@@ -1,6 +1,7 @@
 //! One member, from before its start until after its end.
 
 use std::pin::Pin;
+use std::task::{Context, Poll};
 
 use pin_project::pin_project;
 
@@ -38,25 +39,45 @@ pub(super) struct Record<T, E> {
     pub(super) took: Span,
 }
 
-pub(super) type Body<'a, T, E> = Pin<Box<Cell<dyn Future<Output = Result<T, E>> + Send + 'a>>>;
+pub(super) type Body<'a, T, E> = Pin<Box<dyn Task<Output = Result<T, E>> + Send + 'a>>;
 
-/// A future behind one plain field, by reading which a group pulls it into the cache.
-#[pin_project]
-pub(super) struct Cell<F: ?Sized> {
-    pub(super) started: Instant,
-    #[pin]
-    future: F,
+/// A member's future, with when it started.
+pub(super) trait Task: Future {
+    fn start(self: Pin<&mut Self>, now: Instant);
+    fn started(&self) -> Instant;
+    /// Reads both its ends, to pull it into the cache.
+    fn warm(&self) -> u64;
 }
 
-impl<F: ?Sized> Cell<F> {
-    #[inline]
-    pub(super) fn start(self: Pin<&mut Self>, now: Instant) {
+/// Safe code cannot read a future's own bytes, so it lies between two plain fields.
+#[pin_project]
+#[repr(C)]
+struct Cell<F> {
+    head: u8,
+    #[pin]
+    future: F,
+    started: Instant,
+}
+
+impl<F: Future> Future for Cell<F> {
+    type Output = F::Output;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+        self.project().future.poll(context)
+    }
+}
+
+impl<F: Future> Task for Cell<F> {
+    fn start(self: Pin<&mut Self>, now: Instant) {
         *self.project().started = now;
     }
 
-    #[inline]
-    pub(super) fn future(self: Pin<&mut Self>) -> Pin<&mut F> {
-        self.project().future
+    fn started(&self) -> Instant {
+        self.started
+    }
+
+    fn warm(&self) -> u64 {
+        u64::from(self.head) ^ self.started.nanos()
     }
 }
 
@@ -64,8 +85,11 @@ impl<F: ?Sized> Cell<F> {
 pub(super) fn body<'a, T, E>(
     future: impl Future<Output = Result<T, E>> + Send + 'a,
 ) -> Body<'a, T, E> {
-    let started = Instant::NEVER;
-    Box::pin(Cell { started, future })
+    Box::pin(Cell {
+        head: 0,
+        future,
+        started: Instant::NEVER,
+    })
 }
 
 /// Makes a body from the values in its group's slots, or says why one is missing.

@@ -1,7 +1,7 @@
 //! How anything outside a step asks for one.
 
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::{Arc, Mutex};
 use std::task::{Wake, Waker};
 
@@ -30,9 +30,10 @@ impl Bell {
         }
     }
 
+    /// Only [`Self::answer`] makes what the ringer did visible.
     #[inline]
     pub(crate) fn has_rung(&self) -> bool {
-        self.rung.load(Acquire)
+        self.rung.load(Relaxed)
     }
 
     /// Swallows wakes until the next [`Self::answer`], for a step that is about to poll anyway.

@@ -1,12 +1,10 @@
 //! The state of the step that is running.
 
-use std::marker::PhantomData;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::Waker;
 
+use super::register::{Register, words};
 use super::{NodeId, RosterId, Traits, Wants};
 use crate::Instant;
-use crate::time::Span;
 
 /// The state of the running step, and of the innermost scope that is being polled in it.
 ///
@@ -16,13 +14,12 @@ use crate::time::Span;
 /// each access is an ordinary load or store. Any other thread learns from [`Self::is_here`] that
 /// the frame is not its business.
 pub(crate) struct Frame {
-    stepper: Register<ThreadMark>,
+    presence: Register<Presence>,
     now: Register<Instant>,
     steps: Register<u64>,
     last_manual_step: Register<u64>,
     budget: Register<Budget>,
 
-    phase: Register<Phase>,
     waker: Register<WakerId>,
     deadline: Register<Instant>,
     grace_end: Register<Instant>,
@@ -109,12 +106,11 @@ impl Frame {
     pub(crate) fn new() -> Self {
         let outermost = Surroundings::OUTERMOST;
         Self {
-            stepper: Register::new(ThreadMark::NOBODY),
+            presence: Register::new(Presence::NOBODY),
             now: Register::new(Instant::ORIGIN),
             steps: Register::new(0),
             last_manual_step: Register::new(0),
             budget: Register::new(Budget::FULL),
-            phase: Register::new(outermost.phase),
             waker: Register::new(outermost.waker),
             deadline: Register::new(outermost.deadline),
             grace_end: Register::new(outermost.grace_end),
@@ -129,7 +125,7 @@ impl Frame {
     #[inline]
     pub(crate) fn begin_step(&self, now: Instant, manual: bool) {
         let step = self.steps.get() + 1;
-        self.stepper.set(ThreadMark::current());
+        self.presence.set(Presence::current());
         self.now.set(now);
         self.steps.set(step);
         if manual {
@@ -141,13 +137,25 @@ impl Frame {
 
     #[inline]
     pub(crate) fn end_step(&self) {
-        self.stepper.set(ThreadMark::NOBODY);
+        self.presence.set(Presence::NOBODY);
     }
 
     /// Whether the caller is inside this runner's step.
     #[inline]
     pub(crate) fn is_here(&self) -> bool {
-        self.stepper.get() == ThreadMark::current()
+        self.presence.get().thread() == Presence::current()
+    }
+
+    /// Whether it is, and its scope is not interrupted, and the test kit is not watching.
+    #[inline]
+    pub(crate) fn is_routine(&self) -> bool {
+        self.presence.get() == Presence::current()
+    }
+
+    /// Makes the rest of this step no routine one, so that yield points look for a trap.
+    pub(crate) fn set_trapped(&self) {
+        let Presence(word) = self.presence.get();
+        self.presence.set(Presence(word | Presence::TRAPPED));
     }
 
     /// When the step began. Whatever is due by then happens in it.
@@ -197,7 +205,8 @@ impl Frame {
 
     #[inline]
     pub(crate) fn set_surroundings(&self, surroundings: Surroundings) {
-        self.phase.set(surroundings.phase);
+        self.presence
+            .set(self.presence.get().with(surroundings.phase));
         self.waker.set(surroundings.waker);
         self.deadline.set(surroundings.deadline);
         self.grace_end.set(surroundings.grace_end);
@@ -207,12 +216,12 @@ impl Frame {
 
     #[inline]
     pub(crate) fn phase(&self) -> Phase {
-        self.phase.get()
+        self.presence.get().phase()
     }
 
     #[inline]
     pub(crate) fn is_interrupted(&self) -> bool {
-        self.phase.word() != Phase::Running.to_word()
+        self.phase() != Phase::Running
     }
 
     #[inline]
@@ -249,10 +258,10 @@ impl Frame {
         }
     }
 
-    /// Whether [`Self::wants`] is all that the innermost scope's body wants, and no more.
+    /// Whether this poll of the innermost scope has neither dropped wants nor opened a roster.
     #[inline]
     pub(crate) fn is_settled(&self) -> bool {
-        self.roster() == RosterId::NONE && !self.traits.get().has(Traits::STALE)
+        !self.traits.get().has(Traits::STALE.and(Traits::ROSTERED))
     }
 
     #[inline]
@@ -312,83 +321,54 @@ impl Frame {
     }
 }
 
-/// Identifies a live thread by the address of a thread-local, which is cheaper than its id.
+/// Which thread is stepping, and in the low bits the innermost scope's phase and the test kit's
+/// flag. One comparison then tells a yield point that nothing is out of the ordinary.
+///
+/// A thread is known by the address of a thread-local, which is cheaper to get than its id.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct ThreadMark(u64);
+struct Presence(u64);
 
-impl ThreadMark {
+impl Presence {
     const NOBODY: Self = Self(0);
+    const PHASE: u64 = 0b011;
+    const TRAPPED: u64 = 0b100;
 
     #[inline]
     fn current() -> Self {
+        #[repr(align(8))]
+        struct Mark(#[expect(dead_code, reason = "gives it an address of its own")] u8);
         thread_local! {
-            static MARK: u8 = const { 0 };
+            static MARK: Mark = const { Mark(0) };
         }
         MARK.with(|mark| Self(std::ptr::from_ref(mark).addr() as u64))
     }
-}
 
-/// A typed variable with one writer at a time, which other threads may glance at.
-pub(crate) struct Register<T>(AtomicU64, PhantomData<T>);
-
-impl<T: Word> Register<T> {
     #[inline]
-    pub(crate) fn new(value: T) -> Self {
-        Self(AtomicU64::new(value.to_word()), PhantomData)
+    fn thread(self) -> Self {
+        Self(self.0 & !(Self::PHASE | Self::TRAPPED))
     }
 
     #[inline]
-    pub(crate) fn get(&self) -> T {
-        T::from_word(self.word())
-    }
-
-    #[inline]
-    pub(crate) fn set(&self, value: T) {
-        self.0.store(value.to_word(), Relaxed);
-    }
-
-    #[inline]
-    fn word(&self) -> u64 {
-        self.0.load(Relaxed)
-    }
-}
-
-/// A value that fits a [`Register`].
-pub(crate) trait Word: Copy {
-    fn to_word(self) -> u64;
-    fn from_word(word: u64) -> Self;
-}
-
-macro_rules! words {
-    ($($type:ty: $to:expr, $from:expr;)*) => {$(
-        impl Word for $type {
-            #[inline]
-            fn to_word(self) -> u64 {
-                $to(self)
-            }
-
-            #[inline]
-            fn from_word(word: u64) -> Self {
-                $from(word)
-            }
+    fn phase(self) -> Phase {
+        match self.0 & Self::PHASE {
+            0 => Phase::Running,
+            1 => Phase::Interrupted,
+            _ => Phase::Expired,
         }
-    )*};
+    }
+
+    #[inline]
+    fn with(self, phase: Phase) -> Self {
+        Self(self.0 & !Self::PHASE | phase as u64)
+    }
 }
 
 words! {
-    u64: u64::from, u64::from;
-    Instant: Instant::nanos, Instant::from_nanos;
-    Span: Span::nanos, Span::from_nanos;
-    ThreadMark: |mark: ThreadMark| mark.0, ThreadMark;
+    Presence: |presence: Presence| presence.0, Presence;
     WakerId: |id: WakerId| id.0, WakerId;
     NodeId: |id: NodeId| id.0, NodeId;
     RosterId: |id: RosterId| u64::from(id.0), |word| RosterId(word as u32);
     Traits: |traits: Traits| u64::from(traits.0), |word| Traits(word as u32);
     Budget: |budget: Budget| u64::from(budget.reports) << 32 | u64::from(budget.ready),
         |word: u64| Budget { ready: word as u32, reports: (word >> 32) as u32 };
-    Phase: |phase: Phase| phase as u64, |word| match word {
-        0 => Phase::Running,
-        1 => Phase::Interrupted,
-        _ => Phase::Expired,
-    };
 }

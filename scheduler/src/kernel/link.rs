@@ -51,10 +51,10 @@ impl<'a> Link<'a> {
         self.first_step = self.shared.frame.step() as u32;
     }
 
-    /// How many steps have begun since then.
+    /// How many steps have begun since then, up to the one numbered `step`.
     #[inline]
-    pub(crate) fn age(&self) -> u64 {
-        u64::from((self.shared.frame.step() as u32).wrapping_sub(self.first_step))
+    pub(crate) fn age_at(&self, step: u64) -> u64 {
+        u64::from((step as u32).wrapping_sub(self.first_step))
     }
 
     /// Begins an owner that might be ready at once, and says whether it may go on in this step.
@@ -85,8 +85,9 @@ impl<'a> Link<'a> {
     /// Finishes an admitted owner. It spends budget unless it has cost its task a step.
     #[inline]
     pub(crate) fn finish_and_pay(&mut self) {
-        if self.shared.frame.is_here() && self.age() == 0 {
-            self.shared.frame.spend_budget();
+        let frame = &self.shared.frame;
+        if frame.is_here() && self.age_at(frame.step()) == 0 {
+            frame.spend_budget();
         }
         self.finish();
     }
@@ -94,13 +95,23 @@ impl<'a> Link<'a> {
     /// Tells the innermost scope what the owner waits for. Only for use inside the step.
     #[inline]
     pub(crate) fn park(&mut self, context: &Context<'_>, wants: Wants) {
-        let frame = &self.shared.frame;
-        if frame.is_scopes_own(context.waker()) && self.place.entry().is_none() {
-            self.place = Place::FRAME;
-            frame.add_wants(wants);
+        if self.shared.frame.is_scopes_own(context.waker()) && self.place.entry().is_none() {
+            self.park_in_frame(wants);
         } else {
             self.park_in_roster(context.waker(), wants);
         }
+    }
+
+    /// The same for an owner that is in no roster, and is polled with its scope's own waker.
+    #[inline(always)]
+    pub(crate) fn park_in_frame(&mut self, wants: Wants) {
+        self.shared.frame.add_wants(wants);
+        self.place = Place::FRAME;
+    }
+
+    #[inline]
+    pub(crate) fn is_in_frame(&self) -> bool {
+        self.place == Place::FRAME
     }
 
     #[inline(never)]
@@ -110,6 +121,7 @@ impl<'a> Link<'a> {
         let mut table = lock(&self.shared.table);
         if frame.roster() == RosterId::NONE {
             frame.set_roster(table.open(frame.phase()));
+            frame.add_wants(Wants::untimed(Traits::ROSTERED));
         }
         let replaced = self.place.entry().and_then(|entry| table.leave(entry));
         self.place = Place(table.enter(frame.roster(), wants, waker).0);

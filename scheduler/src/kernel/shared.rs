@@ -10,11 +10,13 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::bell::Bell;
-use super::frame::{Frame, Register};
+use super::frame::Frame;
 use super::holds::Holds;
+use super::register::Register;
 use super::table::Table;
 use super::tree::Tree;
 use super::{NodeId, RosterId, Trap};
+use crate::clock::Dial;
 use crate::interrupt::{Cause, Reason, Witness};
 use crate::observer::Observers;
 use crate::random::Random;
@@ -28,7 +30,7 @@ pub(crate) struct Shared {
     pub(crate) frame: Frame,
     pub(crate) clock: Box<dyn Clock>,
     /// The clock again, where it is a bare fake one, to be read without a virtual call.
-    bare_fake: Option<FakeClock>,
+    pub(crate) bare_fake: Option<Arc<Dial>>,
     pub(crate) is_fake: bool,
     pub(crate) poll_interval: Register<Span>,
     pub(crate) default_grace: Register<Span>,
@@ -70,9 +72,10 @@ struct Causes {
 impl Shared {
     pub(crate) fn new(clock: impl Clock) -> Self {
         let seed = clock.as_fake().map(|fake| fake.settings.seed);
+        let bare_fake = (&clock as &dyn Any).downcast_ref::<FakeClock>();
         Self {
             frame: Frame::new(),
-            bare_fake: (&clock as &dyn Any).downcast_ref().cloned(),
+            bare_fake: bare_fake.map(|fake| fake.dial.clone()),
             is_fake: seed.is_some(),
             clock: Box::new(clock),
             poll_interval: Register::new(Duration::from_secs(1).into()),
@@ -100,8 +103,14 @@ impl Shared {
     pub(crate) fn now(&self) -> Instant {
         match &self.bare_fake {
             Some(fake) => fake.now(),
-            None => self.clock.now().min(Instant::LAST),
+            None => self.ask_clock(),
         }
+    }
+
+    /// Reading a real clock costs far more than this call, so the fake one gets the short path.
+    #[cold]
+    pub(crate) fn ask_clock(&self) -> Instant {
+        self.clock.now().min(Instant::LAST)
     }
 
     /// The moment from which a wait of `span` that begins now counts. A wait of zero counts from
@@ -177,7 +186,7 @@ impl Shared {
     /// Why the caller's scope is interrupted, if it is.
     #[inline]
     pub(crate) fn interrupt(&self) -> Option<Interrupt> {
-        if self.frame.is_here() && !self.frame.is_interrupted() {
+        if self.frame.is_routine() {
             None
         } else {
             self.look_up_interrupt()
@@ -188,7 +197,8 @@ impl Shared {
     fn look_up_interrupt(&self) -> Option<Interrupt> {
         let causes = lock(&self.causes);
         if self.frame.is_here() {
-            return causes.innermost.clone();
+            let cause = causes.innermost.as_ref();
+            return cause.filter(|_| self.frame.is_interrupted()).cloned();
         }
         let (root, ended) = (causes.root.clone(), causes.ended);
         drop(causes);

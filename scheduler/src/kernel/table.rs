@@ -3,19 +3,16 @@
 use std::mem;
 use std::task::Waker;
 
-use super::queue::{Item, Queue};
-use super::{Phase, Traits, Wants};
+use super::{Phase, Timer, Timers, Traits, Wants};
 use crate::Instant;
 
 /// Holds a roster for each scope that needs one. The wakers that it gives back must be woken or
 /// dropped only after its lock is released, since either can run any code.
 ///
-/// An entry is *armed* while it has its waker and a place in one of its roster's queues. Then it
+/// An entry is *armed* while it has its waker and a timer in its roster. Then it
 /// is *fired*, until its yield point is polled or dropped. Only the yield point frees it.
 pub(crate) struct Table {
     entries: Slab<Entry>,
-    /// Where each armed entry stands in its queue.
-    positions: Vec<u32>,
     rosters: Slab<Roster>,
 }
 
@@ -36,13 +33,23 @@ pub(super) struct EntryId(pub(super) u32);
 struct Entry {
     waker: Option<Waker>,
     roster: RosterId,
+    at: Instant,
     traits: Traits,
 }
 
+impl Entry {
+    /// Whether `timer`, found among the `ticking` or other timers of `roster`, stands for this.
+    fn is_armed_by(&self, timer: Timer, roster: RosterId, ticking: bool) -> bool {
+        self.waker.is_some()
+            && (self.at, self.roster) == (timer.at, roster)
+            && self.traits.has(Traits::TICKING) == ticking
+    }
+}
+
 struct Roster {
-    timed: Queue,
+    timed: Timers,
     /// Apart from the rest, so that a manual step finds them without a search.
-    ticking: Queue,
+    ticking: Timers,
     /// The scope's phase when the armed entries were last polled.
     phase: Phase,
     members: u32,
@@ -65,8 +72,8 @@ pub(crate) struct Census {
 impl Roster {
     fn new(phase: Phase) -> Self {
         Self {
-            timed: Queue::default(),
-            ticking: Queue::default(),
+            timed: Timers::default(),
+            ticking: Timers::default(),
             phase,
             members: 0,
             fired: 0,
@@ -76,8 +83,8 @@ impl Roster {
         }
     }
 
-    fn queue_for(&mut self, traits: Traits) -> &mut Queue {
-        if traits.has(Traits::TICKING) {
+    fn timers(&mut self, ticking: bool) -> &mut Timers {
+        if ticking {
             &mut self.ticking
         } else {
             &mut self.timed
@@ -98,7 +105,6 @@ impl Table {
     pub(crate) fn new() -> Self {
         let mut table = Self {
             entries: Slab::default(),
-            positions: Vec::new(),
             rosters: Slab::default(),
         };
         table.open(Phase::Running);
@@ -124,18 +130,17 @@ impl Table {
 
     pub(super) fn enter(&mut self, id: RosterId, wants: Wants, waker: Waker) -> EntryId {
         let Wants { at, traits } = wants;
-        let entry = self.entries.insert(Entry {
+        let member = self.entries.insert(Entry {
             waker: Some(waker),
             roster: id,
+            at,
             traits,
         });
-        self.positions.resize(self.entries.items.len(), 0);
         let roster = &mut self.rosters.items[id.0 as usize];
         roster.count(traits, 1);
-        roster
-            .queue_for(traits)
-            .push(Item { at, entry }, &mut self.positions);
-        EntryId(entry)
+        let ticking = traits.has(Traits::TICKING);
+        roster.timers(ticking).push(Timer { at, member });
+        EntryId(member)
     }
 
     #[must_use]
@@ -144,13 +149,7 @@ impl Table {
         let (waker, roster_id) = (entry.waker.take(), entry.roster);
         let roster = &mut self.rosters.items[roster_id.0 as usize];
         roster.count(entry.traits, -1);
-        if waker.is_some() {
-            roster
-                .queue_for(entry.traits)
-                .remove(id.0, &mut self.positions);
-        } else {
-            roster.fired -= 1;
-        }
+        roster.fired -= u32::from(waker.is_none());
         self.entries.release(id.0);
         self.free_if_spent(roster_id);
         waker
@@ -172,44 +171,46 @@ impl Table {
 
     fn fire(&mut self, id: RosterId, up_to: Instant, ticks_end: bool) -> Vec<Waker> {
         let roster = &mut self.rosters.items[id.0 as usize];
-        let ticks_up_to = if ticks_end { Instant::NEVER } else { up_to };
         let mut due = Vec::new();
-        for (queue, up_to) in [
-            (&mut roster.timed, up_to),
-            (&mut roster.ticking, ticks_up_to),
-        ] {
-            if up_to == Instant::NEVER {
-                due.extend(queue.drain());
-            }
-            while let Some(item) = queue.first().filter(|item| item.at <= up_to) {
-                queue.remove(item.entry, &mut self.positions);
-                due.push(item);
-            }
+        for ticking in [false, true] {
+            let up_to = if ticking && ticks_end {
+                Instant::NEVER
+            } else {
+                up_to
+            };
+            roster.timers(ticking).take_due(up_to, |timer| {
+                let entry = self.entries.items.get_mut(timer.member as usize);
+                let armed = entry.filter(|entry| entry.is_armed_by(timer, id, ticking));
+                due.extend(armed.and_then(|entry| entry.waker.take()));
+            });
         }
         roster.fired += due.len() as u32;
-        due.sort_unstable();
-        due.into_iter()
-            .filter_map(|item| self.entries.items[item.entry as usize].waker.take())
-            .collect()
+        due
     }
 
     pub(crate) fn fired(&self, id: RosterId) -> u32 {
         self.rosters.items[id.0 as usize].fired
     }
 
-    pub(crate) fn census(&self, id: RosterId) -> Census {
-        let roster = &self.rosters.items[id.0 as usize];
+    pub(crate) fn census(&mut self, id: RosterId) -> Census {
+        let roster = &mut self.rosters.items[id.0 as usize];
+        let (entries, members) = (&self.entries.items, roster.members as usize);
         let counted = Traits::SHIELDED
             .only_if(roster.shielded > 0)
             .and(Traits::ASLEEP.only_if(roster.asleep > 0));
-        let wants = [roster.timed.first(), roster.ticking.first()]
-            .into_iter()
-            .flatten()
-            .map(|Item { at, entry }| Wants {
-                at,
-                traits: self.entries.items[entry as usize].traits,
-            })
-            .fold(Wants::untimed(counted), Wants::and);
+        let mut wants = Wants::untimed(counted);
+        for ticking in [false, true] {
+            let is_live = |timer: Timer| {
+                let entry = entries.get(timer.member as usize);
+                entry.is_some_and(|entry| entry.is_armed_by(timer, id, ticking))
+            };
+            let timers = roster.timers(ticking);
+            timers.tidy(members, is_live);
+            if let Some(Timer { at, member }) = timers.earliest(is_live) {
+                let traits = entries[member as usize].traits;
+                wants = wants.and(Wants { at, traits });
+            }
+        }
         Census {
             wants,
             members: roster.members,

@@ -1,11 +1,11 @@
 //! The named tasks of a runner, kept where snapshots and messages can read them.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
-use super::frame::Register;
-use super::{Shared, Site, Traits, Wants};
+use super::register::Register;
+use super::{Names, Shared, Site, Traits, Wants};
 use crate::sync::lock;
 use crate::text::Text;
 use crate::{Activity, EventKind, Instant, Status};
@@ -29,21 +29,38 @@ pub(crate) struct Tree {
 /// Sibling tasks with consecutive ids: one subtask, or all that were added to a group. Their owner
 /// updates the rows through its own reference, and so takes no lock.
 pub(crate) struct Block {
-    pub(crate) names: Vec<Text>,
+    pub(crate) names: Names,
     pub(crate) rows: Vec<Row>,
+    /// The deadline of the scope around them.
+    deadline: Instant,
+    /// Their own, if any has one.
+    own_deadlines: OnceLock<Box<[Register<Instant>]>>,
 }
 
 impl Block {
-    pub(crate) fn new(names: Vec<Text>) -> Self {
-        let rows = names.iter().map(|_| Row::vacant()).collect();
-        Self { names, rows }
+    fn new(names: Names, deadline: Instant) -> Self {
+        Self {
+            rows: (0..names.len()).map(|_| Row::vacant()).collect(),
+            names,
+            deadline,
+            own_deadlines: OnceLock::new(),
+        }
+    }
+
+    pub(crate) fn deadline(&self, index: usize) -> Instant {
+        let own = self.own_deadlines.get().map(|all| all[index].get());
+        self.deadline.min(own.unwrap_or(Instant::NEVER))
+    }
+
+    fn set_deadline(&self, index: usize, deadline: Instant) {
+        let none = || self.rows.iter().map(|_| Register::new(Instant::NEVER));
+        self.own_deadlines.get_or_init(|| none().collect())[index].set(deadline);
     }
 }
 
 /// What a task was doing when it was last polled.
 pub(crate) struct Row {
     wake_at: Register<Instant>,
-    deadline: Register<Instant>,
     traits: AtomicU32,
 }
 
@@ -54,14 +71,12 @@ impl Row {
     fn vacant() -> Self {
         Self {
             wake_at: Register::new(Instant::NEVER),
-            deadline: Register::new(Instant::NEVER),
             traits: AtomicU32::new(Self::VACANT),
         }
     }
 
     #[inline]
-    fn start(&self, deadline: Instant) {
-        self.deadline.set(deadline);
+    fn start(&self) {
         self.set(Wants::untimed(Traits::label(
             Activity::Running,
             Site::UNKNOWN,
@@ -95,10 +110,10 @@ impl Row {
         self.wake_at.get()
     }
 
-    /// The wants and the deadline of a live task.
-    pub(crate) fn get(&self) -> Option<(Wants, Instant)> {
+    /// What a task wants, if it is live.
+    pub(crate) fn get(&self) -> Option<Wants> {
         let wants = self.wants();
-        (wants.traits.0 != Self::VACANT).then_some((wants, self.deadline.get()))
+        (wants.traits.0 != Self::VACANT).then_some(wants)
     }
 }
 
@@ -115,8 +130,8 @@ impl Tree {
     /// A task's name and parent.
     pub(crate) fn find(&self, node: NodeId) -> Option<(&Text, NodeId)> {
         let (first, (parent, block)) = self.blocks.range(..=node).next_back()?;
-        let name = block.names.get((node.0 - first.0) as usize)?;
-        Some((name, *parent))
+        let index = (node.0 - first.0) as usize;
+        (index < block.rows.len()).then(|| (block.names.get(index), *parent))
     }
 
     pub(crate) fn name(&self, node: NodeId) -> &Text {
@@ -160,8 +175,8 @@ pub(crate) struct Branch<'a> {
 }
 
 impl<'a> Branch<'a> {
-    pub(crate) fn graft(shared: &'a Shared, block: Block) -> Self {
-        let block = Arc::new(block);
+    pub(crate) fn graft(shared: &'a Shared, names: Names) -> Self {
+        let block = Arc::new(Block::new(names, shared.frame.deadline()));
         let mut tree = lock(&shared.tree);
         let first = NodeId(tree.next_id);
         tree.next_id += block.rows.len().max(1) as u64;
@@ -185,12 +200,15 @@ impl<'a> Branch<'a> {
     }
 
     pub(crate) fn name(&self, index: usize) -> &Text {
-        &self.block.names[index]
+        self.block.names.get(index)
     }
 
     #[inline]
-    pub(crate) fn start(&self, index: usize, deadline: Instant) {
-        self.row(index).start(deadline);
+    pub(crate) fn start(&self, index: usize, own_deadline: Instant) {
+        if own_deadline < self.block.deadline {
+            self.block.set_deadline(index, own_deadline);
+        }
+        self.row(index).start();
         self.shared.announce(self.node(index), EventKind::Started);
     }
 
@@ -201,7 +219,7 @@ impl<'a> Branch<'a> {
     }
 
     /// Leaves the tree, and gives the names back.
-    pub(crate) fn into_names(self) -> Vec<Text> {
+    pub(crate) fn into_names(self) -> Names {
         let block = self.block.clone();
         drop(self);
         Arc::try_unwrap(block).map_or_else(|block| block.names.clone(), |block| block.names)

@@ -74,6 +74,8 @@ impl Traits {
     pub(crate) const ASLEEP: Self = Self(1 << 2);
     /// Part of these wants belongs to a future that has since been dropped. Never leaves a scope.
     pub(crate) const STALE: Self = Self(1 << 3);
+    /// More is wanted in a roster that has just been opened. Never leaves a scope either.
+    pub(crate) const ROSTERED: Self = Self(1 << 4);
 
     /// The label of a task that waits for named tasks inside it.
     pub(crate) const CHILDREN: Self = Self::label(Activity::Children, Site::UNKNOWN);

@@ -90,22 +90,23 @@ impl<'a, K: Kind> Timer<'a, K> {
         self
     }
 
-    #[inline]
-    fn begin(&mut self) {
+    #[inline(always)]
+    fn begin(&mut self, shared: &Shared) {
         self.link.begin();
-        self.time = K::due(self.link.shared, self.time).nanos();
+        self.time = K::due(shared, self.time).nanos();
     }
 
-    #[inline]
-    fn is_over(&self, now: Instant) -> bool {
+    #[inline(always)]
+    fn is_over(&self, now: impl FnOnce() -> Instant) -> bool {
         let frame = &self.link.shared.frame;
-        let age = self.link.age();
-        let stepped_by_hand = || frame.step().wrapping_sub(frame.last_manual_step()) < age;
+        let step = frame.step();
+        let age = self.link.age_at(step);
+        let stepped_by_hand = || step.wrapping_sub(frame.last_manual_step()) < age;
         (K::TRAITS.has(Traits::TICKING) && stepped_by_hand())
-            || (age > 0 && now.nanos() >= self.time)
+            || (age > 0 && now().nanos() >= self.time)
     }
 
-    #[inline]
+    #[inline(always)]
     fn wants(&self) -> Wants {
         Wants {
             at: Instant::from_nanos(self.time),
@@ -113,13 +114,12 @@ impl<'a, K: Kind> Timer<'a, K> {
         }
     }
 
-    /// Polls in an interrupted scope, or from outside the step.
-    #[cold]
     #[inline(never)]
-    fn poll_unusual(&mut self, context: &Context<'_>) -> Poll<Result<()>> {
+    fn poll_in_full(&mut self, context: &Context<'_>) -> Poll<Result<()>> {
         let shared = self.link.shared;
+        let is_here = shared.frame.is_here();
         if let Some(cause) = shared.interrupt() {
-            if shared.frame.is_here() && !self.link.is_parked() && !shared.frame.spend_report() {
+            if is_here && !self.link.is_parked() && !shared.frame.spend_report() {
                 // Nothing will wake it: its scope drops it, once no shield is left there.
                 return Poll::Pending;
             }
@@ -127,12 +127,28 @@ impl<'a, K: Kind> Timer<'a, K> {
             return Poll::Ready(Err(shared.deliver(&cause, self.location)));
         }
         if !self.link.is_parked() {
-            self.begin();
-        } else if self.is_over(shared.now()) {
+            self.begin(shared);
+            if let (true, Some(trap)) = (is_here, shared.trap.get()) {
+                trap.pass(Passage {
+                    location: self.location,
+                    midway: false,
+                });
+            }
+        } else if self.is_over(|| {
+            if is_here {
+                shared.frame.now()
+            } else {
+                shared.now()
+            }
+        }) {
             self.link.finish();
             return Poll::Ready(Ok(()));
         }
-        self.link.park_outside(context, self.wants());
+        if is_here {
+            self.link.park(context, self.wants());
+        } else {
+            self.link.park_outside(context, self.wants());
+        }
         Poll::Pending
     }
 }
@@ -140,26 +156,23 @@ impl<'a, K: Kind> Timer<'a, K> {
 impl<K: Kind> Future for Timer<'_, K> {
     type Output = Result<()>;
 
-    #[inline]
+    /// A plain start and a plain end, which are most polls, take a few instructions in the task.
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<()>> {
         let this = self.get_mut();
         let shared = this.link.shared;
-        if !shared.frame.is_here() || shared.frame.is_interrupted() {
-            return this.poll_unusual(context);
-        }
-        if !this.link.is_parked() {
-            this.begin();
-            if let Some(trap) = shared.trap.get() {
-                trap.pass(Passage {
-                    location: this.location,
-                    midway: false,
-                });
+        if shared.frame.is_routine() {
+            if !this.link.is_parked() && shared.frame.is_scopes_own(context.waker()) {
+                this.begin(shared);
+                let wants = this.wants();
+                this.link.park_in_frame(wants);
+                return Poll::Pending;
             }
-        } else if this.is_over(shared.frame.now()) {
-            this.link.finish();
-            return Poll::Ready(Ok(()));
+            if this.link.is_in_frame() && this.is_over(|| shared.frame.now()) {
+                this.link.finish();
+                return Poll::Ready(Ok(()));
+            }
         }
-        this.link.park(context, this.wants());
-        Poll::Pending
+        this.poll_in_full(context)
     }
 }

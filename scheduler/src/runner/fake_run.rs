@@ -45,7 +45,7 @@ impl FakeRun {
             clock: root.shared.clock.as_fake()?.clone(),
             until,
             jumps: 0,
-            instant: root.shared.now(),
+            instant: root.now(),
             waited: Duration::ZERO,
             steps: 0,
             members_ended: root.shared.members_ended.get(),
@@ -53,13 +53,13 @@ impl FakeRun {
     }
 
     pub(super) fn should_give_way(&self, root: &Root) -> bool {
-        self.steps.is_multiple_of(POLITE_STEPS) || root.due() > root.shared.now()
+        self.steps.is_multiple_of(POLITE_STEPS) || root.due() > root.now()
     }
 
     /// Moves the clock if it is time to, and says what the runner does next.
     pub(super) fn plan(&mut self, root: &mut Root) -> Next {
         let settings = self.clock.settings;
-        let now = root.shared.now();
+        let now = root.now();
         if now != self.instant {
             (self.instant, self.waited, self.steps) = (now, Duration::ZERO, 0);
         }

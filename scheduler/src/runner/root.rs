@@ -5,16 +5,22 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
+use crate::clock::Dial;
 use crate::interrupt::Reason;
-use crate::kernel::{NodeId, RosterId, Shared, Site, Surroundings, WakerId, Wants};
+use crate::kernel::{Bell, NodeId, RosterId, Shared, Site, Surroundings, WakerId, Wants};
 use crate::scope::{Scope, Turn};
 use crate::sync::lock;
 use crate::text::Text;
 use crate::time::Span;
 use crate::{EventKind, Instant, Interrupt, Status};
 
+type Sleep = Pin<Box<dyn Future<Output = ()> + Send>>;
+
 pub(super) struct Root {
     pub(super) shared: Arc<Shared>,
+    /// These two are the shared block's, one pointer nearer.
+    bare_fake: Option<Arc<Dial>>,
+    bell: Arc<Bell>,
     /// Rings the bell.
     waker: Waker,
     /// Before this, and unless the bell has rung, a step need not go through the scope.
@@ -24,13 +30,15 @@ pub(super) struct Root {
     /// An interrupt that the next step must deliver.
     forced: Option<Box<Reason>>,
     /// The clock's sleep for whoever runs or awaits the runner, and when it ends.
-    alarm: Option<(Instant, Pin<Box<dyn Future<Output = ()> + Send>>)>,
+    alarm: Option<(Instant, Sleep)>,
 }
 
 impl Root {
     pub(super) fn new(shared: Arc<Shared>) -> Self {
         shared.frame.set_wants(Wants::next_step(Site::UNKNOWN));
         Self {
+            bare_fake: shared.bare_fake.clone(),
+            bell: shared.bell.clone(),
             waker: shared.bell.clone().into(),
             shared,
             calm_until: Instant::ORIGIN,
@@ -56,19 +64,27 @@ impl Root {
     pub(super) fn set_timeout(&mut self, timeout: Span) {
         self.scope.set_timeout(timeout);
         if self.status != Status::NotStarted {
-            self.shared.bell.ring();
+            self.bell.ring();
+        }
+    }
+
+    #[inline]
+    pub(super) fn now(&self) -> Instant {
+        match &self.bare_fake {
+            Some(fake) => fake.now(),
+            None => self.shared.ask_clock(),
         }
     }
 
     #[inline]
     pub(super) fn is_calm(&self, now: Instant) -> bool {
-        now < self.calm_until && !self.shared.bell.has_rung()
+        now < self.calm_until && !self.bell.has_rung()
     }
 
     /// When a step will next have something to do.
     #[inline]
     pub(super) fn due(&self) -> Instant {
-        if self.shared.bell.has_rung() {
+        if self.bell.has_rung() {
             Instant::ORIGIN
         } else {
             self.shared.frame.wants().at.min(self.interrupt_due())
@@ -85,7 +101,7 @@ impl Root {
 
     /// Ready once a step is due, or `until` has come.
     pub(super) fn poll_idle(&mut self, until: Instant, context: &mut Context<'_>) -> Poll<()> {
-        self.shared.bell.set_driver(context.waker());
+        self.bell.set_driver(context.waker());
         let at = self.due().min(until);
         if at <= self.shared.now() {
             return Poll::Ready(());
@@ -104,7 +120,7 @@ impl Root {
     /// Has the next step interrupt the task for `reason`, or end its grace if it is stopping.
     pub(super) fn force(&mut self, reason: Reason) {
         self.forced = Some(Box::new(reason));
-        self.shared.bell.ring();
+        self.bell.ring();
     }
 
     /// Ends the task, which `drop_task` must drop, and gives the interrupt that is its result.
@@ -202,6 +218,9 @@ impl<'a> Step<'a> {
         let (frame, outermost) = (&shared.frame, Surroundings::OUTERMOST);
         let now = frame.now();
 
+        if shared.trap.get().is_some() {
+            frame.set_trapped();
+        }
         scope.level().adopt_roster(shared);
         frame.set_roster(RosterId::NONE);
         if scope.level().has_roster() {
@@ -254,7 +273,7 @@ impl<'a> Step<'a> {
             root.status = Status::Stopping;
             shared.close_to_outsiders(Some(cause), false);
         }
-        let mut is_plain = root.scope.is_plain();
+        let mut is_plain = root.scope.is_plain() && shared.trap.get().is_none();
         if shared.has_outsiders() {
             let census = lock(&shared.table).census(RosterId::OUTSIDERS);
             wants = wants.by(census.wants.at);

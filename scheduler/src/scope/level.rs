@@ -105,7 +105,8 @@ impl Level {
                 self.close();
                 return Polled::Ready(output);
             }
-            if shared.frame.is_settled() && inside.phase == Phase::Running {
+            let is_plain = inside.phase == Phase::Running && !visit.level.has_roster();
+            if is_plain && shared.frame.is_settled() {
                 return Polled::Pending(shared.frame.wants());
             }
             if let Some(wants) = progress.conclude(visit.level, shared) {
@@ -206,7 +207,7 @@ impl Progress {
             self.refreshed = true;
             return None;
         }
-        wants.traits = wants.traits.without(Traits::STALE);
+        wants.traits = wants.traits.without(Traits::STALE.and(Traits::ROSTERED));
         Some(wants)
     }
 }

@@ -8,7 +8,7 @@ use std::{fmt, mem};
 use pin_project::pin_project;
 
 use super::{Polled, Scope};
-use crate::kernel::{Block, Branch, Link, Shared, Surroundings, Traits};
+use crate::kernel::{Branch, Link, Names, Shared, Surroundings, Traits};
 use crate::text::Text;
 use crate::{Interrupt, Status};
 
@@ -70,8 +70,8 @@ where
             }
         }
         let branch = this.branch.get_or_insert_with(|| {
-            let branch = Branch::graft(shared, Block::new(vec![mem::take(this.name)]));
-            branch.start(0, shared.frame.deadline().min(this.scope.deadline()));
+            let branch = Branch::graft(shared, Names::one(mem::take(this.name)));
+            branch.start(0, this.scope.deadline());
             branch
         });
         let around = Surroundings {

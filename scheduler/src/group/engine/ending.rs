@@ -4,6 +4,7 @@ use std::any::Any;
 use std::collections::VecDeque;
 
 use super::Engine;
+use crate::group::edges::Edges;
 use crate::group::members::Seat;
 use crate::group::slot::Record;
 use crate::group::{OnFailure, Outcome, SkipCause, TaskId};
@@ -62,6 +63,7 @@ impl<T, E> Engine<'_, '_, T, E> {
         }
         self.halted = Some(cause);
         self.port.iter().for_each(|port| port.close());
+        self.edges = Edges::default();
         self.ready.clear();
         self.freed.clear();
         self.late_dependents.clear();
@@ -152,7 +154,7 @@ impl<T, E> Engine<'_, '_, T, E> {
         }
         let setback = setback.filter(|_| self.skips_dependents());
         match setback {
-            None => self.edges.release(member, &mut self.freed),
+            None => self.edges.release(member),
             Some(cause) => skips.extend(self.edges.dependents(member).iter().map(|&m| (m, cause))),
         }
         if !self.late_dependents.is_empty() {

@@ -10,7 +10,7 @@ use crate::group::members::Seat;
 use crate::group::slot::{Record, State};
 use crate::kernel::{Surroundings, Wants};
 use crate::scope::{Polled, Scope};
-use crate::{Interrupt, Status};
+use crate::{Instant, Interrupt, Status};
 
 impl<T, E: From<Interrupt>> Engine<'_, '_, T, E> {
     #[inline]
@@ -29,10 +29,10 @@ impl<T, E: From<Interrupt>> Engine<'_, '_, T, E> {
         };
         body.as_mut().start(self.shared.now());
         slot.state = State::Running(body);
-        let mut deadline = self.around.deadline;
+        let mut deadline = Instant::NEVER;
         if let Some(extras) = &mut slot.extras {
             extras.scope.start(self.shared);
-            deadline = deadline.min(extras.scope.deadline());
+            deadline = extras.scope.deadline();
         }
         branch.start(row, deadline);
         self.unstarted -= 1;
@@ -67,8 +67,9 @@ impl<T, E: From<Interrupt>> Engine<'_, '_, T, E> {
         };
         shared.frame.refill_budget();
         let polled = catch_unwind(AssertUnwindSafe(|| {
-            let future = body.as_mut().future();
-            scope.poll(shared, around, future, &mut context).settle()
+            scope
+                .poll(shared, around, body.as_mut(), &mut context)
+                .settle()
         }));
 
         let (old, now) = (branch.row(row).wants(), shared.frame.now());
@@ -88,7 +89,7 @@ impl<T, E: From<Interrupt>> Engine<'_, '_, T, E> {
             Err(panic) => Err(panic),
         };
 
-        let took = shared.now().since(body.started);
+        let took = shared.now().since(body.started());
         let state = mem::replace(&mut slot.state, State::Vacant);
         let dropped = catch_unwind(AssertUnwindSafe(|| drop(state)));
         self.wakes.reclaim();

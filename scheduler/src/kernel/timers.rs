@@ -1,4 +1,4 @@
-//! The times at which members want to wake.
+//! The times at which the members of a group, or of a roster, want to wake.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -15,9 +15,9 @@ const LEVELS: usize = u64::BITS.div_ceil(DIGIT_BITS) as usize;
 const KEPT_CAPACITY: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Timer {
-    pub(super) at: Instant,
-    pub(super) member: u32,
+pub(crate) struct Timer {
+    pub(crate) at: Instant,
+    pub(crate) member: u32,
 }
 
 /// A priority queue that costs about the same for a million timers as for ten.
@@ -25,7 +25,7 @@ pub(super) struct Timer {
 /// A timer is never taken back. The owner says which are still live, and the rest are dropped as
 /// they come to the front.
 #[derive(Default)]
-pub(super) struct Timers {
+pub(crate) struct Timers {
     /// All that is earlier than the base of `far`.
     near: BinaryHeap<Reverse<Timer>>,
     far: Option<Box<RadixHeap>>,
@@ -33,12 +33,12 @@ pub(super) struct Timers {
 
 impl Timers {
     #[inline]
-    pub(super) fn len(&self) -> usize {
+    fn len(&self) -> usize {
         self.near.len() + self.far.as_ref().map_or(0, |far| far.len)
     }
 
     #[inline]
-    pub(super) fn push(&mut self, timer: Timer) {
+    pub(crate) fn push(&mut self, timer: Timer) {
         match &mut self.far {
             Some(far) if timer.at >= far.base => far.push(timer),
             _ => self.push_near(timer),
@@ -53,33 +53,31 @@ impl Timers {
         }
     }
 
-    /// The time of the first live timer.
-    pub(super) fn earliest(&mut self, is_live: impl Fn(Timer) -> bool) -> Instant {
+    /// The first live timer.
+    pub(crate) fn earliest(&mut self, is_live: impl Fn(Timer) -> bool) -> Option<Timer> {
         while let Some(&Reverse(timer)) = self.near.peek() {
             if is_live(timer) {
-                return timer.at;
+                return Some(timer);
             }
             self.near.pop();
         }
-        let Some(far) = &mut self.far else {
-            return Instant::NEVER;
-        };
+        let far = self.far.as_mut()?;
         while let Some(bucket) = far.bring_forward() {
             while let Some(&timer) = far.buckets[bucket].last() {
                 if is_live(timer) {
-                    return timer.at;
+                    return Some(timer);
                 }
                 far.buckets[bucket].pop();
                 far.len -= 1;
             }
             far.drain(bucket, |_| {});
         }
-        Instant::NEVER
+        None
     }
 
-    /// Takes out each timer that is due at `now`, live or not, in no particular order.
+    /// Takes out each timer that is due at `now`, live or not, in order of time.
     #[inline]
-    pub(super) fn take_due(&mut self, now: Instant, mut take: impl FnMut(Timer)) {
+    pub(crate) fn take_due(&mut self, now: Instant, mut take: impl FnMut(Timer)) {
         while let Some(&Reverse(timer)) = self.near.peek() {
             if timer.at > now {
                 return;
@@ -96,9 +94,17 @@ impl Timers {
         }
     }
 
+    /// Bounds the memory of dead timers, given that at most `live` are not.
+    #[inline]
+    pub(crate) fn tidy(&mut self, live: usize, is_live: impl Fn(Timer) -> bool) {
+        if self.len() > 2 * live + FEW / 2 {
+            self.compact(is_live);
+        }
+    }
+
     /// Keeps one of each live timer.
     #[cold]
-    pub(super) fn compact(&mut self, is_live: impl Fn(Timer) -> bool) {
+    fn compact(&mut self, is_live: impl Fn(Timer) -> bool) {
         let mut timers = self.take_all();
         timers.retain(|&timer| is_live(timer));
         timers.sort_unstable();
@@ -244,7 +250,9 @@ mod tests {
                     let live = model.iter().filter(|&&at| at != Instant::NEVER);
                     assert_eq!(timers.len(), live.count());
                 }
-                let earliest = timers.earliest(is_live);
+                let earliest = timers
+                    .earliest(is_live)
+                    .map_or(Instant::NEVER, |timer| timer.at);
                 assert_eq!(Some(&earliest), model.iter().min(), "seed {seed}");
                 now = match random.below(30) {
                     0 => later(now),
