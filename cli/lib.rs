@@ -46,3 +46,15 @@ struct WatchAndReconcilePage;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/heat.md")]
 struct HeatPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/tasks-and-time.md")]
+struct TasksAndTimePage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/groups.md")]
+struct GroupsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/testing.md")]
+struct TestingPage;
