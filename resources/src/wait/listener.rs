@@ -5,6 +5,7 @@ mod answer;
 mod base_url;
 mod connection;
 mod exchange;
+mod socket;
 #[cfg(feature = "tls")]
 mod tls;
 

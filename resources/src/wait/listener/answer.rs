@@ -103,7 +103,10 @@ pub(super) async fn read_body(body: Incoming) -> Result<Vec<u8>, Rejection> {
     }
     let mut body = pin!(body);
     let mut bytes = Vec::new();
-    while let Some(frame) = body.frame().await {
+    // With a known length, waiting to be told of the end would cost every request another step.
+    while !body.is_end_stream()
+        && let Some(frame) = body.frame().await
+    {
         if let Some(data) = frame.map_err(|_| Rejection::Broken)?.data_ref() {
             if bytes.len() + data.len() > MAX_BODY_BYTES {
                 return Err(Rejection::TooLarge);

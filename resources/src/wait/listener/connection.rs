@@ -11,6 +11,7 @@ use super::Listener;
 use super::accept::{Activity, Phase};
 use super::answer::{self, Rejection};
 use super::exchange::{Exchange, Request, Response};
+use super::socket::Socket;
 use crate::wait::body::id_in_query;
 use crate::wait::{Inbox, InboxError, Refusal, Signal, Token};
 
@@ -61,7 +62,7 @@ impl<I: Inbox> Connection<'_, I> {
             );
             return self.report(reason, None).await;
         }
-        self.answer_requests(&self.socket).await
+        self.answer_requests(Socket::new(&self.socket)).await
     }
 
     #[cfg(feature = "tls")]

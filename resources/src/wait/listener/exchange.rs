@@ -13,11 +13,12 @@ use std::task::{Context, Poll, ready};
 use futures_lite::{AsyncRead, AsyncWrite};
 use http_body_util::Full;
 use hyper::body::{Bytes, Incoming};
+use hyper::rt::{self, ReadBufCursor};
 use hyper::server::conn::http1;
 use hyper::service::Service;
-use smol_hyper::rt::FuturesIo;
 
 const MAX_HEAD_BYTES: usize = 32 << 10;
+const READ_BYTES: usize = 8 << 10;
 
 pub(super) type Request = hyper::Request<Incoming>;
 pub(super) type Response = hyper::Response<Full<Bytes>>;
@@ -25,7 +26,7 @@ pub(super) type Response = hyper::Response<Full<Bytes>>;
 /// One HTTP/1 connection.
 pub(super) struct Exchange<S: AsyncRead + AsyncWrite + Unpin> {
     /// `None` once it has ended.
-    connection: Option<http1::Connection<FuturesIo<Tap<S>>, Tray>>,
+    connection: Option<http1::Connection<Tap<S>, Tray>>,
     error: Option<hyper::Error>,
     tray: Tray,
 }
@@ -59,7 +60,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Exchange<S> {
             .half_close(true)
             .max_header_size(MAX_HEAD_BYTES)
             .max_buf_size(2 * MAX_HEAD_BYTES)
-            .serve_connection(FuturesIo::new(tap), tray.clone());
+            .serve_connection(tap, tray.clone());
         Self {
             connection: Some(connection),
             error: None,
@@ -163,22 +164,25 @@ struct Tap<S> {
     tray: Tray,
 }
 
-impl<S: AsyncRead + Unpin> AsyncRead for Tap<S> {
+impl<S: AsyncRead + Unpin> rt::Read for Tap<S> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
-        buffer: &mut [u8],
-    ) -> Poll<io::Result<usize>> {
+        mut cursor: ReadBufCursor<'_>,
+    ) -> Poll<io::Result<()>> {
+        // Zeroing hyper's own buffer would touch all of it, in every connection and at every poll.
+        let buffer = &mut [0; READ_BYTES][..cursor.remaining().min(READ_BYTES)];
         let len = ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
+        cursor.put_slice(&buffer[..len]);
         let tail = &mut self.tray.lock().tail;
         for &byte in &buffer[len.saturating_sub(tail.len())..len] {
             *tail = [tail[1], tail[2], byte];
         }
-        Poll::Ready(Ok(len))
+        Poll::Ready(Ok(()))
     }
 }
 
-impl<S: AsyncWrite + Unpin> AsyncWrite for Tap<S> {
+impl<S: AsyncWrite + Unpin> rt::Write for Tap<S> {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -193,7 +197,7 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Tap<S> {
         Poll::Ready(Ok(()))
     }
 
-    fn poll_close(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut self.stream).poll_close(context)
     }
 }
