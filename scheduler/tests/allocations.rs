@@ -109,12 +109,13 @@ fn a_sleeping_member_takes_under_160_bytes() {
 }
 
 fn main() {
-    // Test runners such as nextest ask for a list first.
-    if std::env::args().any(|arg| arg == "--list") {
-        if !std::env::args().any(|arg| arg == "--ignored") {
-            println!("allocations: test");
-        }
+    // The little of the harness's command line that CI and nextest use.
+    let has = |flag| std::env::args().any(|arg| arg == flag);
+    if has("--ignored") {
         return;
+    }
+    if has("--list") {
+        return println!("allocations: test");
     }
     a_manual_step_with_a_timeout_allocates_nothing();
     nor_does_one_through_scopes_or_a_group();

@@ -11,7 +11,10 @@ use crate::fixture::{Counter, Error, FOREVER, Log, after, panic_of, secs, tidy, 
 fn a_member_starts_in_the_very_step_in_which_its_last_dependency_succeeds() {
     let log = Log::default();
     let mut runner = TaskRunner::with_clock(FakeClock::new(), async |cx| {
-        let mark = async |name| stepclock::ok(log.push(name));
+        let mark = async |name| {
+            log.push(name);
+            stepclock::ok(())
+        };
         let mut group = TaskGroup::new();
         let slow = group.add("slow", cx.tick()).id();
         let quick = group.add("quick", mark("quick")).id();

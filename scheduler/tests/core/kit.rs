@@ -157,7 +157,10 @@ fn a_long_loop_is_refused_unless_its_visits_are_limited() {
 
 #[test]
 fn a_task_that_panics_or_stalls_is_a_finding_whatever_the_invariant() {
-    let unwraps = async |cx: &Cx, (): &()| stepclock::ok(cx.tick().await.unwrap());
+    let unwraps = async |cx: &Cx, (): &()| {
+        cx.tick().await.unwrap();
+        stepclock::ok(())
+    };
     let finding = interrupt_everywhere(|| (), unwraps).try_check(|_, _| {});
     assert!(
         finding
