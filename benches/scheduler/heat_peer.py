@@ -45,7 +45,7 @@ def graph(needs: list[list[int]]) -> float:
         done.append(node)
 
     start = time.process_time_ns()
-    edges = [(node, need) for node, own in enumerate(needs) for need in own or [None]]
+    edges = [(node, need) for node, own in enumerate(needs) for need in own]
     group = scheduler.DependencyTaskGroup(dependencies.Dependencies(edges), task)
     scheduler.TaskRunner(group)(wait_time=None)
     elapsed = time.process_time_ns() - start

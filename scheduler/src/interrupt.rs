@@ -115,6 +115,16 @@ impl Interrupt {
         }))
     }
 
+    /// The same, with `note` after any that it has.
+    pub(crate) fn noting(&self, note: String) -> Self {
+        let mut witness = self.0.witness.clone();
+        witness.note = Some(match witness.note {
+            Some(own) => format!("{own}; {note}").into(),
+            None => note.into(),
+        });
+        self.delivered(witness, self.0.dropped)
+    }
+
     /// Why the task was interrupted.
     pub fn kind(&self) -> InterruptKind {
         match self.0.cause.reason {

@@ -192,7 +192,7 @@ impl TaskSnapshot {
         self.location
     }
 
-    /// Whether it waits inside a [`shield`](crate::Cx::shield).
+    /// Whether it, or a task inside it, waits in a [`shield`](crate::Cx::shield).
     pub fn is_shielded(&self) -> bool {
         self.shielded
     }

@@ -139,7 +139,7 @@ impl<'a, T, E> Port<'a, T, E> {
         })
     }
 
-    /// Refuses further tasks. Those that have come are still to be collected.
+    /// Refuses further tasks. The group must collect once more in this poll: nothing wakes it.
     pub(super) fn close(&self) {
         self.mailbox.desk.quietly(|desk| {
             desk.is_closed = true;

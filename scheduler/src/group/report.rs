@@ -13,6 +13,7 @@ use crate::text::Escaped;
 
 /// Names are padded to the longest, up to this.
 const NAME_COLUMN: usize = 40;
+const NAMES_IN_A_MESSAGE: usize = 5;
 
 /// How each member of a [`TaskGroup`](crate::TaskGroup) ended.
 ///
@@ -87,7 +88,7 @@ impl<T, E> Report<T, E> {
         let unsuccessful = |record: &Record<T, E>| record.outcome.value().is_none();
         let position = match (self.first_failure, self.interrupt.take()) {
             (Some(id), _) => Some(self.position(id)),
-            (None, Some(interrupt)) => return Err(interrupt.into()),
+            (None, Some(interrupt)) => return Err(self.name_unfinished(interrupt).into()),
             (None, None) => self.roll.records.iter().position(unsuccessful),
         };
         if let Some(position) = position {
@@ -113,6 +114,19 @@ impl<T, E> Report<T, E> {
             _ => None,
         });
         Ok(values.collect())
+    }
+
+    fn name_unfinished(&self, interrupt: Interrupt) -> Interrupt {
+        let stopped = self
+            .iter()
+            .filter(|member| matches!(member.2, Outcome::Cancelled(_)));
+        let mut names = stopped.map(|(_, name, _)| name);
+        let listed = Vec::from_iter(names.by_ref().take(NAMES_IN_A_MESSAGE));
+        match (listed.is_empty(), listed.join(", "), names.count()) {
+            (true, ..) => interrupt,
+            (_, listed, 0) => interrupt.noting(format!("unfinished: {listed}")),
+            (_, listed, more) => interrupt.noting(format!("unfinished: {listed} and {more} more")),
+        }
     }
 
     fn added(&self) -> usize {

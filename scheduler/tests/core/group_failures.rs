@@ -124,6 +124,26 @@ fn an_interrupted_parent_gets_the_full_report_within_its_grace() {
 }
 
 #[test]
+fn the_parents_interrupt_names_the_members_that_it_stopped() {
+    let message = |count| {
+        let (result, _) = timed_within(secs(5), async |cx| {
+            let mut group = TaskGroup::new();
+            group.add("done", after(cx, 1, Ok(())));
+            for n in 1..=count {
+                group.add(format!("web-{n}"), tidy(cx, 0));
+            }
+            group.run(cx).await.into_result()
+        });
+        located(result.unwrap_err(), file!())
+    };
+    assert_eq!(
+        message(2),
+        r#"task "main" timed out after 5s, waiting at HERE (unfinished: web-1, web-2) [fake time]"#
+    );
+    assert!(message(100).contains("web-4, web-5 and 95 more)"));
+}
+
+#[test]
 fn members_that_swallow_an_interrupt_do_not_turn_it_into_success() {
     let (result, _) = timed_within(secs(1), async |cx| {
         let mut group = TaskGroup::new();

@@ -6,7 +6,7 @@ use std::thread;
 use futures_lite::future::zip;
 use stepclock::{Cx, GroupHandle, OnFailure, Outcome, Report, SkipCause, TaskGroup, TaskRunner};
 
-use crate::fixture::{Error, Log, after, panic_of, seconds_in, secs, tidy, timed};
+use crate::fixture::{Error, Log, after, panic_of, seconds_in, secs, tidy, timed, unordered};
 
 /// Runs `group` beside a `script` that holds its handle.
 async fn steer<'a, T>(
@@ -118,6 +118,29 @@ fn closing_finishes_all_the_work_and_draining_only_what_runs() {
         assert_eq!(result.unwrap().err().as_deref(), drains.then_some(drained));
         assert_eq!(log.text(), expected);
     }
+}
+
+#[test]
+fn a_group_that_a_member_has_drained_still_hears_its_handles() {
+    let (report, elapsed) = timed(async |cx| {
+        let mut group = TaskGroup::new();
+        let own = group.handle();
+        let drainer = group.add("drainer", async move {
+            cx.tick().await?;
+            own.drain();
+            after(cx, 100, Ok(())).await
+        });
+        let drainer = drainer.id();
+        let handle = group.handle();
+        // In a set, the group is polled only when it is woken.
+        let (report, _) = zip(unordered(group.run(cx)), async {
+            cx.sleep(secs(5)).await.map(|()| handle.cancel(drainer))
+        })
+        .await;
+        report.into_result()
+    });
+    assert!(report.unwrap_err().interrupt().is_cancelled());
+    assert_eq!(elapsed, 5);
 }
 
 #[test]

@@ -62,7 +62,9 @@ impl<T, E> Engine<'_, '_, T, E> {
             return;
         }
         self.halted = Some(cause);
-        self.port.iter().for_each(|port| port.close());
+        if let (false, Some(port)) = (self.is_sealed, &self.port) {
+            port.close();
+        }
         self.edges = Edges::default();
         self.ready.clear();
         self.freed.clear();
