@@ -1,5 +1,8 @@
 //! Ports and addresses.
 
+use std::fs;
+use std::process::{Command, Stdio};
+
 use crate::fixtures::port::Port;
 use crate::fixtures::server::{Reply, Server};
 use crate::run::{AMPLE, Running, run, wait};
@@ -33,6 +36,45 @@ fn localhost_is_found_on_whichever_family_it_listens() {
         run(targets.iter().map(String::as_str).chain([AMPLE])).with(0);
         assert_eq!(server.requests().len(), 1);
     }
+}
+
+#[test]
+#[ignore = "needs root, and unshare from util-linux"]
+fn a_name_is_looked_up_afresh_and_each_of_its_addresses_is_tried() {
+    let (folder, server) = (tempfile::tempdir().unwrap(), Server::ok());
+    let hosts = folder.path().join("hosts");
+    fs::write(&hosts, "").unwrap();
+    fs::write(folder.path().join("nsswitch.conf"), "hosts: files\n").unwrap();
+    // In a mount namespace of its own, where only our file is asked for names.
+    let line =
+        r#"for f in hosts nsswitch.conf; do mount --bind $f /etc/$f || exit; done; exec "$@""#;
+    let mut command = Command::new("unshare");
+    command.args([
+        "--mount",
+        "sh",
+        "-c",
+        line,
+        "sh",
+        env!("CARGO_BIN_EXE_stepclock"),
+        "wait",
+        AMPLE,
+    ]);
+    command.arg(format!("db.test:{}", server.address.port()));
+    command
+        .current_dir(&folder)
+        .env("RESOLV_MULTI", "on")
+        .stderr(Stdio::piped());
+
+    let mut waiting = Running::start(&mut command);
+    waiting.after("(no such host)");
+    fs::write(&hosts, "::1 db.test\n127.0.0.2 db.test\n").unwrap();
+    waiting.after("(connection refused)");
+    fs::write(
+        &hosts,
+        "::1 db.test\n127.0.0.2 db.test\n127.0.0.1 db.test\n",
+    )
+    .unwrap();
+    assert_eq!(waiting.code(), Some(0));
 }
 
 #[test]

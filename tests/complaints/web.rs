@@ -62,18 +62,16 @@ fn a_self_signed_certificate_is_named_and_can_be_trusted() {
         let identity = make("127.0.0.1");
         std::fs::write(&ca_file, &identity.root).unwrap();
         let server = Server::https(&identity);
-        let check = |store, options: &[&str]| {
+        let check = |options: &[&str]| {
             finish(
                 wait([AMPLE, "--once", &server.url("/")])
                     .args(options)
-                    .env("SSL_CERT_FILE", store),
+                    .env("SSL_CERT_FILE", &store),
             )
         };
-        check(&store, &[])
-            .with(1)
-            .saying("the certificate is self-signed");
-        check(&store, &["--ca-file", ca_file.to_str().unwrap()]).with(0);
-        check(&store, &["-k"]).with(0);
+        check(&[]).with(1).saying("the certificate is self-signed");
+        check(&["--ca-file", ca_file.to_str().unwrap()]).with(0);
+        check(&["-k"]).with(0);
     }
 }
 
