@@ -169,10 +169,8 @@ impl Compiler<'_, '_> {
             Word::GetFile => {
                 let path = value.text("the path for get_file", self.report())?;
                 self.loader.refuse_url(&path, value.span)?;
-                let text = self
-                    .loader
-                    .text(&sources::join(self.folder, &path), Some(value.span))?;
-                Some(Form::Literal((*text).into()))
+                let path = sources::join(self.folder, &path);
+                self.loader.content(path, value.span).map(Form::Literal)
             }
             Word::Ref => {
                 let name = value.text("the name for Ref", self.report())?;

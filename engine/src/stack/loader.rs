@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use stepclock_resources::resource::Types;
+use stepclock_resources::resource::{Types, Value};
 
 use super::environment::{Environment, TypeName};
 use super::node::Node;
@@ -29,6 +29,7 @@ pub(super) struct Loader<'a> {
     pub(super) report: Report,
     pub(super) environment: Environment,
     aliased: usize,
+    contents: HashMap<String, Value>,
     /// The names that have been resolved, but for paths.
     meanings: HashMap<String, Meaning>,
     /// Each template that has been read, or `None` if that failed.
@@ -46,6 +47,7 @@ impl<'a> Loader<'a> {
             report: Report::default(),
             environment: Environment::default(),
             aliased: 0,
+            contents: HashMap::new(),
             meanings: HashMap::new(),
             templates: HashMap::new(),
             open: Vec::new(),
@@ -71,8 +73,18 @@ impl<'a> Loader<'a> {
         Some(main)
     }
 
+    /// What `get_file` gives. All its uses share one copy.
+    pub(super) fn content(&mut self, path: String, wanted: Span) -> Option<Value> {
+        if let Some(content) = self.contents.get(&path) {
+            return Some(content.clone());
+        }
+        let content = Value::from(&*self.text(&path, Some(wanted))?);
+        self.contents.insert(path, content.clone());
+        Some(content)
+    }
+
     /// `wanted` is where the file is named, if that is in another file.
-    pub(super) fn text(&mut self, path: &str, wanted: Option<Span>) -> Option<Arc<str>> {
+    fn text(&mut self, path: &str, wanted: Option<Span>) -> Option<Arc<str>> {
         let shown = self.reader.shown(path);
         match self.reader.text(path) {
             Ok(text) => return Some(text),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -35,6 +36,11 @@ impl Sources {
     pub fn environment(mut self, path: &str, text: &str) -> Self {
         self.environments.push(join("", path));
         self.file(path, text)
+    }
+
+    /// The paths of its environment files.
+    pub fn environments(&self) -> impl Iterator<Item = &Path> {
+        self.environments.iter().map(Path::new)
     }
 
     pub(super) fn named(entry: String, environments: Vec<String>) -> Self {

@@ -1,0 +1,160 @@
+//! Loads stacks, and runs them with resources whose attributes are their properties.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::LazyLock;
+
+use serde_json::Value as Json;
+use stepclock::Cx;
+use stepclock_engine::stack::{Facts, Problem, Problems, Scope, Sources, Stack};
+use stepclock_resources::resource::{
+    Attribute, Kind, Map, Property, Resource, ResourceError, Schema, Site, Types, Value,
+};
+
+struct Echo;
+
+impl Resource for Echo {
+    type Props = Json;
+    type State = Json;
+
+    fn schema(&self) -> Schema {
+        let kinds = [
+            ("value", Kind::Any),
+            ("text", Kind::String),
+            ("count", Kind::Integer),
+            ("timeout", Kind::Duration),
+            ("env", Kind::map(Kind::String)),
+        ];
+        kinds
+            .into_iter()
+            .fold(Schema::new("Echoes."), |schema, (name, kind)| {
+                schema
+                    .property(Property::new(name, kind, ""))
+                    .attribute(Attribute::new(name, ""))
+            })
+    }
+
+    async fn create(&self, _: &Cx, _: &Site, props: Json) -> Result<Json, ResourceError> {
+        Ok(props)
+    }
+}
+
+pub(crate) static TYPES: LazyLock<Types> =
+    LazyLock::new(|| stepclock_resources::types::standard().with("Test::Echo", Echo));
+
+pub(crate) fn sources(text: &str) -> Sources {
+    Sources::new("stack.yaml", text)
+}
+
+pub(crate) fn parameters(given: &[(&str, &str)]) -> BTreeMap<String, String> {
+    given
+        .iter()
+        .map(|&(name, value)| (name.to_owned(), value.to_owned()))
+        .collect()
+}
+
+pub(crate) fn load(sources: Sources) -> Result<Stack, Problems> {
+    Stack::from_sources(sources, &TYPES)
+}
+
+pub(crate) fn bind(sources: Sources, given: &[(&str, &str)]) -> Result<Scope, Problems> {
+    load(sources)?.bind("demo", &parameters(given))
+}
+
+/// The reference and the attributes of each resource that is complete.
+#[derive(Default)]
+pub(crate) struct World(pub(crate) HashMap<String, (Value, Map)>);
+
+impl Facts for World {
+    fn reference(&self, resource: &str) -> Value {
+        self.0
+            .get(resource)
+            .map_or(Value::UNKNOWN, |(reference, _)| reference.clone())
+    }
+
+    fn attribute(&self, resource: &str, name: &str) -> Option<Value> {
+        self.0
+            .get(resource)
+            .map_or(Some(Value::UNKNOWN), |(_, all)| all.get(name).cloned())
+    }
+}
+
+impl World {
+    /// Completes every resource. The reference of one that is not nested is `ref-NAME`.
+    pub(crate) fn of(scope: &Scope) -> Result<Self, Problems> {
+        let mut world = Self::default();
+        for resource in scope.resources() {
+            assert!(
+                resource
+                    .dependencies()
+                    .all(|name| world.0.contains_key(name))
+            );
+            let result = match resource.expand(&world)? {
+                Some(inner) => inner.as_resource(&Self::of(&inner)?)?,
+                None => {
+                    let properties = resource.properties(&world)?;
+                    let echoed = properties
+                        .as_map()
+                        .filter(|_| resource.type_name() != "OS::Heat::None");
+                    (
+                        format!("ref-{}", resource.name()).into(),
+                        echoed.cloned().unwrap_or_default(),
+                    )
+                }
+            };
+            world.0.insert(resource.name().to_owned(), result);
+        }
+        Ok(world)
+    }
+}
+
+/// The outputs once everything is complete.
+pub(crate) fn run(sources: Sources, given: &[(&str, &str)]) -> Result<Map, Problems> {
+    let scope = bind(sources, given)?;
+    Ok(scope.as_resource(&World::of(&scope)?)?.1)
+}
+
+#[track_caller]
+pub(crate) fn outputs(sources: Sources, given: &[(&str, &str)]) -> Json {
+    match run(sources, given) {
+        Ok(outputs) => Value::from(outputs).reveal(),
+        Err(problems) => panic!("{problems}"),
+    }
+}
+
+/// A stack of `sections`, and an output `it` of `expression`.
+pub(crate) fn with_output(sections: &str, expression: &str) -> Sources {
+    sources(&format!(
+        "{sections}\noutputs:\n  it:\n    value: {expression}\n"
+    ))
+}
+
+#[track_caller]
+pub(crate) fn evaluated(sections: &str, expression: &str) -> Json {
+    outputs(with_output(sections, expression), &[])["it"].take()
+}
+
+/// The first line of each error.
+#[track_caller]
+pub(crate) fn summaries<T: std::fmt::Debug>(result: Result<T, Problems>) -> Vec<String> {
+    result.unwrap_err().iter().map(Problem::summary).collect()
+}
+
+/// The message of the only error.
+#[track_caller]
+pub(crate) fn message<T: std::fmt::Debug>(result: Result<T, Problems>) -> String {
+    let problems = result.unwrap_err();
+    assert_eq!(problems.iter().len(), 1, "{problems}");
+    problems.iter().map(Problem::message).collect()
+}
+
+/// Each resource and what it depends on, in order.
+pub(crate) fn edges(scope: &Scope) -> Vec<String> {
+    let describe = |one: stepclock_engine::stack::Declaration| {
+        format!(
+            "{}({})",
+            one.name(),
+            one.dependencies().collect::<Vec<_>>().join(" ")
+        )
+    };
+    scope.resources().map(describe).collect()
+}
