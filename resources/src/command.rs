@@ -10,6 +10,7 @@ mod account;
 mod diagnosis;
 mod error;
 mod exit;
+pub mod keeper;
 mod launch;
 mod leader;
 mod process;
@@ -37,6 +38,8 @@ pub use self::streams::{Output, Stream};
 pub use self::subreaper::Subreaper;
 use crate::text::{masked, printable};
 
+const STOP_TIMEOUT: Duration = Duration::from_secs(10);
+
 /// A program to run, and how to run and stop it.
 ///
 /// ```
@@ -60,6 +63,8 @@ pub struct Command {
     output: Output,
     on_output: Option<streams::Callback>,
     foreground: bool,
+    /// Only a keeper has none: it makes a session, which the leader of a group cannot.
+    has_own_group: bool,
     stop_signal: UnixSignal,
     stop_timeout: Duration,
 }
@@ -92,8 +97,9 @@ impl Command {
             output: Output::Capture,
             on_output: None,
             foreground: false,
+            has_own_group: true,
             stop_signal: UnixSignal::TERM,
-            stop_timeout: Duration::from_secs(10),
+            stop_timeout: STOP_TIMEOUT,
         }
     }
 

@@ -7,6 +7,8 @@
 //! | send a report | `sender::Sender` | `sender` |
 //! | wait for a port, URL, socket, file or command | `probe::Probe` | `probe` |
 //! | run a process, and stop all that it started | `command::Command` | `command` |
+//! | run a process that outlives this one, and find it again | `command::keeper::Keeper` | `command` |
+//! | give a stack commands, probes and ports | `types::local` | `local` |
 //!
 //! The `tls` feature adds HTTPS to the listener, the sender and the probes. It needs a C compiler.
 

@@ -3,6 +3,8 @@
 mod condition;
 mod delay;
 mod handle;
+#[cfg(feature = "local")]
+mod local;
 mod none;
 mod random_string;
 mod value;
@@ -13,6 +15,8 @@ use stepclock::Cx;
 
 use self::condition::Condition;
 use self::handle::Handle;
+#[cfg(feature = "local")]
+pub use self::local::local;
 use crate::resource::{Site, Types};
 
 /// The `OS::Heat::*` and `AWS::CloudFormation::*` types. They need no cargo feature.

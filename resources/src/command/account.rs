@@ -24,6 +24,11 @@ impl Account {
         }
     }
 
+    /// The user's id, unless this process runs as that user already.
+    pub(super) fn id_if_other(&self) -> Option<u32> {
+        (self.0.uid != Uid::effective()).then_some(self.0.uid.as_raw())
+    }
+
     pub(super) fn set_variables(&self, command: &mut Command) {
         command
             .env("HOME", &self.0.dir)
@@ -37,7 +42,7 @@ impl Account {
         command: &mut Command,
         start: impl FnOnce(&mut Command) -> io::Result<T> + Send,
     ) -> io::Result<T> {
-        if self.0.uid == Uid::effective() {
+        if self.id_if_other().is_none() {
             return start(command);
         }
         command.uid(self.0.uid.as_raw()).gid(self.0.gid.as_raw());

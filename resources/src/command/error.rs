@@ -75,9 +75,7 @@ pub struct Survivors {
 impl Survivors {
     /// Their process ids.
     pub fn ids(&self) -> impl Iterator<Item = u32> {
-        self.processes
-            .iter()
-            .map(|process| process.pid.as_raw_pid().unsigned_abs())
+        self.processes.iter().map(Entry::id)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use rustix::process::Signal;
+use serde::{Deserialize, Serialize};
 
 use super::signal::name_of;
 use crate::text::{masked, printable};
@@ -16,7 +17,9 @@ pub struct Exit {
     pub(super) hint: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A keeper stores this.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub(super) enum Ending {
     Code(i32),
     Signal(i32),

@@ -35,13 +35,10 @@ fn try_spawn(command: &Command) -> io::Result<Process> {
         ],
     };
     let child = start(command, |native| {
-        subreaper::spawn(
-            native
-                .stdin(stdin)
-                .stdout(stdout)
-                .stderr(stderr)
-                .process_group(0),
-        )
+        if command.has_own_group {
+            native.process_group(0);
+        }
+        subreaper::spawn(native.stdin(stdin).stdout(stdout).stderr(stderr))
     })?;
     let mut process = Process::new(command.clone(), Leader::new(child), streams);
     if let Some(terminal) = terminal {

@@ -18,7 +18,7 @@ use super::tree::Tree;
 use super::{Command, CommandError, Exit, Survivors, UnixSignal, diagnosis, subreaper};
 
 /// How long a process has to vanish after `KILL` before it is reported.
-const KILL_TIMEOUT: Duration = Duration::from_secs(5);
+pub(super) const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// How often to look for a process's end where the kernel cannot announce it.
 const LOOK_INTERVAL: Duration = Duration::from_millis(10);
@@ -100,6 +100,12 @@ impl Process {
             last_output: self.streams.last_output(),
             hint,
         })
+    }
+
+    /// Serves its pipes until everything that wrote to them has closed them. Gives the last output.
+    pub(super) async fn until_silent(&mut self, cx: &Cx) -> stepclock::Result<String> {
+        cx.io(self.streams.until_closed()).await?;
+        Ok(self.streams.last_output())
     }
 
     async fn wind_up(&mut self, cx: &Cx, ending: Ending) -> stepclock::Result<Option<String>> {
@@ -197,7 +203,7 @@ async fn empty(
     }
 }
 
-async fn until_gone(cx: &Cx, member: &Entry) -> stepclock::Result<()> {
+pub(super) async fn until_gone(cx: &Cx, member: &Entry) -> stepclock::Result<()> {
     let pidfd = table::pidfd(member.pid).and_then(|pidfd| Async::new(pidfd).ok());
     // Checked after opening, so the descriptor is not that of a successor to the id.
     if let Some(pidfd) = pidfd.filter(|_| member.is_running())

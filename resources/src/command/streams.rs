@@ -124,22 +124,33 @@ impl Streams {
     /// Keeps the bytes moving for as long as `work` takes.
     pub(super) async fn during<T>(&mut self, work: impl Future<Output = T>) -> T {
         let pump = future::poll_fn(|context| {
-            if self
-                .input
-                .as_mut()
-                .is_some_and(|input| input.poll_write(context).is_ready())
-            {
-                self.input = None;
-            }
-            for pipe in &mut self.pipes {
-                // One piece a poll: a command that prints without end must not hold up the step.
-                if let Poll::Ready(1..) = pipe.poll_piece(context, &mut self.sink) {
-                    context.waker().wake_by_ref();
-                }
-            }
+            self.pump(context);
             Poll::Pending
         });
         work.or(pump).await
+    }
+
+    /// Keeps the bytes moving until no writer of output is left.
+    pub(super) async fn until_closed(&mut self) {
+        future::poll_fn(|context| {
+            self.pump(context);
+            if self.pipes.iter().any(|pipe| pipe.reader.is_some()) {
+                return Poll::Pending;
+            }
+            Poll::Ready(())
+        })
+        .await;
+    }
+
+    fn pump(&mut self, context: &mut Context<'_>) {
+        self.input
+            .take_if(|input| input.poll_write(context).is_ready());
+        for pipe in &mut self.pipes {
+            // One piece a poll: a command that prints without end must not hold up the step.
+            if let Poll::Ready(1..) = pipe.poll_piece(context, &mut self.sink) {
+                context.waker().wake_by_ref();
+            }
+        }
     }
 
     /// Takes what is in the pipes now, and does not wait for what a background child may add.

@@ -63,7 +63,7 @@ pub(super) fn pidfd(_: Pid) -> Option<OwnedFd> {
 }
 
 impl Entry {
-    fn read(pid: Pid) -> Option<Self> {
+    pub(super) fn read(pid: Pid) -> Option<Self> {
         let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
         Self::parse(pid, &String::from_utf8_lossy(&stat))
     }
@@ -84,6 +84,10 @@ impl Entry {
             // A process whose main thread has exited shows as a zombie while other threads run.
             is_zombie: matches!(field(3)?, "Z" | "X") && matches!(field(20)?, "0" | "1"),
         })
+    }
+
+    pub(super) fn id(&self) -> u32 {
+        self.pid.as_raw_pid().unsigned_abs()
     }
 
     pub(super) fn identity(&self) -> (Pid, u64) {

@@ -1,0 +1,167 @@
+//! The files of one run. Everything here blocks.
+//!
+//! | File | Is |
+//! |---|---|
+//! | `lock` | a named pipe that the keeper holds open until the outcome is stored |
+//! | `claim` | a link to `begun`, made by the keeper, or to `void`, made by whoever finds none |
+//! | `process` | the identity of the command's process |
+//! | `outcome` | the [`Record`] |
+//!
+//! They appear in that order. Making a link is atomic, so a keeper that is slow to start and an
+//! engine that concludes "never begun" cannot both be right. The kernel lets go of the lock however
+//! the keeper dies, and tells whoever waits. Orders go down the same pipe, so the keeper's process
+//! id, which may have been given to another, is never needed.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use nix::sys::stat::Mode;
+use rustix::fs::OFlags;
+use rustix::io::Errno;
+
+use super::outcome::Record;
+
+const BEGUN: &str = "begun";
+const VOID: &str = "void";
+
+/// What can be written to the lock.
+#[derive(Clone, Copy)]
+pub(super) enum Order {
+    Stop = b's' as isize,
+    Kill = b'k' as isize,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Folder(pub(super) PathBuf);
+
+impl Folder {
+    /// Takes the lock and claims the run, durably. Gives the end of the lock that orders come from.
+    pub(super) fn claim(&self) -> io::Result<File> {
+        let lock = self.0.join("lock");
+        nix::unistd::mkfifo(&lock, Mode::S_IRUSR | Mode::S_IWUSR)
+            .map_err(|error| cannot("make the named pipe", &lock, &error.into()))?;
+        // Opened for writing too, it neither waits for a writer nor ends when one leaves.
+        let orders = OpenOptions::new().read(true).write(true).open(&lock);
+        let orders = orders.map_err(|error| cannot("open", &lock, &error))?;
+        symlink(BEGUN, self.0.join("claim"))
+            .and_then(|()| self.sync())
+            .map_err(|error| cannot("claim", &self.0, &error))?;
+        Ok(orders)
+    }
+
+    /// Whether a keeper has claimed the run, or may have. If not, none can from now on.
+    pub(super) fn has_begun(&self) -> io::Result<bool> {
+        let claim = self.0.join("claim");
+        match symlink(VOID, &claim) {
+            Ok(()) => Ok(false),
+            Err(error) => match fs::read_link(&claim) {
+                Ok(target) => Ok(target != Path::new(VOID)),
+                // The evidence is gone with the folder.
+                Err(_) if error.kind() == ErrorKind::NotFound => Ok(true),
+                Err(_) => Err(cannot("write", &claim, &error)),
+            },
+        }
+    }
+
+    /// The end of the lock that takes orders, if the keeper still holds the other.
+    pub(super) fn open_lock(&self) -> io::Result<Option<File>> {
+        let lock = self.0.join("lock");
+        let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        match rustix::fs::open(&lock, flags, rustix::fs::Mode::empty()) {
+            Ok(descriptor) => Ok(Some(descriptor.into())),
+            Err(Errno::NXIO | Errno::NOENT) => Ok(None),
+            Err(error) => Err(cannot("open", &lock, &error.into())),
+        }
+    }
+
+    pub(super) fn write_process(&self, identity: &str) -> io::Result<()> {
+        fs::write(self.0.join("process"), identity)
+    }
+
+    pub(super) fn read_process(&self) -> Option<String> {
+        fs::read_to_string(self.0.join("process")).ok()
+    }
+
+    pub(super) fn write_outcome(&self, record: &Record) -> io::Result<()> {
+        let staged = self.0.join("outcome.new");
+        let mut file = create_private(&staged)?;
+        file.write_all(&serde_json::to_vec(record)?)?;
+        file.sync_all()?;
+        fs::rename(staged, self.0.join("outcome"))?;
+        self.sync()
+    }
+
+    /// A record that is damaged is as good as none.
+    pub(super) fn read_outcome(&self) -> io::Result<Option<Record>> {
+        let path = self.0.join("outcome");
+        match fs::read(&path) {
+            Ok(bytes) => Ok(serde_json::from_slice(&bytes).ok()),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(cannot("read", &path, &error)),
+        }
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        File::open(&self.0)?.sync_all()
+    }
+}
+
+pub(super) fn create_private(path: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    let created = options.write(true).create_new(true).mode(0o600).open(path);
+    created.map_err(|error| cannot("make", path, &error))
+}
+
+fn cannot(verb: &str, path: &Path, error: &io::Error) -> io::Error {
+    let message = format!("cannot {verb} {}: {error}", path.display());
+    io::Error::new(error.kind(), message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn folder() -> (tempfile::TempDir, Folder) {
+        let scratch = tempfile::tempdir().unwrap();
+        let folder = Folder(scratch.path().to_owned());
+        (scratch, folder)
+    }
+
+    #[test]
+    fn a_run_that_was_found_not_to_have_begun_can_never_begin() {
+        let (_scratch, folder) = folder();
+        assert!(!folder.has_begun().unwrap());
+        assert_eq!(folder.claim().unwrap_err().kind(), ErrorKind::AlreadyExists);
+        assert!(!folder.has_begun().unwrap());
+    }
+
+    #[test]
+    fn a_run_begins_once() {
+        let (_scratch, folder) = folder();
+        let _orders = folder.claim().unwrap();
+        assert!(folder.has_begun().unwrap());
+        assert!(folder.open_lock().unwrap().is_some());
+        assert_eq!(folder.claim().unwrap_err().kind(), ErrorKind::AlreadyExists);
+    }
+
+    #[test]
+    fn a_folder_that_is_gone_does_not_pass_for_a_run_that_never_began() {
+        let (scratch, folder) = folder();
+        drop(scratch);
+        assert!(folder.has_begun().unwrap());
+        assert!(folder.open_lock().unwrap().is_none());
+        assert!(folder.read_outcome().unwrap().is_none());
+    }
+
+    #[test]
+    fn the_stored_form_of_an_outcome_stays_readable() {
+        let (scratch, folder) = folder();
+        let stored =
+            r#"{"ended":{"ending":{"code":3},"last_output":"no","hint":null,"stdout":""}}"#;
+        fs::write(scratch.path().join("outcome"), stored).unwrap();
+        let record = folder.read_outcome().unwrap().unwrap();
+        assert_eq!(serde_json::to_string(&record).unwrap(), stored);
+    }
+}

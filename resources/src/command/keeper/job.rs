@@ -1,0 +1,125 @@
+//! What a keeper is asked to do, and the form in which it gets that.
+
+use std::ffi::OsString;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rustix::process::Signal;
+use serde::{Deserialize, Serialize};
+
+use crate::command::{Command, Program, UnixSignal};
+use crate::resource::LogFile;
+
+/// A command for a keeper to run. Its output is always captured, and it has no terminal.
+#[derive(Clone)]
+#[must_use]
+pub struct Job {
+    pub(super) command: Command,
+    pub(super) script: Option<String>,
+    pub(super) timeout: Duration,
+    pub(super) log: Option<LogFile>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Wire {
+    folder: OsString,
+    program: OsString,
+    is_shell_line: bool,
+    args: Vec<OsString>,
+    env: Vec<(OsString, OsString)>,
+    cwd: Option<OsString>,
+    user: Option<String>,
+    stdin: Option<Vec<u8>>,
+    stop_signal: i32,
+    stop_timeout: Duration,
+    script: Option<String>,
+    timeout: Duration,
+    log: Option<OsString>,
+}
+
+impl Job {
+    /// Runs `command`, with no timeout and no log.
+    pub fn new(command: Command) -> Self {
+        Self {
+            command,
+            script: None,
+            timeout: Duration::MAX,
+            log: None,
+        }
+    }
+
+    /// Puts `text` in a private file for as long as the command runs, and gives the command that
+    /// file's path as its last argument.
+    pub fn script(mut self, text: impl Into<String>) -> Self {
+        self.script = Some(text.into());
+        self
+    }
+
+    /// Stops the command after this long, whether or not anyone is waiting for it.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Adds both streams of output to `log`. What the command leaves in the background is logged
+    /// too, until the folder that holds the run's folder is removed.
+    pub fn log(mut self, log: LogFile) -> Self {
+        self.log = Some(log);
+        self
+    }
+
+    pub(super) fn encode(&self, folder: &Path) -> io::Result<Vec<u8>> {
+        let command = self.command.clone();
+        let is_shell_line = matches!(command.program, Program::ShellLine(_));
+        let (Program::Direct(program) | Program::ShellLine(program)) = command.program;
+        Ok(serde_json::to_vec(&Wire {
+            folder: folder.into(),
+            program,
+            is_shell_line,
+            args: command.args,
+            env: command.env,
+            cwd: command.cwd.map(Into::into),
+            user: command.user,
+            stdin: command.stdin.as_deref().map(Vec::from),
+            stop_signal: command.stop_signal.0.as_raw(),
+            stop_timeout: command.stop_timeout,
+            script: self.script.clone(),
+            timeout: self.timeout,
+            log: self.log.as_ref().map(|log| log.path().into()),
+        })?)
+    }
+
+    /// A job that was cut off by its sender's death does not parse, and so never runs.
+    pub(super) fn decode(input: impl Read) -> io::Result<(Self, PathBuf)> {
+        let wire: Wire = serde_json::from_reader(input)
+            .map_err(|error| io::Error::other(format!("there is no job on stdin: {error}")))?;
+        let mut command = Command::of(if wire.is_shell_line {
+            Program::ShellLine(wire.program)
+        } else {
+            Program::Direct(wire.program)
+        });
+        command.args = wire.args;
+        command.env = wire.env;
+        command.cwd = wire.cwd.map(Into::into);
+        command.user = wire.user;
+        command.stdin = wire.stdin.map(Into::into);
+        let stop_signal = Signal::from_named_raw(wire.stop_signal).unwrap_or(Signal::TERM);
+        let job = Self {
+            command: command
+                .stop_signal(UnixSignal(stop_signal))
+                .stop_timeout(wire.stop_timeout),
+            script: wire.script,
+            timeout: wire.timeout,
+            log: wire.log.map(LogFile::new),
+        };
+        Ok((job, wire.folder.into()))
+    }
+}
+
+/// Leaves out the script, which may hold secrets.
+impl std::fmt::Debug for Job {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Job").field(&self.command).finish()
+    }
+}

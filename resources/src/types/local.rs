@@ -1,0 +1,64 @@
+//! The `Local::*` types. They use only what is public.
+
+mod command;
+mod inputs;
+mod port;
+mod probe;
+mod program;
+mod runs;
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use crate::command::keeper::Keeper;
+use crate::resource::{Kind, Seconds, Types};
+
+/// `Local::Command`, `Local::Probe` and `Local::Port`. Needs the `local` feature.
+///
+/// Commands run under keepers that `keeper` starts.
+///
+/// ```
+/// use stepclock_resources::command::{Command, keeper::Keeper};
+/// use stepclock_resources::types;
+///
+/// let keeper = Keeper::new(Command::new("stepclock").arg("keeper"));
+/// let types = types::standard().with_all(types::local(keeper));
+/// assert!(types.schema("Local::Command").unwrap().is_host_bound());
+/// ```
+pub fn local(keeper: Keeper) -> Types {
+    Types::new()
+        .with("Local::Command", command::LocalCommand(keeper))
+        .with("Local::Port", port::LocalPort::default())
+        .with("Local::Probe", probe::LocalProbe)
+}
+
+/// A property that is a string, or a list of them.
+#[derive(Clone, Deserialize, PartialEq)]
+#[serde(untagged)]
+enum Strings {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl Strings {
+    fn kind() -> Kind {
+        Kind::Either(vec![Kind::String, Kind::list(Kind::String)])
+    }
+
+    fn as_slice(&self) -> &[String] {
+        match self {
+            Self::One(one) => std::slice::from_ref(one),
+            Self::Many(many) => many,
+        }
+    }
+}
+
+/// As on the command line, a timeout of zero is none.
+fn limit(timeout: Seconds) -> Duration {
+    if timeout.0.is_zero() {
+        Duration::MAX
+    } else {
+        timeout.0
+    }
+}

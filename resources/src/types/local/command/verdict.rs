@@ -1,0 +1,61 @@
+//! What the outcome of a run means for a command.
+
+use super::props::Props;
+use crate::command::keeper::Outcome;
+use crate::resource::{ResourceError, Site};
+use crate::text::printable;
+
+pub(super) enum Verdict {
+    /// It succeeded, with this standard output unless that was too long.
+    Done(Option<String>),
+    /// It did not, and may be run again.
+    Again(ResourceError),
+    /// It did not, and is not to be run again now.
+    Halt(ResourceError),
+}
+
+impl Verdict {
+    pub(super) fn of(outcome: Outcome, site: &Site, props: &Props) -> Self {
+        let is_lost = matches!(outcome, Outcome::Lost { .. });
+        // Whatever did not choose its own end may have stopped half-way through anything.
+        let cut_short = match outcome {
+            Outcome::Ended { exit, stdout } if exit.success() => return Self::Done(stdout),
+            Outcome::Ended { exit, .. } if exit.code().is_some() => {
+                return Self::Again(ResourceError::new(exit));
+            }
+            Outcome::NotStarted(reason) => return Self::Again(ResourceError::new(reason)),
+            Outcome::Ended { exit, .. } => exit.to_string(),
+            Outcome::TimedOut => {
+                let timeout = humantime::format_duration(props.timeout.0);
+                format!("timed out after {timeout}")
+            }
+            Outcome::Stopped => "stopped before it finished".to_owned(),
+            Outcome::Lost { running } => {
+                let still = running.first();
+                let still = still.map(|id| format!(", and process {id} is still running"));
+                let still = still.unwrap_or_default();
+                format!("its keeper died and left no record{still}")
+            }
+        };
+        if props.repeatable {
+            return Self::Again(ResourceError::new(cut_short));
+        }
+        let reason = format!(
+            "{cut_short}; it is not repeatable, so it waits for \
+             `stepclock resolve {} --retry`, `--done` or `--forget`",
+            printable(site.name())
+        );
+        Self::Halt(if is_lost {
+            ResourceError::unknown(reason)
+        } else {
+            ResourceError::new(reason).needs_resolve()
+        })
+    }
+
+    pub(super) fn into_result(self) -> Result<Option<String>, ResourceError> {
+        match self {
+            Self::Done(stdout) => Ok(stdout),
+            Self::Again(error) | Self::Halt(error) => Err(error),
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! The properties that say what to run, and where and as whom.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::Strings;
+use crate::command::Command;
+use crate::command::keeper::Job;
+use crate::resource::{Kind, Property, Schema, Site, Value};
+use crate::text::printable;
+
+/// A command or a script, and its surroundings.
+#[derive(Clone, Deserialize, PartialEq)]
+pub(super) struct Program {
+    command: Option<Strings>,
+    script: Option<String>,
+    #[serde(default)]
+    env: BTreeMap<String, String>,
+    #[serde(default)]
+    cwd: String,
+    #[serde(default)]
+    user: String,
+}
+
+impl Program {
+    /// Adds the properties that this is read from.
+    pub(super) fn describe(schema: Schema) -> Schema {
+        let command = "A shell line, or a list of a program and its arguments.";
+        let script = "The text of a script. Its #! line is honoured; with none, /bin/sh runs it.";
+        let env = "Variables, on top of stepclock's own environment.";
+        let cwd = "The folder to run in. The default is the stack file's.";
+        let user = "The user to run as, which needs root.";
+        [
+            command_property("command", command),
+            Property::new("script", Kind::String, script),
+            Property::new("env", Kind::map(Kind::String), env).check(check_env),
+            Property::new("cwd", Kind::String, cwd),
+            Property::new("user", Kind::String, user),
+        ]
+        .map(Property::in_place)
+        .into_iter()
+        .fold(schema, Schema::property)
+        .exactly_one_of(["command", "script"])
+    }
+
+    /// Another command in the same surroundings.
+    pub(super) fn with_command(self, command: Strings) -> Self {
+        Self {
+            command: Some(command),
+            script: None,
+            ..self
+        }
+    }
+
+    /// The job that runs it, after `adjust` has had its say.
+    pub(super) fn job(&self, site: &Site, adjust: impl FnOnce(Command) -> Command) -> Job {
+        let script = self.script.as_deref().map(as_unix_text);
+        let command = match &self.command {
+            Some(Strings::One(line)) => Command::shell(as_unix_text(line)),
+            Some(Strings::Many(words)) => {
+                Command::new(words.first().map_or("", String::as_str)).args(words.iter().skip(1))
+            }
+            None => interpreter(script.as_deref().unwrap_or_default()),
+        };
+        let variables = self.env.iter();
+        let command = variables.fold(command, |command, (name, value)| command.env(name, value));
+        let folder = site.directory().join(".").join(&self.cwd);
+        let folder: std::path::PathBuf = folder.components().collect();
+        let job = Job::new(adjust(command.cwd(folder).user(&self.user)));
+        let job = script.into_iter().fold(job, Job::script);
+        site.log_file().cloned().into_iter().fold(job, Job::log)
+    }
+}
+
+/// A property that holds a shell line, or a program and its arguments.
+pub(super) fn command_property(name: &str, description: &str) -> Property {
+    Property::new(name, Strings::kind(), description).check(|command| {
+        let first = command.as_list().map_or(Some(command), <[Value]>::first);
+        match first.and_then(Value::as_str).map(str::trim) {
+            None | Some("") => Err("is empty".into()),
+            Some(_) => Ok(()),
+        }
+    })
+}
+
+fn check_env(env: &Value) -> Result<(), String> {
+    let mut names = env.as_map().into_iter().flat_map(|env| env.keys());
+    match names.find(|name| name.is_empty() || name.contains(['=', '\0'])) {
+        Some(name) => Err(format!("\"{}\" cannot name a variable", printable(name))),
+        None => Ok(()),
+    }
+}
+
+/// Undoes what a Windows editor does. A script whose first line ends plainly means its `\r`s.
+fn as_unix_text(text: &str) -> String {
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    match text.split_once('\n') {
+        Some((first, _)) if first.ends_with('\r') => text.replace("\r\n", "\n"),
+        _ => text.to_owned(),
+    }
+}
+
+/// Reads a `#!` line as Linux does: a program, and the rest as one argument. Leaving that to the
+/// kernel would fail wherever the state is on a file system that runs no programs.
+fn interpreter(script: &str) -> Command {
+    let first = script.trim_start().lines().next().unwrap_or_default();
+    let line = first.strip_prefix("#!").unwrap_or_default().trim();
+    match line.split_once([' ', '\t']) {
+        Some((program, argument)) => Command::new(program).arg(argument.trim_start()),
+        None if line.is_empty() => Command::new("/bin/sh"),
+        None => Command::new(line),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_line_names_the_interpreter() {
+        for (script, command) in [
+            ("echo", "/bin/sh"),
+            ("", "/bin/sh"),
+            ("#!\necho", "/bin/sh"),
+            ("# a remark\n#!/bin/bash", "/bin/sh"),
+            ("#!/bin/bash\necho", "/bin/bash"),
+            ("\n#! /bin/bash \t-ex \necho", "/bin/bash -ex"),
+            ("#!/usr/bin/env -S awk -f", "/usr/bin/env -S awk -f"),
+        ] {
+            assert_eq!(interpreter(script).to_string(), command, "{script:?}");
+        }
+    }
+
+    #[test]
+    fn only_a_text_saved_with_crlf_loses_its_carriage_returns() {
+        assert_eq!(as_unix_text("\u{feff}a\r\nb\r\n"), "a\nb\n");
+        assert_eq!(as_unix_text("cat <<E\nb\r\nE\n"), "cat <<E\nb\r\nE\n");
+    }
+}

@@ -1,0 +1,122 @@
+//! The runs of one resource's commands: one at a time, each named in a checkpoint before it starts.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use blocking::unblock;
+use serde::{Deserialize, Serialize};
+use stepclock::Cx;
+
+use crate::command::keeper::{Job, Keeper, Outcome, Run};
+use crate::resource::{ResourceError, Site};
+
+#[derive(Deserialize, Serialize)]
+struct Checkpoint {
+    /// The key of the action that the latest run belongs to.
+    key: String,
+    /// Which of that action's runs it is.
+    number: u64,
+    /// Whether a run before it began.
+    any_began: bool,
+}
+
+impl Checkpoint {
+    fn folder(&self, home: &Path) -> PathBuf {
+        home.join(format!("{}-{}", self.key, self.number))
+    }
+}
+
+/// What the actions since the last success have run.
+pub(super) struct Runs<'a> {
+    cx: &'a Cx,
+    site: &'a Site,
+    latest: Option<Checkpoint>,
+}
+
+/// The same, once none of it is running.
+pub(super) struct Settled<'a> {
+    runs: Runs<'a>,
+    pub(super) any_began: bool,
+}
+
+impl<'a> Runs<'a> {
+    pub(super) fn of(cx: &'a Cx, site: &'a Site) -> Result<Self, ResourceError> {
+        let latest = site.last_checkpoint()?;
+        Ok(Self { cx, site, latest })
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.latest.is_none()
+    }
+
+    /// The latest run, if it is this very action's and it began.
+    pub(super) async fn own(&self) -> Result<Option<Run>, ResourceError> {
+        match &self.latest {
+            Some(latest) if latest.key == self.site.key() => self.find(latest).await,
+            _ => Ok(None),
+        }
+    }
+
+    /// Stops whatever is left of the latest run, unless that ended by itself.
+    pub(super) async fn settle(self) -> Result<Settled<'a>, ResourceError> {
+        let mut any_began = false;
+        if let Some(latest) = &self.latest {
+            any_began = latest.any_began;
+            if let Some(run) = self.find(latest).await? {
+                any_began |= !matches!(run.stop(self.cx).await?, Outcome::NotStarted(_));
+            }
+        }
+        Ok(Settled {
+            runs: self,
+            any_began,
+        })
+    }
+
+    async fn find(&self, checkpoint: &Checkpoint) -> Result<Option<Run>, ResourceError> {
+        let home = self.cx.shield(self.site.folder(self.cx)).await?;
+        Ok(Run::find(self.cx, checkpoint.folder(home)).await?)
+    }
+}
+
+impl Settled<'_> {
+    pub(super) async fn start(self, keeper: &Keeper, job: &Job) -> Result<Run, ResourceError> {
+        let Runs { cx, site, latest } = self.runs;
+        let home = site.folder(cx).await?;
+        let own = latest.as_ref().filter(|latest| latest.key == site.key());
+        let next = Checkpoint {
+            key: site.key().to_owned(),
+            number: own.map_or(1, |own| own.number + 1),
+            any_began: self.any_began,
+        };
+        let folder = next.folder(home);
+        let (new, spared) = (folder.clone(), latest.map(|latest| latest.folder(home)));
+        let made = unblock(move || make_room(&new, spared.as_deref()));
+        cx.io(made).await?.map_err(|error| {
+            ResourceError::new(format!("cannot make {}: {error}", folder.display()))
+        })?;
+        site.checkpoint(cx, &next).await?;
+        Ok(keeper.start(cx, folder, job).await?)
+    }
+}
+
+/// Makes a run's folder, and removes its forerunners but for the one that the checkpoint names.
+fn make_room(new: &Path, spared: Option<&Path>) -> io::Result<()> {
+    fs::create_dir_all(new)?;
+    for entry in fs::read_dir(new.with_file_name(""))? {
+        let path = entry?.path();
+        if path != new && Some(path.as_path()) != spared {
+            // What stays is tried again next time, and goes with the resource.
+            let _ = fs::remove_dir_all(path);
+        }
+    }
+    Ok(())
+}
+
+/// Waits for a run. An interrupt stops it.
+pub(super) async fn follow(cx: &Cx, mut run: Run) -> Result<Outcome, ResourceError> {
+    match run.wait(cx).await {
+        Ok(outcome) => Ok(outcome),
+        Err(_) if cx.interrupt().is_some() => Ok(run.stop(cx).await?),
+        Err(error) => Err(ResourceError::unknown(error)),
+    }
+}
