@@ -1,6 +1,6 @@
 //! Building and running a graph whose nodes each need three earlier ones, and yield once.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -16,7 +16,9 @@ use crate::Session;
 /// The input, and the record by which each run is checked. Leaked, for tokio's `'static` tasks.
 struct Work {
     needs: Vec<[u32; 3]>,
-    done: Vec<AtomicBool>,
+    /// Each node twice: as it starts, and as it ends.
+    log: Vec<AtomicU32>,
+    logged: AtomicUsize,
 }
 
 impl Work {
@@ -24,7 +26,8 @@ impl Work {
         let needs = |node: u64| [0, 1, 2].map(|edge| (mix(node * 3 + edge) % node.max(1)) as u32);
         Box::leak(Box::new(Self {
             needs: (0..nodes as u64).map(needs).collect(),
-            done: (0..nodes).map(|_| AtomicBool::new(false)).collect(),
+            log: (0..2 * nodes).map(|_| AtomicU32::new(0)).collect(),
+            logged: AtomicUsize::new(0),
         }))
     }
 
@@ -36,22 +39,38 @@ impl Work {
         &self.needs[node as usize][..if node == 0 { 0 } else { 3 }]
     }
 
-    /// What a node does after its yield. Only one that ran in order counts as done.
-    fn finish(&self, node: u32) -> u32 {
-        let is_done = |&need: &u32| self.done[need as usize].load(Relaxed);
-        self.done[node as usize].store(self.needs(node).iter().all(is_done), Relaxed);
+    fn log(&self, node: u32) -> u32 {
+        let position = self.logged.load(Relaxed);
+        self.logged.store(position + 1, Relaxed);
+        self.log[position].store(node, Relaxed);
         node
     }
 
     async fn perform(&self, node: u32) -> u32 {
+        self.log(node);
         yield_now().await;
-        self.finish(node)
+        self.log(node)
+    }
+
+    /// Every node must have run once, and started after its needs had ended.
+    fn check(&self) {
+        assert_eq!(self.logged.swap(0, Relaxed), self.log.len());
+        let mut seen = vec![0_u8; self.needs.len()];
+        for node in self.log.iter().map(|node| node.load(Relaxed)) {
+            assert!(
+                self.needs(node)
+                    .iter()
+                    .all(|&need| seen[need as usize] == 2)
+            );
+            seen[node as usize] += 1;
+        }
+        assert!(seen.iter().all(|&times| times == 2));
     }
 
     fn time(&'static self, run: fn(&'static Self)) -> impl FnMut() -> f64 {
         move || {
             let cost = cpu_time(self.needs.len(), || run(self));
-            assert!(self.done.iter().all(|done| done.swap(false, Relaxed)));
+            self.check();
             cost
         }
     }
@@ -104,7 +123,10 @@ fn ours(work: &Work) {
         let mut group = TaskGroup::new();
         let mut ids: Vec<TaskId> = Vec::with_capacity(work.needs.len());
         for node in work.nodes() {
-            let task = async move { cx.yield_now().await.map(|()| work.finish(node)) };
+            let task = async move {
+                work.log(node);
+                cx.yield_now().await.map(|()| work.log(node))
+            };
             let needs = work.needs(node).iter().map(|&need| ids[need as usize]);
             ids.push(group.add("node", task).after(needs).id());
         }
@@ -158,15 +180,26 @@ pub(crate) fn compare(session: &mut Session) {
     } = session;
     let nodes = options.size(100_000);
     let (work, small) = (Work::new(nodes), Work::new(options.size(1000)));
+    let large = Work::new(nodes * 10);
     let lists = Vec::from_iter(small.nodes().map(|node| small.needs(node).to_vec()));
-    let [own, join_set, smol, unordered, tenfold, own_small, python] = interleave(
-        options.rounds(11),
+    let [
+        own,
+        join_set,
+        smol,
+        unordered,
+        tenfold,
+        join_set_tenfold,
+        own_small,
+        python,
+    ] = interleave(
+        options.rounds(21),
         [
             &mut work.time(ours),
             &mut work.time(join_set),
             &mut work.time(smol),
             &mut work.time(unordered),
-            &mut Work::new(nodes * 10).time(ours),
+            &mut large.time(ours),
+            &mut large.time(join_set),
             &mut small.time(ours),
             &mut || heat.as_mut().map_or(0.0, |heat| heat.graph(&lists)),
         ],
@@ -181,4 +214,6 @@ pub(crate) fn compare(session: &mut Session) {
     }
     let work = format!("A graph of {}, per node", nodes * 10);
     table.row(&work, tenfold, "itself", own, Goal::Within(1.6));
+    let peer = "tokio's `JoinSet`";
+    table.row("The same", tenfold, peer, join_set_tenfold, Goal::None);
 }

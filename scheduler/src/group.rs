@@ -19,7 +19,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
-use edges::Edge;
+use edges::Needs;
 pub use handle::{GroupClosed, GroupHandle, Submission};
 use id::GroupId;
 pub use id::TaskId;
@@ -74,7 +74,7 @@ pub struct TaskGroup<'a, T, E = Interrupt> {
     id: GroupId,
     slots: Vec<Slot<'a, T, E>>,
     names: Names,
-    edges: Vec<Edge>,
+    needs: Needs,
     settings: Settings,
     port: Option<Port<'a, T, E>>,
 }
@@ -109,7 +109,7 @@ impl<'a, T, E> TaskGroup<'a, T, E> {
             id: GroupId::next(),
             slots: Vec::new(),
             names: Names::default(),
-            edges: Vec::new(),
+            needs: Needs::default(),
             settings: Settings {
                 limit: usize::MAX,
                 on_failure: OnFailure::default(),
@@ -242,13 +242,15 @@ impl<T, E> Member<'_, '_, T, E> {
     #[inline]
     #[track_caller]
     pub fn after(self, dependencies: impl IntoIterator<Item = TaskId>) -> Self {
+        let TaskGroup {
+            id: group, needs, ..
+        } = self.group;
         for id in dependencies {
-            self.group.id.assert_owns(id);
-            let Some(from) = id.added_index().filter(|&from| from < self.index) else {
+            let Some(earlier) = group.added_before(self.index, id) else {
+                group.assert_owns(id);
                 panic!("an added task can depend only on tasks that were added before it");
             };
-            let to = self.index;
-            self.group.edges.push(Edge { from, to });
+            needs.push(self.index, earlier);
         }
         self
     }

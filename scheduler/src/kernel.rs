@@ -17,6 +17,7 @@ mod frame;
 mod holds;
 mod link;
 mod names;
+mod presence;
 mod register;
 mod shared;
 mod site;
@@ -27,7 +28,7 @@ mod tree;
 mod wants;
 
 pub(crate) use bell::Bell;
-pub(crate) use frame::{Phase, Surroundings, WakerId};
+pub(crate) use frame::{Descent, Phase, Surroundings, WakerId};
 pub(crate) use holds::Hold;
 pub(crate) use link::Link;
 pub(crate) use names::Names;

@@ -51,6 +51,12 @@ pub(crate) enum Turn<T> {
     Doomed(Interrupt),
 }
 
+impl Default for Scope {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Scope {
     #[inline]
     pub(crate) const fn new() -> Self {

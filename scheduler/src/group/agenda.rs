@@ -31,7 +31,7 @@ pub(super) trait Rows {
 
 impl Agenda {
     /// Notes that `member`, which wanted `old`, now wants `new`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn change(&mut self, member: u32, old: Wants, new: Wants, now: Instant) {
         if new.at <= now {
             self.next.push(member);

@@ -1,10 +1,24 @@
 //! Which added members wait for which.
 
-/// The member `to` waits for the member `from`.
-#[derive(Clone, Copy)]
-pub(super) struct Edge {
-    pub(super) from: u32,
-    pub(super) to: u32,
+/// Each member's dependencies, as they are added.
+#[derive(Default)]
+pub(super) struct Needs {
+    /// Those of the first member, then those of the second, and so on.
+    dependencies: Vec<u32>,
+    /// How many each has, up to the last that has any.
+    counts: Vec<u32>,
+}
+
+impl Needs {
+    /// `member` must be the last that was added.
+    #[inline]
+    pub(super) fn push(&mut self, member: u32, dependency: u32) {
+        if self.counts.len() <= member as usize {
+            self.counts.resize(member as usize + 1, 0);
+        }
+        self.counts[member as usize] += 1;
+        self.dependencies.push(dependency);
+    }
 }
 
 /// Each member's dependents, side by side in one list. All empty if there are no edges.
@@ -19,18 +33,18 @@ pub(super) struct Edges {
 }
 
 impl Edges {
-    pub(super) fn new(members: usize, edges: Vec<Edge>) -> Self {
-        if edges.is_empty() {
+    pub(super) fn new(members: usize, needs: Needs) -> Self {
+        if needs.dependencies.is_empty() {
             return Self::default();
         }
         assert!(
-            u32::try_from(edges.len()).is_ok(),
+            u32::try_from(needs.dependencies.len()).is_ok(),
             "a group has at most 4,294,967,295 edges"
         );
-        let (mut starts, mut waiting) = (vec![0; members + 1], vec![0; members]);
-        for edge in &edges {
-            starts[edge.from as usize] += 1;
-            waiting[edge.to as usize] += 1;
+        let (mut starts, mut waiting) = (vec![0; members + 1], needs.counts);
+        waiting.resize(members, 0);
+        for &dependency in &needs.dependencies {
+            starts[dependency as usize] += 1;
         }
         let mut end = 0;
         for start in &mut starts {
@@ -38,11 +52,14 @@ impl Edges {
             *start = end;
         }
         // Filling each range from its end turns ends into starts, and keeps the edges' order.
-        let mut dependents = vec![0; edges.len()];
-        for edge in edges.iter().rev() {
-            let start = &mut starts[edge.from as usize];
-            *start -= 1;
-            dependents[*start as usize] = edge.to;
+        let mut dependents = vec![0; needs.dependencies.len()];
+        let mut dependencies = needs.dependencies.iter().rev();
+        for (member, &count) in waiting.iter().enumerate().rev() {
+            for &dependency in dependencies.by_ref().take(count as usize) {
+                let start = &mut starts[dependency as usize];
+                *start -= 1;
+                dependents[*start as usize] = member as u32;
+            }
         }
         Self {
             starts,

@@ -17,7 +17,7 @@ use super::members::Members;
 use super::wakes::Wakes;
 use super::{Report, Settings, SkipCause, TaskGroup, TaskId};
 use crate::interrupt::Reason;
-use crate::kernel::{Phase, Shared, Surroundings, Traits, Wants};
+use crate::kernel::{Phase, RosterId, Shared, Surroundings, Traits, Wants};
 use crate::{Instant, Interrupt};
 
 /// How many members are pulled into the cache together, before they are polled.
@@ -61,7 +61,7 @@ pub(super) struct Engine<'c, 'a, T, E> {
 impl<'c, 'a, T, E: From<Interrupt>> Engine<'c, 'a, T, E> {
     pub(super) fn new(shared: &'c Shared, group: TaskGroup<'a, T, E>) -> Self {
         let unstarted = group.slots.len();
-        let edges = Edges::new(unstarted, group.edges);
+        let edges = Edges::new(unstarted, group.needs);
         let members = Members::new(shared, group.id, group.slots, group.names);
         let wake_list = group.port.as_ref().map(|port| port.mailbox().wakes.clone());
         Self {
@@ -94,6 +94,10 @@ impl<'c, 'a, T, E: From<Interrupt>> Engine<'c, 'a, T, E> {
         let frame = &self.shared.frame;
         self.wakes.take_due(waker, &mut self.due);
         let before = mem::replace(&mut self.around, frame.surroundings());
+        let _descent = frame.descend(Surroundings {
+            roster: RosterId::NONE,
+            ..self.around
+        });
         if self.around.phase != before.phase {
             self.pass_interrupt_on();
         }

@@ -45,6 +45,13 @@ impl GroupId {
         TaskId(self.0 | u64::from(index))
     }
 
+    /// The place of `id`, if this group added it before the member at `index`.
+    #[inline]
+    pub(super) fn added_before(self, index: u32, id: TaskId) -> Option<u32> {
+        let place = id.0 ^ self.0;
+        (place < u64::from(index)).then_some(place as u32)
+    }
+
     /// `None` once the numbers have run out.
     pub(super) fn submitted(self, serial: u64) -> Option<TaskId> {
         (serial < SUBMITTED).then_some(TaskId(self.0 | SUBMITTED | serial))

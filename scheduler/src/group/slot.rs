@@ -28,6 +28,7 @@ pub(super) enum State<'a, T, E> {
     Vacant,
 }
 
+#[derive(Default)]
 pub(super) struct Extras {
     pub(super) scope: Scope,
     /// Set once the member has cloned the waker that it was lent.
@@ -134,17 +135,8 @@ impl<'a, T, E> Slot<'a, T, E> {
         }
     }
 
-    pub(super) fn extras(&mut self) -> &mut Extras {
-        self.extras.get_or_insert_with(|| {
-            Box::new(Extras {
-                scope: Scope::new(),
-                waker: None,
-            })
-        })
-    }
-
     pub(super) fn scope(&mut self) -> &mut Scope {
-        &mut self.extras().scope
+        &mut self.extras.get_or_insert_default().scope
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 use std::task::Waker;
 
+use super::presence::Presence;
 use super::register::{Register, words};
 use super::{NodeId, RosterId, Traits, Wants};
 use crate::Instant;
@@ -154,8 +155,7 @@ impl Frame {
 
     /// Makes the rest of this step no routine one, so that yield points look for a trap.
     pub(crate) fn set_trapped(&self) {
-        let Presence(word) = self.presence.get();
-        self.presence.set(Presence(word | Presence::TRAPPED));
+        self.presence.set(self.presence.get().trapped());
     }
 
     /// When the step began. Whatever is due by then happens in it.
@@ -212,6 +212,33 @@ impl Frame {
         self.grace_end.set(surroundings.grace_end);
         self.node.set(surroundings.node);
         self.roster.set(surroundings.roster);
+    }
+
+    /// Goes down a level, into `inside`, until the guard is dropped.
+    #[inline]
+    pub(crate) fn descend(&self, inside: Surroundings) -> Descent<'_> {
+        let descent = Descent {
+            frame: self,
+            outside: self.surroundings(),
+            wanted_outside: self.wants(),
+        };
+        self.set_surroundings(inside);
+        self.set_wants(Wants::NOTHING);
+        descent
+    }
+
+    /// Readies a group's level for a member whose surroundings are otherwise the group's.
+    #[inline]
+    pub(crate) fn begin_member(&self, node: NodeId, waker: &Waker) {
+        self.set_node(node);
+        self.waker.set(WakerId::of(waker));
+        self.set_wants(Wants::NOTHING);
+        self.refill_budget();
+    }
+
+    #[inline]
+    pub(crate) fn set_node(&self, node: NodeId) {
+        self.node.set(node);
     }
 
     #[inline]
@@ -321,50 +348,22 @@ impl Frame {
     }
 }
 
-/// Which thread is stepping, and in the low bits the innermost scope's phase and the test kit's
-/// flag. One comparison then tells a yield point that nothing is out of the ordinary.
-///
-/// A thread is known by the address of a thread-local, which is cheaper to get than its id.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Presence(u64);
+/// Restores the level outside when it is dropped, in a panic too.
+pub(crate) struct Descent<'a> {
+    frame: &'a Frame,
+    outside: Surroundings,
+    wanted_outside: Wants,
+}
 
-impl Presence {
-    const NOBODY: Self = Self(0);
-    const PHASE: u64 = 0b011;
-    const TRAPPED: u64 = 0b100;
-
+impl Drop for Descent<'_> {
     #[inline]
-    fn current() -> Self {
-        #[repr(align(8))]
-        struct Mark(#[expect(dead_code, reason = "gives it an address of its own")] u8);
-        thread_local! {
-            static MARK: Mark = const { Mark(0) };
-        }
-        MARK.with(|mark| Self(std::ptr::from_ref(mark).addr() as u64))
-    }
-
-    #[inline]
-    fn thread(self) -> Self {
-        Self(self.0 & !(Self::PHASE | Self::TRAPPED))
-    }
-
-    #[inline]
-    fn phase(self) -> Phase {
-        match self.0 & Self::PHASE {
-            0 => Phase::Running,
-            1 => Phase::Interrupted,
-            _ => Phase::Expired,
-        }
-    }
-
-    #[inline]
-    fn with(self, phase: Phase) -> Self {
-        Self(self.0 & !Self::PHASE | phase as u64)
+    fn drop(&mut self) {
+        self.frame.set_surroundings(self.outside);
+        self.frame.set_wants(self.wanted_outside);
     }
 }
 
 words! {
-    Presence: |presence: Presence| presence.0, Presence;
     WakerId: |id: WakerId| id.0, WakerId;
     NodeId: |id: NodeId| id.0, NodeId;
     RosterId: |id: RosterId| u64::from(id.0), |word| RosterId(word as u32);

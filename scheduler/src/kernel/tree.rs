@@ -89,6 +89,14 @@ impl Row {
         self.traits.store(wants.traits.0, Relaxed);
     }
 
+    /// Sets what a live task wants, and gives what it wanted before.
+    #[inline]
+    pub(crate) fn replace(&self, wants: Wants) -> Wants {
+        let old = self.wants();
+        self.set(wants);
+        old
+    }
+
     #[inline]
     fn vacate(&self) {
         self.wake_at.set(Instant::NEVER);

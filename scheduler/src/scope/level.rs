@@ -4,7 +4,9 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 
-use crate::kernel::{Phase, RosterId, Shared, Surroundings, Table, Traits, WakerId, Wants};
+use crate::kernel::{
+    Descent, Phase, RosterId, Shared, Surroundings, Table, Traits, WakerId, Wants,
+};
 use crate::sync::lock;
 
 /// A [`Poll`] that says what a pending future waits for.
@@ -90,7 +92,7 @@ impl Level {
         mut body: Pin<&mut F>,
         context: &mut Context<'_>,
     ) -> Polled<F::Output> {
-        let mut visit = Visit::begin(self, shared, inside, context.waker());
+        let visit = Visit::begin(self, shared, inside, context.waker());
         let mut progress = Progress {
             deliveries: shared.deliveries.get(),
             fired: 0,
@@ -112,17 +114,16 @@ impl Level {
             if let Some(wants) = progress.conclude(visit.level, shared) {
                 return Polled::Pending(wants);
             }
-            visit.restart();
+            shared.frame.set_wants(Wants::NOTHING);
         }
     }
 }
 
-/// The stay of the frame at one level. Dropping it, in a panic too, restores the level outside.
+/// The stay of the frame at one level. However it ends, a roster opened meanwhile gets its owner.
 struct Visit<'a> {
     level: &'a mut Level,
     shared: &'a Shared,
-    outside: Surroundings,
-    wanted_outside: Wants,
+    _descent: Descent<'a>,
 }
 
 impl<'a> Visit<'a> {
@@ -133,37 +134,25 @@ impl<'a> Visit<'a> {
         inside: Surroundings,
         waker: &Waker,
     ) -> Self {
-        let frame = &shared.frame;
-        let (outside, wanted_outside) = (frame.surroundings(), frame.wants());
-        frame.set_surroundings(Surroundings {
+        let _descent = shared.frame.descend(Surroundings {
             waker: WakerId::of(waker),
             roster: level.0.as_ref().map_or(RosterId::NONE, |roster| roster.id),
             ..inside
         });
-        frame.set_wants(Wants::NOTHING);
         Self {
             level,
             shared,
-            outside,
-            wanted_outside,
+            _descent,
         }
-    }
-
-    #[inline]
-    fn restart(&mut self) {
-        self.shared.frame.set_wants(Wants::NOTHING);
     }
 }
 
 impl Drop for Visit<'_> {
     #[inline]
     fn drop(&mut self) {
-        let frame = &self.shared.frame;
-        if frame.roster() != RosterId::NONE && !self.level.has_roster() {
+        if self.shared.frame.roster() != RosterId::NONE && !self.level.has_roster() {
             self.level.adopt_roster(self.shared);
         }
-        frame.set_surroundings(self.outside);
-        frame.set_wants(self.wanted_outside);
     }
 }
 

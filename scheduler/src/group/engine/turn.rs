@@ -2,14 +2,15 @@
 
 use std::mem;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::task::Context;
+use std::task::{Context, Poll};
+use std::thread;
 
 use super::Engine;
 use crate::group::Outcome;
 use crate::group::members::Seat;
 use crate::group::slot::{Record, State};
-use crate::kernel::{Surroundings, Wants};
-use crate::scope::{Polled, Scope};
+use crate::kernel::{Phase, RosterId, Surroundings, Wants};
+use crate::scope::Polled;
 use crate::{Instant, Interrupt, Status};
 
 impl<T, E: From<Interrupt>> Engine<'_, '_, T, E> {
@@ -40,25 +41,54 @@ impl<T, E: From<Interrupt>> Engine<'_, '_, T, E> {
         self.turn(member);
     }
 
-    /// Polls a member, if it is running.
+    /// Polls a member, if it is running. As with a runner's task, a scope that would have nothing
+    /// to do is left out.
     pub(super) fn turn(&mut self, member: u32) {
-        let shared = self.shared;
+        let frame = &self.shared.frame;
         let Some(Seat { slot, branch, row }) = self.members.seat(member) else {
             return;
         };
         let State::Running(body) = &mut slot.state else {
             return;
         };
-        // A member with nothing to remember borrows a scope, as it does a waker.
-        let mut lent_scope = Scope::new();
-        let (scope, kept_waker) = match slot.extras.as_deref_mut() {
-            Some(extras) => (&mut extras.scope, extras.waker.as_ref()),
-            None => (&mut lent_scope, None),
+        if slot.extras.is_some() || self.around.phase != Phase::Running {
+            return self.turn_in_scope(member);
+        }
+        let waker = self.wakes.lend(member).arm();
+        frame.begin_member(branch.node(row), waker);
+        let polled = catch_unwind(AssertUnwindSafe(|| {
+            body.as_mut().poll(&mut Context::from_waker(waker))
+        }));
+        frame.set_node(self.around.node);
+
+        let is_settled = frame.is_settled();
+        if !is_settled && frame.roster() != RosterId::NONE {
+            slot.scope().level().adopt_roster(self.shared);
+            frame.set_roster(RosterId::NONE);
+        }
+        match polled {
+            Ok(Poll::Pending) if is_settled => self.park(member, frame.wants()),
+            Ok(Poll::Pending) => self.turn_in_scope(member),
+            Ok(Poll::Ready(result)) => self.finish(member, Ok(result)),
+            Err(panic) => self.finish(member, Err(panic)),
+        }
+    }
+
+    #[inline(never)]
+    fn turn_in_scope(&mut self, member: u32) {
+        let shared = self.shared;
+        let Some(Seat { slot, branch, row }) = self.members.seat(member) else {
+            return;
         };
-        let waker = kept_waker.unwrap_or_else(|| self.wakes.lend(member));
-        if scope.level().has_roster() {
+        let (State::Running(body), extras) = (&mut slot.state, slot.extras.get_or_insert_default())
+        else {
+            return;
+        };
+        let kept = extras.waker.as_ref();
+        let waker = kept.unwrap_or_else(|| self.wakes.lend(member));
+        if extras.scope.level().has_roster() {
             waker.muffle();
-            scope.level().wake_due(shared, None);
+            extras.scope.level().wake_due(shared, None);
         }
         let mut context = Context::from_waker(waker.arm());
         let around = Surroundings {
@@ -67,41 +97,55 @@ impl<T, E: From<Interrupt>> Engine<'_, '_, T, E> {
         };
         shared.frame.refill_budget();
         let polled = catch_unwind(AssertUnwindSafe(|| {
-            scope
-                .poll(shared, around, body.as_mut(), &mut context)
-                .settle()
+            let turn = (extras.scope).poll(shared, around, body.as_mut(), &mut context);
+            turn.settle()
         }));
+        match polled {
+            Ok(Polled::Pending(wants)) => self.park(member, wants),
+            Ok(Polled::Ready(result)) => self.finish(member, Ok(result)),
+            Err(panic) => self.finish(member, Err(panic)),
+        }
+    }
 
-        let (old, now) = (branch.row(row).wants(), shared.frame.now());
-        let result = match polled {
-            Ok(Polled::Pending(wants)) => {
-                branch.row(row).set(wants);
-                self.agenda.change(member, old, wants, now);
-                if !lent_scope.is_plain() {
-                    *slot.scope() = lent_scope;
-                }
-                if let Some(waker) = self.wakes.reclaim() {
-                    slot.extras().waker = Some(waker);
-                }
-                return;
-            }
-            Ok(Polled::Ready(result)) => Ok(result),
-            Err(panic) => Err(panic),
+    #[inline(always)]
+    fn park(&mut self, member: u32, wants: Wants) {
+        let Some(Seat { slot, branch, row }) = self.members.seat(member) else {
+            return;
         };
+        let old = branch.row(row).replace(wants);
+        self.agenda
+            .change(member, old, wants, self.shared.frame.now());
+        if let Some(waker) = self.wakes.reclaim() {
+            slot.extras.get_or_insert_default().waker = Some(waker);
+        }
+    }
 
-        let took = shared.now().since(body.started());
-        let state = mem::replace(&mut slot.state, State::Vacant);
-        let dropped = catch_unwind(AssertUnwindSafe(|| drop(state)));
+    #[inline(never)]
+    fn finish(&mut self, member: u32, result: thread::Result<Result<T, E>>) {
+        let Some(Seat { slot, branch, row }) = self.members.seat(member) else {
+            return;
+        };
+        let State::Running(body) = mem::replace(&mut slot.state, State::Vacant) else {
+            return;
+        };
+        let took = self.shared.now().since(body.started());
+        let dropped = catch_unwind(AssertUnwindSafe(|| drop(body)));
         self.wakes.reclaim();
+        let (old, now) = (branch.row(row).wants(), self.shared.frame.now());
         self.agenda.change(member, old, Wants::NOTHING, now);
         self.running -= 1;
-        let scope = slot.extras.as_ref().map_or(&lent_scope, |e| &e.scope);
+
+        let scope = slot.extras.as_ref().map(|extras| &extras.scope);
         match result.and_then(|result| dropped.map(|()| result)) {
             Ok(result) => {
-                branch.end(row, Status::of(&result, scope.cause()));
+                branch.end(
+                    row,
+                    Status::of(&result, scope.and_then(|scope| scope.cause())),
+                );
+                let was_stopped = scope.is_some_and(|scope| scope.was_stopped_from_outside());
                 let outcome = match result {
                     Ok(value) => Outcome::Succeeded(value),
-                    Err(error) if scope.was_stopped_from_outside() => Outcome::Cancelled(error),
+                    Err(error) if was_stopped => Outcome::Cancelled(error),
                     Err(error) => Outcome::Failed(error),
                 };
                 self.end(member, Record { outcome, took });
