@@ -1,6 +1,7 @@
 //! One signal, as its sender builds it.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
@@ -58,8 +59,9 @@ impl Serialize for SignalStatus {
 #[must_use = "a signal does nothing until it is sent"]
 pub struct Signal {
     status: SignalStatus,
-    id: Option<String>,
-    reason: Option<String>,
+    /// Shared with the index of the list that it ends up in.
+    id: Option<Arc<str>>,
+    reason: Option<Box<str>>,
     data: Value,
 }
 
@@ -94,13 +96,13 @@ impl Signal {
 
     /// Says who sent it. An id counts once, and `1` is the same id as `"1"`.
     pub fn id(mut self, id: impl fmt::Display) -> Self {
-        self.id = Some(id.to_string());
+        self.id = Some(id.to_string().into());
         self
     }
 
     /// Says why. An empty reason is no reason.
     pub fn reason(mut self, reason: impl Into<String>) -> Self {
-        self.reason = Some(reason.into()).filter(|reason| !reason.is_empty());
+        self.reason = Some(reason.into().into_boxed_str()).filter(|reason| !reason.is_empty());
         self
     }
 
@@ -128,6 +130,10 @@ impl Signal {
     /// The data that the sender gave, or null.
     pub fn given_data(&self) -> &Value {
         &self.data
+    }
+
+    pub(super) fn shared_id(&self) -> Option<Arc<str>> {
+        self.id.clone()
     }
 
     /// Roughly the memory that it takes. Parsed JSON can be many times the size of its text, so
@@ -163,7 +169,7 @@ impl Serialize for Signal {
         let mut map = serializer.serialize_map(Some(len))?;
         map.serialize_entry("status", &self.status)?;
         if let Some(id) = &self.id {
-            map.serialize_entry("id", id)?;
+            map.serialize_entry("id", &**id)?;
         }
         if let Some(reason) = &self.reason {
             map.serialize_entry("reason", reason)?;

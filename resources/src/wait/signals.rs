@@ -15,7 +15,7 @@ use super::{Counts, Signal, SignalStatus};
 /// With serde it is an object with `id`, `status`, `reason` and `data`.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Received {
-    id: String,
+    id: Arc<str>,
     signal: Signal,
 }
 
@@ -103,7 +103,7 @@ pub struct Signals(Arc<Ledger>);
 struct Ledger {
     list: Vec<Received>,
     /// Every id that is shown, and its place in the list.
-    places: HashMap<String, usize>,
+    places: HashMap<Arc<str>, usize>,
     /// No number up to this one is free.
     last_number: u64,
     counts: Counts,
@@ -174,7 +174,7 @@ impl Signals {
     pub fn data(&self) -> Map<String, Value> {
         self.iter()
             .filter(|signal| signal.status() != SignalStatus::InProgress)
-            .map(|signal| (signal.id.clone(), signal.data().clone()))
+            .map(|signal| (signal.id().to_owned(), signal.data().clone()))
             .collect()
     }
 
@@ -217,10 +217,8 @@ impl Ledger {
     }
 
     fn append(&mut self, signal: Signal) -> usize {
-        let id = match signal.given_id() {
-            Some(id) => id.to_owned(),
-            None => self.next_free_number(),
-        };
+        let id = signal.shared_id();
+        let id = id.unwrap_or_else(|| self.next_free_number());
         let place = self.list.len();
         if let Some(displaced) = self.places.insert(id.clone(), place) {
             let number = self.next_free_number();
@@ -231,12 +229,12 @@ impl Ledger {
         place
     }
 
-    fn next_free_number(&mut self) -> String {
+    fn next_free_number(&mut self) -> Arc<str> {
         loop {
             self.last_number += 1;
             let number = self.last_number.to_string();
-            if !self.places.contains_key(&number) {
-                return number;
+            if !self.places.contains_key(number.as_str()) {
+                return number.into();
             }
         }
     }
