@@ -3,7 +3,6 @@
 //! It needs Linux, those two programs and GNU time. The parts are `opens`, `open`, `signals` and `peak`.
 
 mod bare;
-mod memory;
 mod peers;
 mod ports;
 mod signals;
@@ -11,7 +10,7 @@ mod signals;
 use std::path::Path;
 use std::time::Duration;
 
-use stepclock_benches::{Contender, Goal, Options, Summary, Table, interleave};
+use stepclock_benches::{Contender, Goal, Options, Summary, Table, build_stepclock, interleave};
 
 use crate::peers::Waiter;
 use crate::signals::{CONNECTIONS, Cost};
@@ -29,7 +28,7 @@ fn main() {
     {
         return;
     }
-    let stepclock = peers::build_stepclock(if options.tiny { "dev" } else { "release" });
+    let stepclock = build_stepclock(if options.tiny { "dev" } else { "release" });
     let waiters = peers::waiters(&stepclock);
     let count = if options.tiny {
         2 * CONNECTIONS

@@ -5,8 +5,8 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use rustix::net::{self, AddressFamily, SocketFlags, SocketType};
+use stepclock_benches::Gauge;
 
-use crate::memory::Gauge;
 use crate::peers::Waiter;
 
 /// Long enough for every waiter to start and to settle at its slowest pace.
@@ -54,7 +54,7 @@ pub fn already_open(waiter: &Waiter) -> Duration {
 }
 
 pub fn peak_mib(waiter: &Waiter) -> f64 {
-    let (gauge, socket) = (Gauge::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let (gauge, socket) = (Gauge::default(), TcpListener::bind("127.0.0.1:0").unwrap());
     let output = gauge
         .wrap(&waiter.command(port_of(&socket)))
         .output()

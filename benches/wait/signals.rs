@@ -1,13 +1,12 @@
 //! A fleet that reports all at once.
 
 use std::collections::HashSet;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crate::memory::Gauge;
+use stepclock_benches::{Gauge, send_signals};
 
 pub const CONNECTIONS: usize = 100;
 
@@ -43,9 +42,9 @@ pub fn to_bare_hyper(count: usize) -> Cost {
 }
 
 pub fn peak_mib(stepclock: &Path, count: usize) -> f64 {
-    let gauge = Gauge::new();
+    let gauge = Gauge::default();
     let (mut child, url) = start(&mut gauge.wrap(&wait_for(stepclock, count)));
-    send(&url, count);
+    send_signals(&url, count, CONNECTIONS);
     assert!(child.wait().unwrap().success());
     gauge.peak_mib()
 }
@@ -81,55 +80,9 @@ fn measure(server: &Child, url: &str, count: usize) -> Cost {
         Duration::from_nanos(nanos.sum())
     };
     let before = processor_time();
-    let wall = send(url, count);
+    let wall = send_signals(url, count, CONNECTIONS);
     Cost {
         wall,
         processor: processor_time().saturating_sub(before),
     }
-}
-
-/// Keeps one request under way on each connection, until every signal has had its 200.
-fn send(url: &str, count: usize) -> Duration {
-    let (address, path) = url.split_once('/').unwrap();
-    let request = |number| {
-        let body = format!(r#"{{"status":"SUCCESS","id":"web-{number}","data":"10.0.0.7"}}"#);
-        let length = body.len();
-        format!(
-            "POST /{path} HTTP/1.1\r\nHost: {address}\r\nContent-Length: {length}\r\n\r\n{body}"
-        )
-    };
-    let requests: Vec<_> = (0..count).map(request).collect();
-
-    let started = Instant::now();
-    let connect = |_| BufReader::new(TcpStream::connect(address).unwrap());
-    let mut connections: Vec<_> = (0..CONNECTIONS).map(connect).collect();
-    for turn in 0..count + CONNECTIONS {
-        let connection = &mut connections[turn % CONNECTIONS];
-        if turn >= CONNECTIONS {
-            read_answer(connection);
-        }
-        if let Some(request) = requests.get(turn) {
-            connection.get_mut().write_all(request.as_bytes()).unwrap();
-        }
-    }
-    started.elapsed()
-}
-
-fn read_answer(connection: &mut BufReader<TcpStream>) {
-    let mut head = String::with_capacity(256);
-    while !head.ends_with("\r\n\r\n") {
-        assert_ne!(
-            connection.read_line(&mut head).unwrap(),
-            0,
-            "the server hung up"
-        );
-    }
-    head.make_ascii_lowercase();
-    assert!(head.starts_with("http/1.1 200 "), "{head}");
-    let length = head
-        .lines()
-        .find_map(|line| line.strip_prefix("content-length: "));
-    connection
-        .read_exact(&mut vec![0; length.unwrap().parse().unwrap()])
-        .unwrap();
 }

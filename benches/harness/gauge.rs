@@ -6,11 +6,13 @@ use tempfile::NamedTempFile;
 
 pub struct Gauge(NamedTempFile);
 
-impl Gauge {
-    pub fn new() -> Self {
+impl Default for Gauge {
+    fn default() -> Self {
         Self(NamedTempFile::new().unwrap())
     }
+}
 
+impl Gauge {
     pub fn wrap(&self, command: &Command) -> Command {
         let mut timed = Command::new("time");
         timed.args(["-f", "%M", "-o"]).arg(self.0.path());
