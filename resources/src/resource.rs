@@ -79,7 +79,8 @@ pub trait Resource: Send + Sync + 'static {
 
     /// What is stored about a resource. Each attribute is the field of the same name.
     ///
-    /// Later versions of the type must go on reading what this one stores.
+    /// Later versions of the type must go on reading what this one stores. A create that
+    /// `stepclock resolve --done` settles gets the state `{}` if that can be read, or else none.
     type State: Serialize + DeserializeOwned + Send;
 
     /// The properties, the attributes, and how the engine should treat the type. Asked once.

@@ -27,6 +27,12 @@ impl Driver {
         &self.0.0
     }
 
+    /// The state for a create that a person has declared done: `{}` or null, if the type reads one.
+    pub fn blank_state(&self) -> Option<Json> {
+        let blanks = [Json::Object(Default::default()), Json::Null];
+        blanks.into_iter().find(|blank| self.0.1.reads(blank))
+    }
+
     /// See [`Resource::create`].
     pub fn create<'a>(&'a self, cx: &'a Cx, site: &'a Site, props: &'a Map) -> Pending<'a, Json> {
         self.0.1.create(Call { cx, site, props })
@@ -95,6 +101,7 @@ struct Call<'a> {
 }
 
 trait Erased: Send + Sync {
+    fn reads(&self, state: &Json) -> bool;
     fn create<'a>(&'a self, call: Call<'a>) -> Pending<'a, Json>;
     fn update<'a>(
         &'a self,
@@ -107,6 +114,10 @@ trait Erased: Send + Sync {
 }
 
 impl<R: Resource> Erased for R {
+    fn reads(&self, state: &Json) -> bool {
+        restored::<R::State>(state.clone()).is_ok()
+    }
+
     fn create<'a>(&'a self, Call { cx, site, props }: Call<'a>) -> Pending<'a, Json> {
         guarded(async move { stored(self.create(cx, site, typed(props)?).await?) })
     }

@@ -1,0 +1,47 @@
+//! Why the engine could not do what it was asked.
+
+use stepclock::Interrupt;
+use stepclock_resources::wait::ListenError;
+
+use crate::stack::Problems;
+use crate::store::{Holder, StoreError};
+
+/// Why the engine could not do what it was asked. A resource that fails is no such error: it is
+/// in the [`Summary`](crate::Summary).
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The stack does not fit its parameters. Nothing was stored.
+    #[error(transparent)]
+    Invalid(#[from] Problems),
+    /// Another process is running the stack.
+    #[error("stack {stack:?} is held by {holder}; wait for it to end, or stop it")]
+    #[non_exhaustive]
+    Held {
+        /// The stack's name.
+        stack: String,
+        /// Who has it.
+        holder: Holder,
+    },
+    /// The state could not be read or written.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// The listener could not be set up.
+    #[error("{0}{hint}", hint = listen_hint(.0))]
+    Listen(ListenError),
+    /// The request does not fit the stack as it is. The message says why.
+    #[error("{0}")]
+    Refused(String),
+    /// The task was interrupted before a run began, or its grace ran out.
+    #[error(transparent)]
+    Interrupted(#[from] Interrupt),
+}
+
+fn listen_hint(error: &ListenError) -> &'static str {
+    match error {
+        ListenError::Bind { .. } => {
+            "; free that address, or choose another with --listen, which changes the handles' URLs"
+        }
+        _ => "",
+    }
+}

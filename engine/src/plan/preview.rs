@@ -1,0 +1,413 @@
+//! Working a plan out: the walk of a run, with the same decisions and no actions.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use stepclock::Cx;
+use stepclock_resources::resource::host::Driver;
+use stepclock_resources::resource::{Kind, Map, Property, Value};
+
+use super::{Change, Difference, Plan, PlannedStep};
+use crate::decide::{Move, Target, decide};
+use crate::instance::{Followup, Inputs, Instance};
+use crate::ledger::{Ledger, child};
+use crate::mailroom::{Mailroom, NO_LISTENER};
+use crate::removal::{self, Census, Stage};
+use crate::request::Up;
+use crate::siblings::{Offer, Siblings, order};
+use crate::stack::{Declaration, Scope};
+use crate::status::{Action, Phase};
+use crate::store::Cursor;
+use crate::{Engine, Error};
+
+/// The runner's other tasks get a turn after this many resources.
+const STRIDE: usize = 64;
+
+impl Engine {
+    /// Says what [`up`](Self::up) would do. It changes nothing, and needs no lease.
+    ///
+    /// # Errors
+    ///
+    /// If the stack does not fit its parameters, or the state cannot be read.
+    pub async fn plan(&self, cx: &Cx, up: &Up) -> Result<Plan, Error> {
+        let scope = self.bind(cx, up).await?;
+        let stored = self.load(cx).await?;
+        let since = Cursor {
+            wish: i64::MAX,
+            entry: 0,
+        };
+        let news = cx
+            .io(self.store.backend().news(&self.name, since))
+            .await??;
+
+        let mailroom = Arc::new(Mailroom::default());
+        let endpoint = stored.progress.and_then(|progress| progress.endpoint);
+        let listen = up.given.listen.as_ref();
+        let endpoint = endpoint.filter(|last| listen.is_none_or(|listen| last.options == *listen));
+        let prefix = endpoint.as_ref().map_or(NO_LISTENER, |last| &last.prefix);
+        (stored.handles.iter()).for_each(|handle| mailroom.add(handle, prefix));
+        mailroom.sort(news.entries);
+
+        let mut ledger = Ledger::from_iter(stored.instances);
+        for (_, ruling) in &news.rulings {
+            if let Some(row) = ledger
+                .get(&ruling.instance)
+                .filter(|row| ruling.is_about(row))
+            {
+                let resolved = Instance::clone(row).resolved(ruling.resolution);
+                ledger.set(&ruling.instance, resolved.map(Arc::new));
+            }
+        }
+
+        let mut preview = Preview {
+            cx,
+            engine: self,
+            directory: &up.directory,
+            ledger: &ledger,
+            mailroom,
+            census: Census::default(),
+            stirred: HashSet::new(),
+            steps: Vec::new(),
+        };
+        let siblings = preview.walk(&scope, "", &[]).await?;
+        let outputs = scope.outputs(&siblings).into_iter();
+        let outputs = outputs.map(|(name, value)| (name, value.unwrap_or(Value::UNKNOWN)));
+        Ok(Plan {
+            outputs: outputs.collect(),
+            steps: preview.finish(),
+        })
+    }
+}
+
+struct Preview<'a> {
+    cx: &'a Cx,
+    engine: &'a Engine,
+    directory: &'a Path,
+    ledger: &'a Ledger,
+    mailroom: Arc<Mailroom>,
+    census: Census,
+    /// The handles that a step which acts names, so that it may withdraw a signal from them.
+    stirred: HashSet<String>,
+    steps: Vec<PlannedStep>,
+}
+
+impl Preview<'_> {
+    fn walk<'a>(
+        &'a mut self,
+        scope: &'a Scope,
+        path: &'a str,
+        inherited: &'a [String],
+    ) -> Pin<Box<dyn Future<Output = Result<Siblings, Error>> + Send + 'a>> {
+        Box::pin(async move {
+            let (resources, siblings) = (
+                order(scope, path, &self.engine.types, self.ledger),
+                Siblings::default(),
+            );
+            (self.census).list(
+                path,
+                resources.iter().map(|(one, _)| child(path, one.name())),
+            );
+            for (declaration, _) in &resources {
+                if self.steps.len() % STRIDE == STRIDE - 1 {
+                    self.cx.yield_now().await?;
+                }
+                let mut step =
+                    PlannedStep::new(child(path, declaration.name()), declaration.type_name());
+                step.after = declaration
+                    .dependencies()
+                    .map(|name| child(path, name))
+                    .collect();
+                if step.after.is_empty() {
+                    step.after = inherited.to_vec();
+                }
+                let offer = match declaration.is_nested() {
+                    true => self.nest(declaration, &siblings, &mut step).await?,
+                    false => self.leaf(declaration, &siblings, &mut step).await?,
+                };
+                if !matches!(step.change, Change::Undecided | Change::Blocked) {
+                    self.census.settle(&step.resource, offer.generation);
+                }
+                siblings.insert(declaration.name(), offer);
+                self.steps.push(step);
+            }
+            Ok(siblings)
+        })
+    }
+
+    async fn nest(
+        &mut self,
+        declaration: &Declaration,
+        siblings: &Siblings,
+        step: &mut PlannedStep,
+    ) -> Result<Offer, Error> {
+        let (path, ledger) = (&step.resource, self.ledger);
+        let stored = ledger.at(path).last().filter(|row| row.nested);
+        let generation = stored.map_or(u32::MAX, |row| row.id.generation);
+        let Some(scope) = declaration.expand(siblings)? else {
+            step.certain = false;
+            step.decide(
+                Change::Undecided,
+                "its count or a condition is not known yet",
+            );
+            return Ok(unknown(generation, Value::UNKNOWN));
+        };
+        let first = self.steps.len();
+        let children = self.walk(&scope, path, &step.after).await?;
+        let changes = || {
+            self.steps[first..]
+                .iter()
+                .filter(|inner| inner.change != Change::Keep)
+        };
+        let shrinks = ledger
+            .inside(path)
+            .any(|row| self.census.is_removed(&row.id.path));
+        step.change = match stored {
+            None => Change::Create,
+            Some(_) if shrinks || changes().next().is_some() => Change::Update,
+            Some(_) => Change::Keep,
+        };
+        step.certain = step.change != Change::Update || shrinks || changes().any(|s| s.certain);
+        step.after
+            .extend(scope.resources().map(|inner| child(path, inner.name())));
+        let (reference, attributes) = scope.as_resource(&children)?;
+        Ok(Offer {
+            generation,
+            reference,
+            attributes: Some(attributes),
+        })
+    }
+
+    async fn leaf(
+        &mut self,
+        declaration: &Declaration,
+        siblings: &Siblings,
+        step: &mut PlannedStep,
+    ) -> Result<Offer, Error> {
+        let (engine, ledger) = (self.engine, self.ledger);
+        let driver = engine.types.driver(declaration.type_name());
+        let driver = driver.ok_or_else(|| {
+            Error::Refused(format!(
+                "the engine has no type {:?}",
+                declaration.type_name()
+            ))
+        })?;
+        let (schema, rows) = (driver.schema(), ledger.at(&step.resource));
+        let props = declaration
+            .properties(siblings)?
+            .as_map()
+            .cloned()
+            .unwrap_or_default();
+        let handles = handles(schema.properties(), &props);
+        let (fingerprint, doubt) = self.fingerprint(driver, declaration, step, &props).await?;
+        let is_stirred = schema.only_waits() && handles.iter().any(|h| self.stirred.contains(h));
+        let doubt = doubt.or(is_stirred.then(|| "a signal may be withdrawn".into()));
+        let inputs = Inputs { props, fingerprint };
+        let target = Target {
+            type_name: declaration.type_name(),
+            schema,
+            inputs: &inputs,
+        };
+
+        let own_path = || Value::from(step.resource.as_str());
+        let fresh = schema
+            .reference_field()
+            .map_or_else(own_path, |_| Value::UNKNOWN);
+        let next = decide(rows, target, false);
+        let offer = match next {
+            Move::Keep(row) if doubt.is_none() => Offer {
+                generation: row.id.generation,
+                reference: row.reference(schema),
+                attributes: Some(
+                    Instance {
+                        applied: Some(inputs.clone()),
+                        ..row.clone()
+                    }
+                    .attributes(schema),
+                ),
+            },
+            Move::Keep(row) | Move::Apply(row) if row.applied.is_some() && !schema.is_handle() => {
+                unknown(row.id.generation, row.reference(schema))
+            }
+            Move::Keep(row) | Move::Apply(row) | Move::Recover(row) | Move::Blocked(row) => {
+                unknown(row.id.generation, fresh)
+            }
+            Move::Create => unknown(1, fresh),
+            // The old one goes as a part of this step, so it gets none of its own.
+            Move::Delete(row) | Move::Replace(row) => unknown(row.id.generation, fresh),
+        };
+        step.explain(&next, target, doubt);
+        if step.change != Change::Keep && !schema.only_waits() {
+            self.stirred.extend(handles);
+        }
+        Ok(offer)
+    }
+
+    /// The fingerprint; or if it cannot be had yet, the stored one and why it is in doubt.
+    async fn fingerprint(
+        &self,
+        driver: &Driver,
+        declaration: &Declaration,
+        step: &PlannedStep,
+        props: &Map,
+    ) -> Result<(Option<String>, Option<String>), Error> {
+        let Some(stored) = self.ledger.at(&step.resource).last() else {
+            return Ok((None, None));
+        };
+        let stored = stored
+            .latest_inputs()
+            .and_then(|old| old.fingerprint.clone());
+        if !props.values().all(Value::is_known) {
+            return Ok((stored, None));
+        }
+        let directory = self.directory.join(declaration.folder());
+        match self
+            .mailroom
+            .fingerprint(self.cx, driver, &step.resource, directory, props)
+            .await
+        {
+            Ok(fingerprint) => Ok((fingerprint, None)),
+            Err(error) => match self.cx.interrupt() {
+                Some(interrupt) => Err(interrupt.into()),
+                None if props.values().any(Value::has_secret) => {
+                    Ok((stored, Some("its inputs cannot be read yet".into())))
+                }
+                None => Ok((
+                    stored,
+                    Some(format!("its inputs cannot be read yet: {error}")),
+                )),
+            },
+        }
+    }
+
+    /// Adds the deletes.
+    fn finish(mut self) -> Vec<PlannedStep> {
+        let unwanted = self.census.unwanted(self.ledger);
+        let graph = removal::order(&unwanted, self.ledger);
+        let rows: HashMap<_, _> = unwanted.iter().map(|row| (&row.id, row)).collect();
+        for stage in graph.order() {
+            let Stage::Delete(id) = stage else { continue };
+            let row = rows[id];
+            let mut step = PlannedStep::new(id.path.clone(), &row.type_name);
+            step.after = graph.dependencies(stage).map(Stage::to_string).collect();
+            step.after
+                .retain(|path| !id.path.starts_with(&format!("{path}/")));
+            match (row.followup(), row.status.action) {
+                _ if row.placement.retain => {
+                    step.decide(Change::Delete, "retained: only its record is dropped")
+                }
+                (Some(Followup::Resolve), Action::Delete) => {
+                    step.decide(Change::Blocked, &row.reason)
+                }
+                _ if self.census.is_removed(&id.path) => {
+                    step.decide(Change::Delete, "no longer in the stack")
+                }
+                _ => step.decide(Change::Delete, "left over from a replacement"),
+            }
+            self.steps.push(step);
+        }
+        self.steps
+    }
+}
+
+impl PlannedStep {
+    fn new(path: String, type_name: &str) -> Self {
+        Self {
+            resource: path,
+            type_name: type_name.to_owned(),
+            change: Change::Keep,
+            certain: true,
+            reason: String::new(),
+            differences: Vec::new(),
+            after: Vec::new(),
+        }
+    }
+
+    fn decide(&mut self, change: Change, reason: impl Into<String>) {
+        (self.change, self.reason) = (change, reason.into());
+    }
+
+    fn explain(&mut self, next: &Move<'_>, target: Target<'_>, doubt: Option<String>) {
+        let (row, change) = match (next, doubt) {
+            (Move::Keep(_), None) => return,
+            (Move::Keep(_), Some(doubt)) => {
+                self.certain = false;
+                return self.decide(Change::Update, doubt);
+            }
+            (Move::Blocked(row), _) => return self.decide(Change::Blocked, &row.reason),
+            (Move::Recover(row), _) => {
+                return self.decide(Change::Recover, format!("it was left {}", row.status));
+            }
+            (Move::Create, _) => (None, Change::Create),
+            (Move::Apply(row), _) if row.applied.is_none() => (Some(*row), Change::Create),
+            (Move::Apply(row), _) => (Some(*row), Change::Update),
+            (Move::Delete(row) | Move::Replace(row), _) => (Some(*row), Change::Replace),
+        };
+        let old = row.and_then(|row| row.applied.as_ref().or(row.latest_inputs()));
+        self.differences = differences(target, old.filter(|_| change != Change::Create));
+        let Some(row) = row else {
+            return self.decide(change, "");
+        };
+
+        let causes =
+            || (self.differences.iter()).filter(|d| d.replaces || change == Change::Update);
+        let names = |known: bool| {
+            let causes = causes().filter(|d| d.new.as_ref().is_none_or(Value::is_known) == known);
+            Vec::from_iter(causes.map(|d| d.property.as_str())).join(", ")
+        };
+        let is_retry = row.status.phase != Phase::Complete;
+        let reason = match (names(true), names(false)) {
+            _ if row.type_name != target.type_name => format!("its type was {}", row.type_name),
+            (known, _) if !known.is_empty() => format!("{known} changed"),
+            _ if is_retry => format!("it was left {}", row.status),
+            (_, unknown) if !unknown.is_empty() => {
+                self.certain = false;
+                format!("{unknown} may change")
+            }
+            _ if target.schema.is_handle() => "the listener's options changed".into(),
+            _ => "its inputs changed".into(),
+        };
+        self.decide(change, reason);
+    }
+}
+
+fn differences(target: Target<'_>, old: Option<&Inputs>) -> Vec<Difference> {
+    let new = &target.inputs.props;
+    let difference = |name: &str| {
+        let (was, new) = (old.and_then(|old| old.props.get(name)), new.get(name));
+        // The old value of what is now secret may be the same secret, or the one before it.
+        let is_secret = new.is_some_and(Value::has_secret) && !was.is_some_and(Value::has_secret);
+        Difference {
+            property: name.to_owned(),
+            old: was.map(|was| was.clone().secret_if(is_secret)),
+            new: new.cloned(),
+            replaces: old.is_some() && target.forces_replacement(name),
+        }
+    };
+    match old {
+        Some(old) => target.changes(&old.props).map(difference).collect(),
+        None => new.keys().map(difference).collect(),
+    }
+}
+
+fn unknown(generation: u32, reference: Value) -> Offer {
+    Offer {
+        generation,
+        reference,
+        attributes: None,
+    }
+}
+
+/// The handles that these properties name.
+fn handles(properties: &[Property], props: &Map) -> Vec<String> {
+    let named = properties
+        .iter()
+        .filter_map(|p| Some((p.kind(), props.get(p.name())?)));
+    let found = named.flat_map(|(kind, value)| match (kind, value.as_map()) {
+        (Kind::Handle, _) => Vec::from_iter(value.as_str().map(str::to_owned)),
+        (Kind::Object(inner), Some(map)) => handles(inner, map),
+        _ => Vec::new(),
+    });
+    found.collect()
+}

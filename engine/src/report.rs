@@ -1,0 +1,181 @@
+//! A stack as it is stored, for people to read.
+
+use serde::{Serialize, Serializer};
+use stepclock::Cx;
+use stepclock_resources::resource::Map;
+
+use crate::event::Event;
+use crate::ledger::Ledger;
+use crate::status::{Phase, Status};
+use crate::store::Holder;
+use crate::timestamp::Timestamp;
+use crate::{Engine, Error};
+
+/// A stack as it is stored. With serde it has its secrets masked.
+#[derive(Clone, Debug, Serialize)]
+pub struct StackStatus {
+    name: String,
+    status: Status,
+    reason: String,
+    #[serde(serialize_with = "shown_holder")]
+    holder: Option<Holder>,
+    #[serde(serialize_with = "by_path")]
+    resources: Vec<ResourceStatus>,
+    #[serde(serialize_with = "masked")]
+    outputs: Map,
+    timeline: Vec<Event>,
+}
+
+/// One resource of a [`StackStatus`].
+#[derive(Clone, Debug, Serialize)]
+pub struct ResourceStatus {
+    #[serde(skip)]
+    path: String,
+    #[serde(rename = "type")]
+    type_name: String,
+    status: Status,
+    reason: String,
+    note: Option<String>,
+}
+
+impl Engine {
+    /// The stack as it is stored, unless it has never been run. It works while another process
+    /// runs the stack.
+    ///
+    /// # Errors
+    ///
+    /// If the state cannot be read.
+    pub async fn status(&self, cx: &Cx) -> Result<Option<StackStatus>, Error> {
+        let backend = self.store.backend();
+        // Asked on both sides, so that a run which begins or ends meanwhile does not look dead.
+        let earlier = cx.io(backend.holder(&self.name)).await??;
+        let stored = self.load(cx).await?;
+        let holder = cx.io(backend.holder(&self.name)).await??.or(earlier);
+        let Some(mut progress) = stored.progress else {
+            return Ok(None);
+        };
+        if holder.is_none() && progress.status.phase == Phase::InProgress {
+            progress.status.phase = Phase::Interrupted;
+            progress.reason = "the process that ran it died; the next run recovers it".into();
+        }
+
+        let ledger = Ledger::from_iter(stored.instances);
+        let resources = ledger.iter().map(|row| {
+            let (path, generation) = (&row.id.path, row.id.generation);
+            let is_live = holder.is_some() && row.status.phase == Phase::InProgress;
+            ResourceStatus {
+                path: match ledger.at(path).last().is_some_and(|last| last.id == row.id) {
+                    true => path.clone(),
+                    false => format!("{path}~{generation}"),
+                },
+                type_name: row.type_name.clone(),
+                status: row.status,
+                reason: row.reason.clone(),
+                note: stored.notes.get(path).filter(|_| is_live).cloned(),
+            }
+        });
+        let resources = resources.collect();
+        Ok(Some(StackStatus {
+            name: self.name.clone(),
+            status: progress.status,
+            reason: progress.reason,
+            holder,
+            resources,
+            outputs: progress.outputs,
+            timeline: cx.io(backend.timeline(&self.name, progress.run)).await??,
+        }))
+    }
+}
+
+impl StackStatus {
+    /// The stack's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// How its latest run went, or is going.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// Why that did not succeed, or nothing.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+
+    /// The process that is running it.
+    pub fn holder(&self) -> Option<&Holder> {
+        self.holder.as_ref()
+    }
+
+    /// Every resource that has been begun and not deleted, in order of path.
+    pub fn resources(&self) -> &[ResourceStatus] {
+        &self.resources
+    }
+
+    /// The resource with this path.
+    pub fn resource(&self, path: &str) -> Option<&ResourceStatus> {
+        self.resources.iter().find(|one| one.path == path)
+    }
+
+    /// Its outputs.
+    pub fn outputs(&self) -> &Map {
+        &self.outputs
+    }
+
+    /// What happened in its latest run, in order.
+    pub fn timeline(&self) -> &[Event] {
+        &self.timeline
+    }
+}
+
+impl ResourceStatus {
+    /// Its path. One that has been replaced and not yet deleted has its generation too: `db~1`.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// Its type.
+    pub fn type_name(&self) -> &str {
+        &self.type_name
+    }
+
+    /// How its latest action went, or is going.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// Why, or nothing. It may hold any character, so escape it for a terminal.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+
+    /// What its running action waits for, such as `2 of 3 received`.
+    pub fn note(&self) -> Option<&str> {
+        self.note.as_deref()
+    }
+}
+
+fn by_path<S: Serializer>(resources: &[ResourceStatus], to: S) -> Result<S::Ok, S::Error> {
+    to.collect_map(resources.iter().map(|one| (&one.path, one)))
+}
+
+pub(crate) fn masked<S: Serializer>(outputs: &Map, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_map(outputs.iter().map(|(name, value)| (name, value.masked())))
+}
+
+fn shown_holder<S: Serializer>(holder: &Option<Holder>, to: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Shown<'a> {
+        host: &'a str,
+        pid: u32,
+        #[serde(serialize_with = "Timestamp::as_text")]
+        since: Timestamp,
+    }
+    let shown = holder.as_ref().map(|holder| Shown {
+        host: holder.host(),
+        pid: holder.pid(),
+        since: holder.since,
+    });
+    shown.serialize(to)
+}

@@ -1,0 +1,119 @@
+//! What a caller asks of the engine.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::listen::Listen;
+use crate::stack::Stack;
+
+/// A stack to bring up, and how.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Up {
+    pub(crate) stack: Stack,
+    pub(crate) directory: PathBuf,
+    pub(crate) given: Remembered,
+    pub(crate) pace: Pace,
+}
+
+/// How to take a stack down.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Down(pub(crate) Pace);
+
+/// What the last `up` was given beside its files. `down` forgets it.
+#[derive(Clone, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Remembered {
+    /// The parameters. Hidden ones are here as they were given.
+    pub parameters: BTreeMap<String, String>,
+    /// Where its environment files were.
+    pub environments: Vec<PathBuf>,
+    /// The listener's options.
+    pub listen: Option<Listen>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(default)]
+pub(crate) struct Pace {
+    pub(crate) parallel: Option<NonZeroUsize>,
+    pub(crate) keep_going: bool,
+}
+
+impl Up {
+    /// Brings up `stack`, whose file is in `directory`, with no listener.
+    pub fn new(stack: Stack, directory: impl Into<PathBuf>) -> Self {
+        let directory = directory.into();
+        Self {
+            stack,
+            directory: std::path::absolute(directory.join(".")).unwrap_or(directory),
+            given: Remembered::default(),
+            pace: Pace::default(),
+        }
+    }
+
+    /// Sets the values of its parameters.
+    pub fn parameters(mut self, parameters: BTreeMap<String, String>) -> Self {
+        self.given.parameters = parameters;
+        self
+    }
+
+    /// Says where its environment files were, to be [remembered](crate::Engine::remembered).
+    pub fn environments(mut self, environments: Vec<PathBuf>) -> Self {
+        self.given.environments = environments;
+        self
+    }
+
+    /// Takes signals over HTTP while it runs, if the stack has a handle.
+    pub fn listen(mut self, listen: Listen) -> Self {
+        self.given.listen = Some(listen);
+        self
+    }
+
+    /// Lets only so many steps act at once. Waits do not count. The default, and 0, is no limit.
+    pub fn parallel(mut self, limit: usize) -> Self {
+        self.pace.parallel = NonZeroUsize::new(limit);
+        self
+    }
+
+    /// After a failure, still runs whatever does not depend on it.
+    pub fn keep_going(mut self, keep_going: bool) -> Self {
+        self.pace.keep_going = keep_going;
+        self
+    }
+}
+
+impl Down {
+    /// With no limit, and stopping at a failure.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// As [`Up::parallel`].
+    pub fn parallel(mut self, limit: usize) -> Self {
+        self.0.parallel = NonZeroUsize::new(limit);
+        self
+    }
+
+    /// After a failure, still deletes whatever the failed resource does not need.
+    pub fn keep_going(mut self, keep_going: bool) -> Self {
+        self.0.keep_going = keep_going;
+        self
+    }
+}
+
+/// Leaves out the values of the parameters, since some may be hidden.
+impl fmt::Debug for Remembered {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Remembered")
+            .field("parameters", &self.parameters.keys())
+            .field("environments", &self.environments)
+            .field("listen", &self.listen)
+            .finish()
+    }
+}

@@ -1,0 +1,439 @@
+//! One action of a type: store the intent, act, store the result.
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde_json::Value as Json;
+use stepclock::{Cx, Interrupt};
+use stepclock_resources::resource::host::{Assignment, Driver, Entry, Host, Pending, Record};
+use stepclock_resources::resource::{
+    Attempt, Mailbox, Recovered, ResourceError, Site, Updated, Value,
+};
+
+use super::{Run, Setback, await_resolve};
+use crate::instance::{Followup, Inputs, Instance, Intent, Placement};
+use crate::status::{Action, Phase};
+use crate::store::HandleRow;
+use crate::sync::lock;
+use crate::timestamp::Timestamp;
+
+/// How to carry out an instance's intent.
+pub(super) struct Brief<'a> {
+    pub(super) driver: &'a Driver,
+    pub(super) attempt: Attempt,
+    /// Whether to ask what became of the action first, and then whether it may be redone.
+    pub(super) recovery: Option<bool>,
+    /// A handle to store with the intent.
+    pub(super) opening: Option<HandleRow>,
+    /// Where the instance is once the action has succeeded.
+    pub(super) settles_at: Option<&'a Placement>,
+}
+
+impl<'a> Brief<'a> {
+    pub(super) fn new(driver: &'a Driver, attempt: Attempt) -> Self {
+        Self {
+            driver,
+            attempt,
+            recovery: None,
+            opening: None,
+            settles_at: None,
+        }
+    }
+}
+
+/// How an action ended, when it did not fail. It is stored.
+pub(super) enum Done {
+    Finished(Box<Instance>),
+    /// The type would not update in place.
+    Declined,
+    /// It could be redone, but something else is wanted by now.
+    Abandoned(Attempt),
+}
+
+/// What the type answered.
+enum Answer {
+    State(Json),
+    Deleted,
+    Replace,
+    Redo,
+}
+
+impl Run {
+    pub(super) fn driver(&self, type_name: &str) -> Result<&Driver, String> {
+        let driver = self.tenure.engine.types.driver(type_name);
+        driver.ok_or_else(|| {
+            format!("this program has no type {type_name:?}; use the one that made the resource")
+        })
+    }
+
+    /// Gives an instance its intent. One that is `resumed` keeps its key.
+    pub(super) fn intend(
+        &self,
+        cx: &Cx,
+        row: &mut Instance,
+        action: Action,
+        inputs: Inputs,
+        resumed: Option<Attempt>,
+    ) -> Result<Attempt, Setback> {
+        let earlier = row.intent.take();
+        let is_retry = earlier.is_some() && row.status.action == action;
+        let attempt = resumed.unwrap_or(if is_retry {
+            Attempt::Retry
+        } else {
+            Attempt::First
+        });
+        let (key, began) = match (&earlier, resumed) {
+            (Some(earlier), Some(_)) => (earlier.key.clone(), earlier.began),
+            _ => (self.tenure.random_hex()?, Timestamp::now(cx)),
+        };
+        row.intent = Some(Intent {
+            inputs,
+            key,
+            began,
+            next: Followup::Recover,
+            checkpoint: earlier.and_then(|earlier| earlier.checkpoint),
+        });
+        row.status.action = action;
+        Ok(attempt)
+    }
+
+    /// Asks the type what became of an action that has no result.
+    pub(super) async fn recover(
+        self: &Arc<Self>,
+        cx: &Cx,
+        row: &Instance,
+        may_redo: bool,
+    ) -> Result<Done, Setback> {
+        let driver = match self.driver(&row.type_name) {
+            Ok(driver) => driver,
+            Err(reason) => {
+                return Err(self.fail(
+                    cx,
+                    &Instance {
+                        reason,
+                        ..row.clone()
+                    },
+                ));
+            }
+        };
+        let brief = Brief {
+            recovery: Some(may_redo),
+            ..Brief::new(driver, resumption(row))
+        };
+        self.perform(cx, row.clone(), brief).await
+    }
+
+    /// Carries out the intent of `row`, once it has a turn.
+    pub(super) async fn perform(
+        self: &Arc<Self>,
+        cx: &Cx,
+        mut row: Instance,
+        mut brief: Brief<'_>,
+    ) -> Result<Done, Setback> {
+        let (tenure, schema) = (&self.tenure, brief.driver.schema());
+        let turns = (self.turns.as_ref()).filter(|_| !schema.only_waits() && !schema.is_pure());
+        let _turn = match turns {
+            Some(turns) => Some(turns.acquire(cx).await?),
+            None => None,
+        };
+        self.may_start(cx)?;
+
+        let before = lock(&tenure.ledger).get(&row.id).cloned();
+        if let Some(intent) = row
+            .intent
+            .as_mut()
+            .filter(|_| brief.attempt != Attempt::AfterCrash)
+        {
+            intent.began = Timestamp::now(cx);
+        }
+        let reason = match brief.attempt {
+            Attempt::AfterCrash => "recovering after a crash",
+            Attempt::AfterInterrupt => "recovering after an interrupt",
+            _ => "",
+        };
+        row.fall_short(Phase::InProgress, Followup::Recover, reason.into());
+        let opening = brief.opening.take();
+        if !schema.is_pure() || opening.is_some() {
+            tenure
+                .put_with(cx, &row, |batch| {
+                    if let Some(handle) = opening {
+                        batch.opened.push(handle);
+                        tenure.add_progress(batch);
+                    }
+                })
+                .await?;
+        }
+        if let Some(interrupt) = cx.interrupt() {
+            // The type was not called, so a new attempt leaves nothing to recover.
+            let is_new = matches!(brief.attempt, Attempt::First | Attempt::Retry);
+            let next = if is_new {
+                Followup::Retry
+            } else {
+                Followup::Recover
+            };
+            row.fall_short(Phase::Interrupted, next, describe(&interrupt).into());
+            tenure.put(cx, &row).await?;
+            return Err(Setback::Stopped);
+        }
+
+        let (mut row, answer, stopped) = Box::pin(self.act(cx, row, &brief)).await;
+        let done = match answer {
+            Ok(Answer::Deleted) => {
+                (row.status.phase, row.reason) = (Phase::Complete, String::new());
+                tenure.remove(cx, &row, |_| {}).await?;
+                return Ok(Done::Finished(Box::new(row)));
+            }
+            Ok(Answer::State(state)) => {
+                row.set_state(schema, state);
+                row.complete();
+                if let Some(placement) = brief.settles_at {
+                    row.placement = placement.clone();
+                }
+                tenure.put(cx, &row).await?;
+                self.count(&row);
+                return Ok(Done::Finished(Box::new(row)));
+            }
+            Ok(Answer::Replace) => {
+                let untouched = before.filter(|before| before.intent.is_none());
+                let reason = "it has to be replaced".into();
+                row.fall_short(Phase::Interrupted, Followup::Retry, reason);
+                row = untouched.map_or(row, |before| Instance::clone(&before));
+                Ok(Done::Declined)
+            }
+            Ok(Answer::Redo) => {
+                let reason = "what is wanted has changed since".into();
+                row.fall_short(Phase::Interrupted, Followup::Retry, reason);
+                Ok(Done::Abandoned(brief.attempt))
+            }
+            // The error may be the store's. The intent stands, and the next run recovers it.
+            Err(_) if tenure.is_aborted() && stopped.is_none() => return Err(Setback::Stopped),
+            Err(error) => Err(self.record(cx, &mut row, &brief, &error, stopped)),
+        };
+        tenure.put(cx, &row).await?;
+        done
+    }
+
+    /// Calls the type. Gives the instance with what the action stored meanwhile, the answer, and
+    /// why the action was told to stop, if it was.
+    async fn act(
+        self: &Arc<Self>,
+        cx: &Cx,
+        row: Instance,
+        brief: &Brief<'_>,
+    ) -> (Instance, Result<Answer, ResourceError>, Option<String>) {
+        let (tenure, schema) = (&self.tenure, brief.driver.schema());
+        let desk = Arc::new(Desk {
+            run: self.clone(),
+            driver: brief.driver.clone(),
+            row: Mutex::new(row.clone()),
+        });
+        let site = Site::new(self.assignment(cx, &row, brief.attempt), desk.clone());
+        // In a scope of its own, so that an action which ignores an interrupt is dropped alone.
+        let action = Box::pin(cx.timeout(Duration::MAX, call(cx, &site, &row, brief)));
+        let (mut answer, mut halt) = (None, None);
+        let act = async {
+            answer = Some(tenure.notices.follow(&row.id.path, action).await);
+            Ok(())
+        };
+        let raced: stepclock::Result<()> = if schema.only_waits() {
+            let watch = async {
+                halt = Some(tenure.until_halted(cx).await?);
+                Ok(())
+            };
+            cx.race(act, watch).await
+        } else {
+            act.await
+        };
+        let dropped = || raced.map_or_else(Into::into, |()| ResourceError::new("it was dropped"));
+        let answer = answer.unwrap_or_else(|| Err(dropped()));
+        let stopped = cx
+            .interrupt()
+            .map(|interrupt| describe(&interrupt).to_owned());
+        let stopped = stopped.or(halt.map(|why| format!("stopped because {why}")));
+        (lock(&desk.row).clone(), answer, stopped)
+    }
+
+    fn assignment(&self, cx: &Cx, row: &Instance, attempt: Attempt) -> Assignment {
+        let engine = &self.tenure.engine;
+        let mut assignment = Assignment::new(&row.id.path, cx.wall_time());
+        if let Some(intent) = &row.intent {
+            assignment.key.clone_from(&intent.key);
+            assignment.began = intent.began.time();
+            assignment.last_checkpoint.clone_from(&intent.checkpoint);
+        }
+        assignment.id.clone_from(&row.uid);
+        assignment.attempt = attempt;
+        assignment.directory.clone_from(&self.directory);
+        assignment.directory.extend(&row.placement.folder);
+        if let Some(folder) = engine.store.folder() {
+            assignment.folder = Some(folder.of_instance(&row.uid));
+            assignment.log_file = Some(folder.log(&engine.name, &row.id.path));
+        }
+        assignment
+    }
+
+    /// Notes on the instance how its action fell short.
+    fn record(
+        &self,
+        cx: &Cx,
+        row: &mut Instance,
+        brief: &Brief<'_>,
+        error: &ResourceError,
+        stopped: Option<String>,
+    ) -> Setback {
+        lock(&self.tenure.secrets).learn_instance(row);
+        let message = self.tenure.masked(&error.to_string());
+        if let Some(mut reason) = stopped {
+            if error.interrupt().is_none() {
+                reason = format!("{reason}: {message}");
+            }
+            let is_pure = brief.driver.schema().is_pure();
+            let next = if is_pure {
+                Followup::Retry
+            } else {
+                Followup::Recover
+            };
+            row.fall_short(Phase::Interrupted, next, reason);
+            return Setback::Stopped;
+        }
+        match (error.is_retried(), error.is_unknown(), brief.attempt) {
+            (true, ..) => row.fall_short(Phase::Failed, Followup::Retry, message),
+            (_, false, _) => await_resolve(row, Phase::Failed, &message),
+            (_, _, Attempt::AfterInterrupt) => await_resolve(row, Phase::Interrupted, &message),
+            _ => await_resolve(row, Phase::Unknown, &message),
+        }
+        self.fail(cx, row)
+    }
+
+    fn count(&self, row: &Instance) {
+        if lock(&self.changed).insert(row.id.path.clone()) {
+            let mut tally = lock(&self.tally);
+            match row.status.action {
+                Action::Create => tally.created += 1,
+                _ => tally.updated += 1,
+            }
+        }
+    }
+}
+
+/// What came before, for an action that has no result.
+pub(super) fn resumption(row: &Instance) -> Attempt {
+    match row.status.phase {
+        Phase::InProgress => Attempt::AfterCrash,
+        _ => Attempt::AfterInterrupt,
+    }
+}
+
+/// An interrupt's own message is about tasks and lines of Rust, which mean nothing in a stack.
+pub(super) fn describe(interrupt: &Interrupt) -> &'static str {
+    match interrupt.is_timeout() {
+        true => "the run timed out",
+        false => "the run was interrupted",
+    }
+}
+
+async fn call(
+    cx: &Cx,
+    site: &Site,
+    row: &Instance,
+    brief: &Brief<'_>,
+) -> Result<Answer, ResourceError> {
+    let (driver, state) = (brief.driver, row.state.as_ref().map(Value::reveal));
+    let inputs = row
+        .latest_inputs()
+        .ok_or_else(|| ResourceError::new("it has no properties"));
+    let props = &inputs?.props;
+    if let Some(may_redo) = brief.recovery {
+        match driver.recover(cx, site, props).await? {
+            Recovered::Done(state) => return Ok(Answer::State(state)),
+            Recovered::Redo if may_redo => {}
+            Recovered::Redo => return Ok(Answer::Redo),
+            Recovered::Unknown(reason) => return Err(ResourceError::unknown(reason)),
+            _ => {
+                return Err(ResourceError::unknown(
+                    "the type's answer is not understood",
+                ));
+            }
+        }
+    }
+    match (row.status.action, &row.applied, state) {
+        (Action::Delete, _, state) => driver
+            .delete(cx, site, props, state)
+            .await
+            .map(|()| Answer::Deleted),
+        (_, Some(old), Some(state)) => {
+            let fingerprint = old.fingerprint.clone();
+            match driver
+                .update(cx, site, props, &old.props, state, fingerprint)
+                .await?
+            {
+                Updated::InPlace(state) => Ok(Answer::State(state)),
+                _ => Ok(Answer::Replace),
+            }
+        }
+        _ => driver.create(cx, site, props).await.map(Answer::State),
+    }
+}
+
+/// Serves the site of one action.
+struct Desk {
+    run: Arc<Run>,
+    driver: Driver,
+    row: Mutex<Instance>,
+}
+
+impl Desk {
+    async fn change(&self, cx: &Cx, change: impl FnOnce(&mut Instance)) -> Result<(), Setback> {
+        let row = {
+            let mut row = lock(&self.row);
+            change(&mut row);
+            row.clone()
+        };
+        self.run.tenure.put(cx, &row).await
+    }
+
+    async fn post(&self, cx: &Cx, mailbox: &Mailbox, entry: Entry) -> Result<(), Setback> {
+        self.run.has_withdrawn.store(true, Ordering::Relaxed);
+        let entry = (mailbox.token().to_owned(), entry);
+        self.run
+            .tenure
+            .write(cx, |batch| batch.entries.push(entry))
+            .await
+    }
+}
+
+impl Host for Desk {
+    fn store<'a>(&'a self, cx: &'a Cx, record: Record) -> Pending<'a, ()> {
+        Box::pin(async move {
+            let stored = match record {
+                Record::Checkpoint(json) => {
+                    self.change(cx, |row| {
+                        if let Some(intent) = &mut row.intent {
+                            intent.checkpoint = Some(json);
+                        }
+                    })
+                    .await
+                }
+                Record::State(json) => {
+                    self.change(cx, |row| row.set_state(self.driver.schema(), json))
+                        .await
+                }
+                Record::Entry(mailbox, entry) => self.post(cx, &mailbox, entry).await,
+            };
+            stored.map_err(|_| ResourceError::new("the state cannot be written"))
+        })
+    }
+
+    fn mailbox(&self, reference: &str) -> Option<Mailbox> {
+        let (mailroom, row) = (&self.run.tenure.mailroom, lock(&self.row));
+        match reference == row.id.path {
+            true => mailroom.of(&row.id),
+            false => mailroom.find(reference),
+        }
+    }
+
+    fn fill_random(&self, bytes: &mut [u8]) -> Result<(), ResourceError> {
+        self.run.tenure.fill_random(bytes)
+    }
+}

@@ -1,0 +1,252 @@
+//! One run, from storing that it has begun to storing how it ended.
+
+use std::mem::take;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use stepclock::{Cx, Semaphore};
+use stepclock_resources::resource::Map;
+use stepclock_resources::resource::host::Entry;
+
+use super::walk::Place;
+use super::{Goal, Run, Setback, Tenure};
+use crate::logs;
+use crate::removal::Census;
+use crate::secrets::Secrets;
+use crate::siblings::Siblings;
+use crate::stack::Scope;
+use crate::status::{Action, Phase, Status};
+use crate::store::{Batch, Folder, Notes, Progress};
+use crate::summary::{RunOutcome, Summary};
+use crate::sync::lock;
+
+/// How many runs back timelines, and the tokens of deleted handles, are kept.
+const KEPT_RUNS: i64 = 10;
+
+/// How many secrets are kept, to mask old logs, after the stack has stopped using them.
+const KEPT_SECRETS: usize = 1000;
+
+/// A withdrawn signal calls for another walk. A stack whose signals and commands feed each other
+/// could call for one every time.
+const MAX_WALKS: usize = 10;
+
+impl Tenure {
+    pub(super) async fn converge(
+        self: &Arc<Self>,
+        cx: &Cx,
+        goal: Goal,
+    ) -> Result<Summary, Setback> {
+        self.halt.set(None);
+        let before = lock(&self.progress)
+            .as_ref()
+            .map(|progress| progress.status);
+        let directory = self.announce(cx, &goal, before).await?;
+        let run = Arc::new(Run {
+            tenure: self.clone(),
+            directory,
+            keep_going: goal.pace.keep_going,
+            turns: goal.pace.parallel.map(|limit| Semaphore::new(limit.get())),
+            census: Default::default(),
+            tally: Default::default(),
+            changed: Default::default(),
+            has_withdrawn: Default::default(),
+        });
+
+        let mut outputs = Map::new();
+        let walked = match &goal.up {
+            Some((scope, _)) => run.bring_up(cx, scope, &mut outputs).await,
+            None => {
+                lock(&run.census).list("", std::iter::empty());
+                Ok(())
+            }
+        };
+        let swept = run.sweep(cx).await;
+        let ended = match (walked, swept) {
+            (Err(Setback::Stopped), Err(failure)) => Err(failure),
+            (walked, swept) => walked.and(swept),
+        };
+        run.conclude(cx, ended, outputs, before).await
+    }
+
+    /// Stores that a run has begun, and gives the folder of the stack file.
+    async fn announce(
+        &self,
+        cx: &Cx,
+        goal: &Goal,
+        before: Option<Status>,
+    ) -> Result<PathBuf, Setback> {
+        let action = match before {
+            _ if goal.up.is_none() => Action::Delete,
+            Some(last) if last.action == Action::Update => Action::Update,
+            Some(last) if last == Action::Create.at(Phase::Complete) => Action::Update,
+            _ => Action::Create,
+        };
+        let beside_state = self.engine.store.folder().and_then(Folder::parent);
+        let mut progress = lock(&self.progress).clone().unwrap_or_else(|| Progress {
+            run: 0,
+            status: action.at(Phase::InProgress),
+            reason: String::new(),
+            outputs: Map::new(),
+            directory: None,
+            endpoint: None,
+            secrets: Vec::new(),
+        });
+        progress.run += 1;
+        (progress.status, progress.reason) = (action.at(Phase::InProgress), String::new());
+        if let Some((scope, directory)) = &goal.up {
+            progress.directory = Some(directory.clone()).filter(|own| Some(&**own) != beside_state);
+            self.learn_secrets(scope);
+        }
+        let directory = progress.directory.as_deref().or(beside_state);
+        let directory = directory.unwrap_or(Path::new(".")).to_owned();
+
+        let has_failed = before.is_some_and(|last| last.phase == Phase::Failed)
+            || lock(&self.ledger)
+                .iter()
+                .any(|row| row.status.phase == Phase::Failed);
+        let pardons = self.mailroom.all().into_iter();
+        let pardons =
+            pardons.filter(|mailbox| has_failed && mailbox.received().counts().failures() > 0);
+        let pardons = Vec::from_iter(pardons.map(|m| (m.token().to_owned(), Entry::Pardon)));
+        progress.secrets = self.loose_secrets();
+        *lock(&self.progress) = Some(progress);
+        self.write(cx, |batch| {
+            self.add_progress(batch);
+            batch.notes = Some(Notes::new());
+            batch.entries.extend(pardons);
+        })
+        .await?;
+        Ok(directory)
+    }
+
+    pub(super) fn add_progress(&self, batch: &mut Batch) {
+        if let Some(progress) = &mut *lock(&self.progress) {
+            progress.endpoint = self.reception.endpoint();
+            if progress.status == Action::Delete.at(Phase::Complete) {
+                progress.endpoint = None;
+            }
+            batch.progress = Some(progress.clone());
+        }
+    }
+
+    pub(super) fn learn_secrets(&self, scope: &Scope) {
+        let mut secrets = lock(&self.secrets);
+        scope
+            .secrets()
+            .iter()
+            .for_each(|value| secrets.learn(value));
+    }
+
+    /// The newest secrets that no instance holds.
+    fn loose_secrets(&self) -> Vec<String> {
+        let held = Secrets::of(&[], lock(&self.ledger).iter().map(|row| &**row));
+        let mut loose = lock(&self.secrets).beyond(&held);
+        loose.split_off(loose.len().saturating_sub(KEPT_SECRETS))
+    }
+}
+
+impl Run {
+    /// Walks the stack until it is settled, and gives the outputs that can be worked out.
+    async fn bring_up(
+        self: &Arc<Self>,
+        cx: &Cx,
+        scope: &Scope,
+        outputs: &mut Map,
+    ) -> Result<(), Setback> {
+        for _ in 0..MAX_WALKS {
+            *lock(&self.census) = Census::default();
+            lock(&self.tally).unchanged = 0;
+            let siblings = Siblings::default();
+            let mut ended = self.walk(cx, scope, &Place::default(), &siblings).await;
+            let is_stale = self.has_withdrawn.swap(false, Ordering::Relaxed);
+            if is_stale && ended.is_ok() {
+                continue;
+            }
+            for (name, value) in scope.outputs(&siblings) {
+                match value {
+                    Ok(value) if value.is_known() => drop(outputs.insert(name, value)),
+                    Ok(_) => {}
+                    Err(problem) => {
+                        let reason = format!("output {name}: {}", problem.summary());
+                        ended = ended.and(Err(Setback::Failed(self.tenure.masked(&reason).into())));
+                    }
+                }
+            }
+            return ended;
+        }
+        let reason = format!(
+            "the stack does not settle: signals were withdrawn {MAX_WALKS} times over; \
+             does a resource that signals a handle use the data of that handle's condition?"
+        );
+        self.tenure.halt(|| reason.clone());
+        Err(Setback::Failed(reason.into()))
+    }
+
+    async fn conclude(
+        &self,
+        cx: &Cx,
+        ended: Result<(), Setback>,
+        outputs: Map,
+        before: Option<Status>,
+    ) -> Result<Summary, Setback> {
+        let (tenure, tally) = (&self.tenure, take(&mut *lock(&self.tally)));
+        let interrupt = cx.interrupt().filter(|_| ended.is_err());
+        let (phase, reason) = match ended {
+            Ok(()) => (Phase::Complete, String::new()),
+            Err(Setback::Failed(reason)) => (Phase::Failed, reason.to_string()),
+            Err(Setback::Stopped) => match &interrupt {
+                Some(interrupt) => (
+                    Phase::Interrupted,
+                    super::action::describe(interrupt).into(),
+                ),
+                None => (Phase::Failed, tenure.halted_by().unwrap_or_default()),
+            },
+        };
+        let has_changed =
+            tally.created + tally.updated + tally.deleted > 0 || phase != Phase::Complete;
+        let secrets = tenure.loose_secrets();
+        let progress = {
+            let mut progress = lock(&tenure.progress);
+            let progress = progress.as_mut().ok_or(Setback::Stopped)?;
+            (progress.status.phase, progress.reason) = (phase, reason);
+            let was_up = |last: &Status| last.is_complete() && last.action != Action::Delete;
+            if !has_changed && progress.status.action == Action::Update {
+                progress.status = before.filter(was_up).unwrap_or(progress.status);
+            }
+            if phase == Phase::Complete {
+                progress.outputs = Map::new();
+            }
+            for (name, value) in outputs.iter() {
+                progress.outputs.insert(name, value.clone());
+            }
+            progress.secrets = secrets;
+            progress.clone()
+        };
+        let finish = |batch: &mut Batch| {
+            tenure.add_progress(batch);
+            batch.notes = Some(Notes::new());
+            batch.forget_run = has_changed.then_some(progress.run - KEPT_RUNS);
+        };
+        tenure.write(cx, finish).await?;
+        if phase == Phase::Complete && tally.deleted > 0 {
+            let ledger = lock(&tenure.ledger).clone();
+            // A log that cannot be pruned now is pruned after the next delete.
+            let _ = logs::prune(cx, &tenure.engine, ledger).await;
+        }
+
+        let outcome = match (phase, &interrupt) {
+            (Phase::Complete, _) => RunOutcome::Succeeded,
+            (_, Some(_)) => RunOutcome::Interrupted,
+            (_, None) => RunOutcome::Failed,
+        };
+        Ok(Summary {
+            status: progress.status,
+            reason: progress.reason,
+            outputs: progress.outputs,
+            outcome,
+            interrupt,
+            tally,
+        })
+    }
+}

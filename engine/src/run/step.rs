@@ -1,0 +1,209 @@
+//! Settling one resource.
+
+use std::sync::Arc;
+
+use stepclock::Cx;
+use stepclock_resources::resource::host::Driver;
+use stepclock_resources::resource::{Attempt, Map, Schema};
+
+use super::action::{Brief, Done};
+use super::walk::Place;
+use super::{Run, Setback};
+use crate::decide::{Move, Target, decide, same_secrecy};
+use crate::instance::{Inputs, Instance};
+use crate::siblings::{Offer, Siblings};
+use crate::stack::Declaration;
+use crate::status::Phase;
+use crate::store::HandleRow;
+use crate::sync::lock;
+
+struct Step<'a> {
+    run: &'a Arc<Run>,
+    cx: &'a Cx,
+    place: &'a Place,
+    type_name: &'a str,
+}
+
+impl Run {
+    pub(super) async fn step(
+        self: &Arc<Self>,
+        cx: &Cx,
+        declaration: &Declaration,
+        place: &Place,
+        siblings: &Siblings,
+    ) -> Result<Offer, Setback> {
+        let step = Step {
+            run: self,
+            cx,
+            place,
+            type_name: declaration.type_name(),
+        };
+        let driver = self.driver(step.type_name);
+        let props = declaration.properties(siblings).map_err(|p| p.summary());
+        let (driver, props) = match driver.and_then(|driver| Ok((driver, props?))) {
+            Ok((driver, props)) => (driver, props.as_map().cloned().unwrap_or_default()),
+            Err(reason) => return Err(Box::pin(step.refuse(&reason)).await),
+        };
+        let row = step.settle(driver, props).await?;
+        Ok(Offer {
+            generation: row.id.generation,
+            reference: row.reference(driver.schema()),
+            attributes: Some(row.attributes(driver.schema())),
+        })
+    }
+}
+
+impl Step<'_> {
+    async fn settle(&self, driver: &Driver, props: Map) -> Result<Instance, Setback> {
+        let (run, cx, tenure) = (self.run, self.cx, &self.run.tenure);
+        let inputs = Inputs {
+            fingerprint: self.fingerprint(driver, &props).await?,
+            props,
+        };
+        let target = Target {
+            type_name: self.type_name,
+            schema: driver.schema(),
+            inputs: &inputs,
+        };
+        let (mut must_replace, mut resumed) = (false, None);
+        loop {
+            let rows = tenure.rows(&self.place.path);
+            let row = match decide(&rows, target, must_replace) {
+                Move::Keep(row) => return self.keep(row, &inputs).await,
+                Move::Blocked(row) => return Err(run.fail(cx, row)),
+                Move::Delete(row) => {
+                    Box::pin(run.delete(cx, row)).await?;
+                    must_replace = false;
+                    continue;
+                }
+                Move::Recover(row) => {
+                    let may_redo = row.type_name == self.type_name
+                        && row
+                            .latest_inputs()
+                            .is_some_and(|old| target.has_inputs(old));
+                    match Box::pin(run.recover(cx, row, may_redo)).await? {
+                        Done::Declined => must_replace = true,
+                        Done::Abandoned(attempt) => resumed = Some(attempt),
+                        Done::Finished(_) => {}
+                    }
+                    continue;
+                }
+                Move::Apply(row) => row.clone(),
+                Move::Create | Move::Replace(_) => {
+                    resumed = None;
+                    tenure.new_instance(&self.place.path, self.type_name)?
+                }
+            };
+            match self
+                .apply(driver, row, inputs.clone(), resumed.take())
+                .await?
+            {
+                Done::Finished(row) => return Ok(*row),
+                _ => must_replace = true,
+            }
+        }
+    }
+
+    /// A resource that has acted in this run is not asked again: it may have changed its own inputs.
+    async fn fingerprint(&self, driver: &Driver, props: &Map) -> Result<Option<String>, Setback> {
+        let (run, path) = (self.run, &self.place.path);
+        if !driver.schema().only_waits() && lock(&run.changed).contains(path) {
+            let row = run.tenure.rows(path).pop();
+            return Ok(row.and_then(|row| row.latest_inputs()?.fingerprint.clone()));
+        }
+        let directory = run.directory.join(&self.place.placement.folder);
+        let asked = (run.tenure.mailroom).fingerprint(self.cx, driver, path, directory, props);
+        match Box::pin(asked).await {
+            Ok(fingerprint) => Ok(fingerprint),
+            Err(_) if self.cx.interrupt().is_some() => Err(Setback::Stopped),
+            Err(error) => Err(Box::pin(self.refuse(&error.to_string())).await),
+        }
+    }
+
+    /// Brings the record up to date where that needs no action. Mostly there is nothing to write.
+    async fn keep(&self, stored: &Instance, inputs: &Inputs) -> Result<Instance, Setback> {
+        let mut row = stored.clone();
+        if !row.status.is_complete() {
+            row.complete();
+        }
+        row.placement = self.place.placement.clone();
+        let old = row.applied.replace(inputs.clone());
+        if row != *stored || old.is_some_and(|old| !same_secrecy(&old.props, &inputs.props)) {
+            self.run.tenure.put(self.cx, &row).await?;
+        }
+        if !lock(&self.run.changed).contains(&row.id.path) {
+            lock(&self.run.tally).unchanged += 1;
+        }
+        Ok(row)
+    }
+
+    async fn apply(
+        &self,
+        driver: &Driver,
+        mut row: Instance,
+        mut inputs: Inputs,
+        resumed: Option<Attempt>,
+    ) -> Result<Done, Setback> {
+        self.type_name.clone_into(&mut row.type_name);
+        self.place.widen(&mut row);
+        let opening = Box::pin(self.open_mailbox(driver.schema(), &row)).await?;
+        if opening.is_some() {
+            inputs.fingerprint = self.fingerprint(driver, &inputs.props).await?;
+        }
+        let action = row.next_action();
+        let attempt = self
+            .run
+            .intend(self.cx, &mut row, action, inputs, resumed)?;
+        let brief = Brief {
+            opening,
+            settles_at: Some(&self.place.placement),
+            ..Brief::new(driver, attempt)
+        };
+        self.run.perform(self.cx, row, brief).await
+    }
+
+    /// Gives a handle its mailbox, which is stored with the intent.
+    async fn open_mailbox(
+        &self,
+        schema: &Schema,
+        row: &Instance,
+    ) -> Result<Option<HandleRow>, Setback> {
+        let tenure = &self.run.tenure;
+        if !schema.is_handle() || tenure.mailroom.of(&row.id).is_some() {
+            return Ok(None);
+        }
+        let (token, owner) = (tenure.random_hex()?, Some(row.id.clone()));
+        let prefix = match tenure
+            .reception
+            .open(self.cx, &tenure.engine.store, &token)
+            .await
+        {
+            Ok(prefix) => prefix,
+            Err(crate::Error::Interrupted(_)) => return Err(Setback::Stopped),
+            Err(error) => return Err(tenure.abort(error)),
+        };
+        let handle = HandleRow { token, owner };
+        tenure.mailroom.add(&handle, &prefix);
+        Ok(Some(handle))
+    }
+
+    /// Fails the resource with no action. The record of an unfinished action is left as it is.
+    async fn refuse(&self, reason: &str) -> Setback {
+        let tenure = &self.run.tenure;
+        let stored = tenure.rows(&self.place.path).pop();
+        let row = stored.map(|row| Ok(Instance::clone(&row)));
+        let mut row =
+            match row.unwrap_or_else(|| tenure.new_instance(&self.place.path, self.type_name)) {
+                Ok(row) => row,
+                Err(setback) => return setback,
+            };
+        let action = row.next_action();
+        (row.status, row.reason) = (action.at(Phase::Failed), tenure.masked(reason));
+        let failure = self.run.fail(self.cx, &row);
+        if row.intent.is_none() {
+            // If that fails, the fault is reported in place of this failure.
+            let _ = tenure.put(self.cx, &row).await;
+        }
+        failure
+    }
+}

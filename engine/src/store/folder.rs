@@ -1,0 +1,173 @@
+//! The files of a state folder. What touches the disk here blocks.
+
+use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use stepclock_resources::resource::LogFile;
+
+use super::StoreError;
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+
+/// Leaves room for a checksum and an ending, within the 255 bytes that file systems allow.
+const MAX_NAME_BYTES: usize = 200;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Folder(Arc<Path>);
+
+/// The right to set a store up. Other processes wait for it.
+pub(super) struct Setup {
+    /// Whether the database once had its tables, so that one without them has been damaged.
+    pub(super) was_set_up: bool,
+    marker: PathBuf,
+    _lock: File,
+}
+
+impl Folder {
+    pub(super) fn new(path: &Path) -> Result<Self, StoreError> {
+        let absolute = std::path::absolute(path).map_err(|error| StoreError::io(path, &error))?;
+        Ok(Self(absolute.into()))
+    }
+
+    /// The folder that holds this one.
+    pub(crate) fn parent(&self) -> Option<&Path> {
+        self.0.parent()
+    }
+
+    pub(super) fn database(&self) -> PathBuf {
+        self.0.join("state.db")
+    }
+
+    pub(crate) fn of_instance(&self, uid: &str) -> PathBuf {
+        self.0.join("resources").join(file_name(uid))
+    }
+
+    pub(crate) fn log(&self, stack: &str, path: &str) -> LogFile {
+        LogFile::new(self.logs(stack).join(file_name(path) + ".log"))
+    }
+
+    fn logs(&self, stack: &str) -> PathBuf {
+        self.0.join("logs").join(file_name(stack))
+    }
+
+    pub(crate) fn make_logs(&self, stack: &str) -> Result<(), StoreError> {
+        make_private(&self.logs(stack))
+    }
+
+    /// Each log of a stack, with the path that its name spells, which is cut if it is very long.
+    pub(crate) fn list_logs(&self, stack: &str) -> Result<Vec<(String, LogFile)>, StoreError> {
+        let folder = self.logs(stack);
+        let files: io::Result<Vec<_>> = match fs::read_dir(&folder) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            listing => listing.and_then(Iterator::collect),
+        };
+        let files = files.map_err(|error| StoreError::io(&folder, &error))?;
+        let logs = files.iter().filter_map(|file| {
+            let name = file.file_name().into_string().ok()?;
+            let path = percent_decode_str(name.strip_suffix(".log")?).decode_utf8_lossy();
+            Some((path.into_owned(), LogFile::new(file.path())))
+        });
+        Ok(logs.collect())
+    }
+
+    /// Makes the folder and an empty database, if they are not there.
+    pub(super) fn begin_setup(&self) -> Result<Setup, StoreError> {
+        make_private(&self.0)?;
+        let (database, marker) = (self.database(), self.0.join("state.db-made"));
+        let begin = || {
+            let lock = File::open(&self.0)?;
+            lock.lock()?;
+            // A folder with other things in it is the user's, and not ours to hide from git.
+            if fs::read_dir(&self.0)?.next().is_none() {
+                fs::write(self.0.join(".gitignore"), "*\n")?;
+            }
+            // Closing the database behind SQLite's back would drop this process's locks on it.
+            if !database.try_exists()? {
+                if marker.try_exists()? {
+                    fs::remove_file(&marker)?;
+                }
+                open_private(&database)?;
+            }
+            Ok(Setup {
+                was_set_up: marker.try_exists()?,
+                marker: marker.clone(),
+                _lock: lock,
+            })
+        };
+        begin().map_err(|error| StoreError::io(&self.0, &error))
+    }
+
+    /// Locks a stack for as long as the file is open, unless a living process has it.
+    pub(super) fn try_lock(&self, stack: &str) -> Result<Option<StackLock>, StoreError> {
+        let (folder, name) = (self.0.join("locks"), file_name(stack));
+        make_private(&folder)?;
+        let path = folder.join(name);
+        let file = open_private(&path).map_err(|error| StoreError::io(&path, &error))?;
+        loop {
+            // A holder's lock is exclusive. A shared one is a reader's, and gone in a moment.
+            match file.try_lock() {
+                Ok(()) => return Ok(Some(StackLock(file))),
+                Err(TryLockError::WouldBlock) if self.is_locked(stack)? => return Ok(None),
+                Err(TryLockError::WouldBlock) => std::thread::yield_now(),
+                Err(TryLockError::Error(error)) => return Err(StoreError::io(&path, &error)),
+            }
+        }
+    }
+
+    pub(super) fn is_locked(&self, stack: &str) -> Result<bool, StoreError> {
+        let path = self.0.join("locks").join(file_name(stack));
+        let probed = File::open(&path).and_then(|file| match file.try_lock_shared() {
+            Ok(()) => file.unlock().map(|()| false),
+            Err(TryLockError::WouldBlock) => Ok(true),
+            Err(TryLockError::Error(error)) => Err(error),
+        });
+        match probed {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+            probed => probed.map_err(|error| StoreError::io(&path, &error)),
+        }
+    }
+}
+
+impl Setup {
+    pub(super) fn finish(self) -> Result<(), StoreError> {
+        if !self.was_set_up {
+            open_private(&self.marker).map_err(|error| StoreError::io(&self.marker, &error))?;
+        }
+        Ok(())
+    }
+}
+
+pub(super) struct StackLock(File);
+
+/// A child that is being started shares the file for a moment, so closing it is not enough.
+impl Drop for StackLock {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
+fn make_private(folder: &Path) -> Result<(), StoreError> {
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    made.map_err(|error| StoreError::io(folder, &error))
+}
+
+fn open_private(path: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    options.create(true).append(true).mode(0o600).open(path)
+}
+
+/// Any text as one file name, which no other text gets.
+fn file_name(text: &str) -> String {
+    let mut name = utf8_percent_encode(text, ESCAPED).to_string();
+    if name.len() > MAX_NAME_BYTES || name.is_empty() {
+        let mix = |sum: u64, byte| (sum ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+        let checksum = text.bytes().fold(0xcbf2_9ce4_8422_2325, mix);
+        name.truncate(MAX_NAME_BYTES);
+        name += &format!("~{checksum:016x}");
+    }
+    name
+}

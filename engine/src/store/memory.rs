@@ -1,0 +1,200 @@
+//! The store in plain Rust.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, Weak};
+
+use stepclock_resources::resource::host::Entry;
+
+use super::{
+    Answer, Backend, Batch, Cursor, HandleRow, Holder, Lease, News, Notes, Progress, Ruling,
+    StoreError, Stored, Wish,
+};
+use crate::event::Event;
+use crate::instance::InstanceId;
+use crate::ledger::Ledger;
+use crate::sync::lock;
+
+#[derive(Default)]
+pub(super) struct Memory(Mutex<Tables>);
+
+#[derive(Default)]
+struct Tables {
+    stacks: BTreeMap<String, Stack>,
+    /// The stack of each open handle, by token.
+    open: BTreeMap<String, String>,
+}
+
+#[derive(Default)]
+struct Stack {
+    wish: Option<Wish>,
+    wish_version: i64,
+    fence: i64,
+    holder: Option<(Holder, Weak<()>)>,
+    progress: Option<Progress>,
+    notes: Notes,
+    instances: Ledger,
+    /// The owner, or the run that closed it.
+    handles: BTreeMap<String, Result<InstanceId, i64>>,
+    entries: BTreeMap<i64, (String, Entry)>,
+    rulings: BTreeMap<i64, Ruling>,
+    events: BTreeMap<i64, Vec<Event>>,
+    /// The last number given to an entry or a ruling.
+    serial: i64,
+}
+
+impl Memory {
+    /// Nothing happens until the answer is polled, as with a real database.
+    fn with<'a, T>(
+        &'a self,
+        stack: &'a str,
+        act: impl FnOnce(&mut Stack) -> T + Send + 'a,
+    ) -> Answer<'a, T> {
+        Box::pin(async move { Ok(act(lock(&self.0).stacks.entry(stack.into()).or_default())) })
+    }
+}
+
+impl Stack {
+    fn living_holder(&self) -> Option<Holder> {
+        let (holder, life) = self.holder.as_ref()?;
+        life.upgrade().map(|_| holder.clone())
+    }
+
+    fn add(&mut self, entry: &(String, Entry)) {
+        self.serial += 1;
+        self.entries.insert(self.serial, entry.clone());
+    }
+}
+
+impl Tables {
+    fn append(&mut self, entry: &(String, Entry)) -> bool {
+        let stack = self.open.get(&entry.0);
+        let stack = stack.and_then(|name| self.stacks.get_mut(name));
+        stack.map(|stack| stack.add(entry)).is_some()
+    }
+
+    fn commit(&mut self, lease: &Lease, batch: &Batch) -> Result<(), StoreError> {
+        let stack = self.stacks.get_mut(&lease.stack);
+        let stack = stack.filter(|stack| stack.fence == lease.fence);
+        let stack = stack.ok_or(StoreError::Fenced)?;
+        for (id, row) in &batch.instances {
+            stack.instances.set(id, row.clone());
+        }
+        for HandleRow { token, owner } in &batch.opened {
+            let owner = owner.clone().ok_or(batch.run);
+            stack.handles.insert(token.clone(), owner);
+            self.open.insert(token.clone(), lease.stack.clone());
+        }
+        for token in &batch.closed {
+            stack.handles.insert(token.clone(), Err(batch.run));
+            self.open.remove(token);
+        }
+        batch.entries.iter().for_each(|entry| stack.add(entry));
+        if !batch.closed.is_empty() {
+            (stack.entries).retain(|_, (token, _)| self.open.contains_key(token));
+        }
+        let events = stack.events.entry(batch.run).or_default();
+        events.extend(batch.events.iter().cloned());
+        if let Some(progress) = &batch.progress {
+            stack.progress = Some(progress.clone());
+        }
+        if let Some(notes) = &batch.notes {
+            stack.notes.clone_from(notes);
+        }
+        (stack.rulings).retain(|number, _| !batch.ruled.contains(number));
+        if let Some(last) = batch.forget_run {
+            stack.events.retain(|&run, _| run > last);
+            (stack.handles).retain(|_, owner| !owner.as_ref().is_err_and(|&run| run <= last));
+        }
+        Ok(())
+    }
+}
+
+impl Backend for Memory {
+    fn load<'a>(&'a self, stack: &'a str) -> Answer<'a, Stored> {
+        self.with(stack, |stack| Stored {
+            progress: stack.progress.clone(),
+            instances: stack.instances.iter().map(|row| (**row).clone()).collect(),
+            handles: Vec::from_iter(stack.handles.iter().map(|(token, owner)| HandleRow {
+                token: token.clone(),
+                owner: owner.clone().ok(),
+            })),
+            notes: stack.notes.clone(),
+        })
+    }
+
+    fn news<'a>(&'a self, stack: &'a str, since: Cursor) -> Answer<'a, News> {
+        self.with(stack, move |stack| {
+            let entries = stack.entries.range(since.entry.saturating_add(1)..);
+            let last = entries.clone().next_back();
+            let wish = stack.wish.as_ref();
+            News {
+                cursor: Cursor {
+                    wish: stack.wish_version,
+                    entry: last.map_or(since.entry, |(&number, _)| number),
+                },
+                wish: wish.filter(|_| stack.wish_version > since.wish).cloned(),
+                rulings: stack.rulings.clone().into_iter().collect(),
+                entries: entries.map(|(_, entry)| entry.clone()).collect(),
+            }
+        })
+    }
+
+    fn timeline<'a>(&'a self, stack: &'a str, run: i64) -> Answer<'a, Vec<Event>> {
+        self.with(stack, move |stack| {
+            stack.events.get(&run).cloned().unwrap_or_default()
+        })
+    }
+
+    fn wish<'a>(&'a self, stack: &'a str, wish: &'a Wish) -> Answer<'a, i64> {
+        self.with(stack, move |stack| {
+            if stack.wish.as_ref() != Some(wish) {
+                stack.wish = Some(wish.clone());
+                stack.wish_version += 1;
+            }
+            stack.wish_version
+        })
+    }
+
+    fn rule<'a>(&'a self, stack: &'a str, ruling: &'a Ruling) -> Answer<'a, ()> {
+        self.with(stack, |stack| {
+            stack.serial += 1;
+            stack.rulings.insert(stack.serial, ruling.clone());
+        })
+    }
+
+    fn append<'a>(&'a self, entries: &'a [(String, Entry)]) -> Answer<'a, Vec<bool>> {
+        Box::pin(async move {
+            let mut tables = lock(&self.0);
+            Ok(entries.iter().map(|entry| tables.append(entry)).collect())
+        })
+    }
+
+    fn take<'a>(&'a self, name: &'a str, me: &'a Holder) -> Answer<'a, Result<Lease, Holder>> {
+        self.with(name, move |stack| {
+            if let Some(holder) = stack.living_holder() {
+                return Err(holder);
+            }
+            let life = Arc::new(());
+            stack.holder = Some((me.clone(), Arc::downgrade(&life)));
+            stack.fence += 1;
+            Ok(Lease {
+                stack: name.to_owned(),
+                fence: stack.fence,
+                _proof_of_life: Box::new(life),
+            })
+        })
+    }
+
+    fn holder<'a>(&'a self, stack: &'a str) -> Answer<'a, Option<Holder>> {
+        self.with(stack, |stack| stack.living_holder())
+    }
+
+    fn commit<'a>(&'a self, lease: &'a Lease, batch: &'a Batch) -> Answer<'a, ()> {
+        Box::pin(async move { lock(&self.0).commit(lease, batch) })
+    }
+
+    fn release(&self, lease: Lease) -> Answer<'_, ()> {
+        drop(lease);
+        Box::pin(async { Ok(()) })
+    }
+}

@@ -1,0 +1,180 @@
+//! What a store keeps, beside [instances](Instance). The serde forms are the stored format.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use stepclock::Cx;
+use stepclock_resources::resource::Map;
+use stepclock_resources::resource::host::Entry;
+use stepclock_resources::text::printable;
+
+use crate::event::Event;
+use crate::instance::{Instance, InstanceId, Resolution};
+use crate::listen::Listen;
+use crate::request::{Pace, Remembered};
+use crate::stack::Sources;
+use crate::status::Status;
+use crate::timestamp::Timestamp;
+
+/// What is wanted of a stack. Anyone may write it.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+pub(crate) struct Wish {
+    /// None is `down`.
+    pub(crate) up: Option<Wanted>,
+    pub(crate) pace: Pace,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub(crate) struct Wanted {
+    pub(crate) sources: Sources,
+    pub(crate) directory: PathBuf,
+    pub(crate) given: Remembered,
+}
+
+/// A `resolve` that the holder has yet to apply. Anyone may write one.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub(crate) struct Ruling {
+    pub(crate) instance: InstanceId,
+    /// The key of the attempt that it is about, so that it cannot land on a later one.
+    pub(crate) key: Option<String>,
+    pub(crate) resolution: Resolution,
+}
+
+impl Ruling {
+    pub(crate) fn is_about(&self, row: &Instance) -> bool {
+        !row.status.is_complete() && self.key.as_ref() == row.intent.as_ref().map(|i| &i.key)
+    }
+}
+
+/// How far the stack as a whole has got. Only the holder writes it.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub(crate) struct Progress {
+    /// The number of the latest run, from 1.
+    pub(crate) run: i64,
+    pub(crate) status: Status,
+    pub(crate) reason: String,
+    pub(crate) outputs: Map,
+    /// The folder of the stack file. None is the one that holds the state folder, wherever that is.
+    pub(crate) directory: Option<PathBuf>,
+    pub(crate) endpoint: Option<Endpoint>,
+    /// Secrets that logs may hold and no instance does, oldest first.
+    pub(crate) secrets: Vec<String>,
+}
+
+/// Where the listener was.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub(crate) struct Endpoint {
+    pub(crate) options: Listen,
+    pub(crate) bound: SocketAddr,
+    /// A handle's URL, less its token.
+    pub(crate) prefix: String,
+}
+
+/// The process that is running a stack.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Holder {
+    host: String,
+    pid: u32,
+    pub(crate) since: Timestamp,
+}
+
+impl Holder {
+    pub(crate) fn this_process(cx: &Cx) -> Self {
+        Self {
+            host: rustix::system::uname().nodename().to_string_lossy().into(),
+            pid: std::process::id(),
+            since: Timestamp::now(cx),
+        }
+    }
+
+    /// The name of its machine.
+    pub fn host(&self) -> &str {
+        &self.host
+    }
+
+    /// Its process id there.
+    pub fn pid(&self) -> u32 {
+        self.pid
+    }
+
+    /// When it took the stack.
+    pub fn since(&self) -> SystemTime {
+        self.since.time()
+    }
+}
+
+impl fmt::Display for Holder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { host, pid, since } = self;
+        write!(f, "process {pid} on {} since {since}", printable(host))
+    }
+}
+
+/// The right to write a stack's progress. It lasts until it is dropped, or its process dies.
+pub(crate) struct Lease {
+    pub(crate) stack: String,
+    /// Higher for each new holder. A commit under an older one is refused.
+    pub(crate) fence: i64,
+    pub(super) _proof_of_life: Box<dyn Send + Sync>,
+}
+
+/// What each running action last said, by path.
+pub(crate) type Notes = BTreeMap<String, String>;
+
+/// Changes that are committed together, or not at all.
+#[derive(Debug, Default)]
+pub(crate) struct Batch {
+    /// The run that they belong to.
+    pub(crate) run: i64,
+    /// None removes it.
+    pub(crate) instances: BTreeMap<InstanceId, Option<Arc<Instance>>>,
+    pub(crate) opened: Vec<HandleRow>,
+    /// The tokens of handles that go, with their entries.
+    pub(crate) closed: Vec<String>,
+    pub(crate) entries: Vec<(String, Entry)>,
+    pub(crate) events: Vec<Event>,
+    pub(crate) progress: Option<Progress>,
+    pub(crate) notes: Option<Notes>,
+    /// The numbers of the rulings that have been applied.
+    pub(crate) ruled: Vec<i64>,
+    /// Drops the events of this run and those before it, and the handles that they closed.
+    pub(crate) forget_run: Option<i64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct HandleRow {
+    pub(crate) token: String,
+    /// None once it is closed.
+    pub(crate) owner: Option<InstanceId>,
+}
+
+/// All that holders have written, as of one moment.
+#[derive(Debug, Default)]
+pub(crate) struct Stored {
+    pub(crate) progress: Option<Progress>,
+    pub(crate) instances: Vec<Instance>,
+    pub(crate) handles: Vec<HandleRow>,
+    pub(crate) notes: Notes,
+}
+
+/// How much of the news a reader has had.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Cursor {
+    pub(crate) wish: i64,
+    pub(crate) entry: i64,
+}
+
+/// What has been written since a cursor.
+#[derive(Debug, Default)]
+pub(crate) struct News {
+    pub(crate) cursor: Cursor,
+    pub(crate) wish: Option<Wish>,
+    /// All that have not been applied, by number.
+    pub(crate) rulings: Vec<(i64, Ruling)>,
+    pub(crate) entries: Vec<(String, Entry)>,
+}
