@@ -3,18 +3,18 @@
 //! | File | Is |
 //! |---|---|
 //! | `lock` | a named pipe that the keeper holds open until the outcome is stored |
-//! | `claim` | a link to `begun`, made by the keeper, or to `void`, made by whoever finds none |
+//! | `claim` | a file if the keeper made it, or a folder if whoever looked for the run did |
 //! | `process` | the identity of the command's process |
 //! | `outcome` | the [`Record`] |
 //!
-//! They appear in that order. Making a link is atomic, so a keeper that is slow to start and an
+//! They appear in that order. Only one can make the claim, so a keeper that is slow to start and an
 //! engine that concludes "never begun" cannot both be right. The kernel lets go of the lock however
 //! the keeper dies, and tells whoever waits. Orders go down the same pipe, so the keeper's process
 //! id, which may have been given to another, is never needed.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use nix::sys::stat::Mode;
@@ -22,9 +22,6 @@ use rustix::fs::OFlags;
 use rustix::io::Errno;
 
 use super::outcome::Record;
-
-const BEGUN: &str = "begun";
-const VOID: &str = "void";
 
 /// What can be written to the lock.
 #[derive(Clone, Copy)]
@@ -45,19 +42,25 @@ impl Folder {
         // Opened for writing too, it neither waits for a writer nor ends when one leaves.
         let orders = OpenOptions::new().read(true).write(true).open(&lock);
         let orders = orders.map_err(|error| cannot("open", &lock, &error))?;
-        symlink(BEGUN, self.0.join("claim"))
-            .and_then(|()| self.sync())
+        create_private(&self.0.join("claim"))
+            .and_then(|_| self.sync())
+            .inspect_err(|_| self.remove_lock())
             .map_err(|error| cannot("claim", &self.0, &error))?;
         Ok(orders)
+    }
+
+    /// A named pipe that is left lying about makes programs hang that read a whole folder.
+    pub(super) fn remove_lock(&self) {
+        let _ = fs::remove_file(self.0.join("lock"));
     }
 
     /// Whether a keeper has claimed the run, or may have. If not, none can from now on.
     pub(super) fn has_begun(&self) -> io::Result<bool> {
         let claim = self.0.join("claim");
-        match symlink(VOID, &claim) {
+        match DirBuilder::new().mode(0o700).create(&claim) {
             Ok(()) => Ok(false),
-            Err(error) => match fs::read_link(&claim) {
-                Ok(target) => Ok(target != Path::new(VOID)),
+            Err(error) => match fs::metadata(&claim) {
+                Ok(found) => Ok(!found.is_dir()),
                 // The evidence is gone with the folder.
                 Err(_) if error.kind() == ErrorKind::NotFound => Ok(true),
                 Err(_) => Err(cannot("write", &claim, &error)),
@@ -77,7 +80,7 @@ impl Folder {
     }
 
     pub(super) fn write_process(&self, identity: &str) -> io::Result<()> {
-        fs::write(self.0.join("process"), identity)
+        create_private(&self.0.join("process"))?.write_all(identity.as_bytes())
     }
 
     pub(super) fn read_process(&self) -> Option<String> {

@@ -21,7 +21,11 @@ pub enum Outcome {
     /// The command could not be started, for this reason.
     NotStarted(String),
     /// The keeper stopped the command at the job's timeout.
-    TimedOut,
+    #[non_exhaustive]
+    TimedOut {
+        /// The [end of its output](Exit::last_output).
+        last_output: String,
+    },
     /// The keeper stopped the command because it was told to.
     Stopped,
     /// The keeper died, and left no record.
@@ -48,7 +52,9 @@ pub(super) enum Record {
         stdout: Option<String>,
     },
     NotStarted(String),
-    TimedOut,
+    TimedOut {
+        last_output: String,
+    },
     Stopped,
 }
 
@@ -80,7 +86,7 @@ impl From<Record> for Outcome {
                 Self::Ended { exit, stdout }
             }
             Record::NotStarted(reason) => Self::NotStarted(reason),
-            Record::TimedOut => Self::TimedOut,
+            Record::TimedOut { last_output } => Self::TimedOut { last_output },
             Record::Stopped => Self::Stopped,
         }
     }

@@ -37,6 +37,7 @@ pub(super) fn serve() -> io::Result<()> {
     let life = async |cx: &Cx| {
         let (record, left) = run(cx, &job, &folder, &lock, &mut signals).await;
         let recorded = folder.write_outcome(&record);
+        folder.remove_lock();
         drop(lock);
         if let Some(mut process) = left {
             let silence = async { drop(process.until_silent(cx).await) };
@@ -85,10 +86,13 @@ async fn run(
         while matches!(order, Order::Stop) {
             order = next_order(lock).await;
         }
+        None
     };
     // Dropping the process kills it. Survivors are found again by whoever stops the run.
-    or(killed, async { drop(process.stop(cx).await) }).await;
-    (order.map_or(Record::TimedOut, |_| Record::Stopped), None)
+    let exit = or(killed, async { process.stop(cx).await.ok() }).await;
+    let last_output = exit.map(|exit| exit.last_output).unwrap_or_default();
+    let timed_out = Record::TimedOut { last_output };
+    (order.map_or(timed_out, |_| Record::Stopped), None)
 }
 
 async fn start(

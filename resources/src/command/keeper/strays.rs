@@ -137,7 +137,7 @@ mod tests {
             current.clone(),
         ]
         .map(|recorded| {
-            folder.write_process(&recorded).unwrap();
+            fs::write(folder.0.join("process"), recorded).unwrap();
             ids(&folder)
         });
         child.kill().unwrap();

@@ -86,7 +86,7 @@ impl Resource for LocalCommand {
         let program = props.work.program.clone().with_command(on_delete);
         let job = program.job(site, |command| command);
         let outcome = follow(cx, settled.start(&self.0, &job).await?).await?;
-        Verdict::of(outcome, site, &props).into_result().map(drop)
+        Verdict::of(outcome, &props).into_result().map(drop)
     }
 
     async fn recover(
@@ -175,7 +175,7 @@ impl LocalCommand {
         });
         let job = job.timeout(limit(props.timeout));
         let outcome = follow(cx, settled.start(&self.0, &job).await?).await?;
-        Verdict::of(outcome, site, props).into_result()
+        Verdict::of(outcome, props).into_result()
     }
 }
 
@@ -191,7 +191,7 @@ async fn rejoin(cx: &Cx, site: &Site, props: &Props) -> Result<Option<Verdict>, 
     let outcome = follow(cx, run).await?;
     cx.note("");
     let is_stopped = matches!(outcome, Outcome::Stopped | Outcome::Lost { .. });
-    Ok(Some(match Verdict::of(outcome, site, props) {
+    Ok(Some(match Verdict::of(outcome, props) {
         // It failed during this run, which makes it this run's failure.
         Verdict::Again(error) if was_running && !is_stopped && props.retry.times() == 0 => {
             Verdict::Halt(error)

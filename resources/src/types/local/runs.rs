@@ -1,5 +1,6 @@
 //! The runs of one resource's commands: one at a time, each named in a checkpoint before it starts.
 
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -101,7 +102,10 @@ impl Settled<'_> {
 
 /// Makes a run's folder, and removes its forerunners but for the one that the checkpoint names.
 fn make_room(new: &Path, spared: Option<&Path>) -> io::Result<()> {
-    fs::create_dir_all(new)?;
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(new)?;
     for entry in fs::read_dir(new.with_file_name(""))? {
         let path = entry?.path();
         if path != new && Some(path.as_path()) != spared {

@@ -2,8 +2,8 @@
 
 use super::props::Props;
 use crate::command::keeper::Outcome;
-use crate::resource::{ResourceError, Site};
-use crate::text::printable;
+use crate::resource::ResourceError;
+use crate::text::{masked, printable};
 
 pub(super) enum Verdict {
     /// It succeeded, with this standard output unless that was too long.
@@ -15,7 +15,7 @@ pub(super) enum Verdict {
 }
 
 impl Verdict {
-    pub(super) fn of(outcome: Outcome, site: &Site, props: &Props) -> Self {
+    pub(super) fn of(outcome: Outcome, props: &Props) -> Self {
         let is_lost = matches!(outcome, Outcome::Lost { .. });
         // Whatever did not choose its own end may have stopped half-way through anything.
         let cut_short = match outcome {
@@ -25,9 +25,11 @@ impl Verdict {
             }
             Outcome::NotStarted(reason) => return Self::Again(ResourceError::new(reason)),
             Outcome::Ended { exit, .. } => exit.to_string(),
-            Outcome::TimedOut => {
+            Outcome::TimedOut { last_output } => {
                 let timeout = humantime::format_duration(props.timeout.0);
-                format!("timed out after {timeout}")
+                let last = last_output.lines().next_back().map(masked);
+                let last = last.map(|line| format!(" (last output: {})", printable(&line)));
+                format!("timed out after {timeout}{}", last.unwrap_or_default())
             }
             Outcome::Stopped => "stopped before it finished".to_owned(),
             Outcome::Lost { running } => {
@@ -40,11 +42,7 @@ impl Verdict {
         if props.repeatable {
             return Self::Again(ResourceError::new(cut_short));
         }
-        let reason = format!(
-            "{cut_short}; it is not repeatable, so it waits for \
-             `stepclock resolve {} --retry`, `--done` or `--forget`",
-            printable(site.name())
-        );
+        let reason = format!("{cut_short}; it is not marked repeatable");
         Self::Halt(if is_lost {
             ResourceError::unknown(reason)
         } else {
