@@ -87,9 +87,29 @@ impl<'a> Builder<'a> {
         let by_character = || Some(self.text.char_indices().nth(error.marker().index())?.0);
         let place = error.marker().byte_offset().or_else(by_character);
         let place = place.unwrap_or(self.text.len());
+        // The parser may stumble a line or two after the cause.
+        let read = &self.text[..self.text.ceil_char_boundary(place + 1)];
+        let recent = |is_cause: fn(&str) -> bool| read.lines().rev().take(3).any(is_cause);
         let advice = match error.kind() {
+            _ if recent(|line| {
+                line.contains(":\u{a0}") || line.trim_start_matches(' ').starts_with('\u{a0}')
+            }) =>
+            {
+                "; there is a no-break space here or just above, where a plain one is needed"
+            }
+            _ if recent(|line| {
+                ["//", "/*"]
+                    .iter()
+                    .any(|mark| line.trim().starts_with(mark))
+            }) =>
+            {
+                "; a comment starts with #, not with // or /*"
+            }
             ErrorKind::TabNotAllowed | ErrorKind::TabInBlockIndentation => "; indent with spaces",
             ErrorKind::UnknownAnchor => "; quote text that starts with *",
+            ErrorKind::UnexpectedCharacter { .. } if read.ends_with('`') => {
+                "; remove the Markdown fence, or quote text that starts with `"
+            }
             ErrorKind::UnexpectedCharacter { .. } => "; quote text that starts with it",
             _ => "",
         };

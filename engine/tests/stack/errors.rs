@@ -127,6 +127,19 @@ fn a_file_that_is_no_template_says_why() {
 }
 
 #[test]
+fn a_syntax_error_names_the_slips_of_copying_and_pasting() {
+    for (text, cause) in [
+        ("description:\u{a0}x\nresources: {}", "a no-break space"),
+        ("// mine\n{\n\"Resources\": {}}", "a comment starts with #"),
+        ("```yaml\nresources: {}\n```", "the Markdown fence"),
+        ("resources:\n\tr: {}", "indent with spaces"),
+    ] {
+        let refusal = message(load(sources(text)));
+        assert!(refusal.contains(cause), "{refusal}");
+    }
+}
+
+#[test]
 fn what_a_file_holds_cannot_command_the_terminal() {
     let shown = load(with_output("", "{get_param: \"\\e[2J\u{202e}\"}"))
         .unwrap_err()
