@@ -183,6 +183,29 @@ impl Run {
         Err(Setback::Failed(reason.into()))
     }
 
+    /// Lays the outputs that are known so far over the stored ones. Whoever is to signal a handle
+    /// needs its URL before the run can end.
+    pub(super) async fn show_outputs(
+        &self,
+        cx: &Cx,
+        scope: &Scope,
+        siblings: &Siblings,
+    ) -> Result<(), Setback> {
+        let (tenure, outputs) = (&self.tenure, scope.outputs(siblings));
+        let mut has_changed = false;
+        if let Some(progress) = &mut *lock(&tenure.progress) {
+            for (name, value) in outputs {
+                if let Some(value) = value.ok().filter(|value| value.is_known()) {
+                    has_changed |= progress.outputs.insert(name, value.clone()) != Some(value);
+                }
+            }
+        }
+        if has_changed {
+            tenure.write(cx, |batch| tenure.add_progress(batch)).await?;
+        }
+        Ok(())
+    }
+
     async fn conclude(
         &self,
         cx: &Cx,

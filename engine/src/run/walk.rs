@@ -4,6 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use stepclock::{Cx, OnFailure, Outcome, Report, TaskGroup, TaskId};
+use stepclock_resources::resource::Schema;
 
 use super::{Run, Setback};
 use crate::instance::{Instance, InstanceId, Placement};
@@ -87,6 +88,8 @@ impl Run {
         let (mut group, mut ids) = (group(), Vec::<TaskId>::new());
         for (declaration, awaits) in resources {
             let path = child(&place.path, declaration.name());
+            let schema = types.schema(declaration.type_name());
+            let gives_url = place.path.is_empty() && schema.is_some_and(Schema::is_handle);
             let member = group.add(path, async move {
                 self.may_start(cx)?;
                 let place = place.of(&declaration, siblings);
@@ -97,6 +100,9 @@ impl Run {
                 };
                 lock(&self.census).settle(&place.path, offer.generation);
                 siblings.insert(declaration.name(), offer);
+                if gives_url {
+                    Box::pin(self.show_outputs(cx, scope, siblings)).await?;
+                }
                 Ok(())
             });
             let id = member
