@@ -14,10 +14,11 @@ use stepclock_resources::http::Client;
 use crate::console::{self, shown};
 use crate::duration;
 use crate::exit::{Exit, Fatal};
+use crate::stack::StackCommand;
 
-/// Wait for machines, ports, URLs, files and commands, and say what was missing
+/// Wait for machines, ports, URLs, files and commands, and bring stacks of them up in order
 #[derive(Debug, clap::Parser)]
-#[command(name = "stepclock", version, max_term_width = 100, after_help = EXAMPLES)]
+#[command(name = "stepclock", version, max_term_width = 100, after_help = format!("{EXAMPLES}\n{STACK_EXAMPLE}"))]
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) subcommand: Subcommand,
@@ -39,6 +40,9 @@ pub(crate) enum Subcommand {
     #[command(after_help = SIGNAL_NOTES)]
     Signal(Box<SignalArgs>),
 
+    #[command(flatten)]
+    Stack(StackCommand),
+
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(stepclock completions bash)")]
     Completions {
@@ -50,7 +54,6 @@ pub(crate) enum Subcommand {
     #[command(after_help = "Example:\n  stepclock man wait | man -l -")]
     Man {
         /// The command whose page to print [default: stepclock itself]
-        #[arg(value_parser = ["wait", "signal", "completions", "man"])]
         command: Option<String>,
     },
 }
@@ -60,6 +63,8 @@ Examples:
   stepclock wait db:5432 http://localhost:8080/health -- ./run-tests
   stepclock wait --expect web-1,web-2 -t 10m --run ./start-machines.sh
   stepclock signal --id web-1 -- ./bootstrap.sh";
+
+const STACK_EXAMPLE: &str = "  stepclock up -f stack.yaml -p workers=5";
 
 const WAIT_NOTES: &str = "\
 Targets:
@@ -293,7 +298,7 @@ pub(crate) fn trailing_command(words: &[OsString]) -> Option<Command> {
     Some(Command::new(program).args(args))
 }
 
-fn parse_count(text: &str) -> Result<NonZeroUsize, &'static str> {
+pub(crate) fn parse_count(text: &str) -> Result<NonZeroUsize, &'static str> {
     text.trim()
         .parse()
         .map_err(|_| "write a whole number, at least 1")

@@ -22,6 +22,17 @@ pub(crate) enum Label {
     Gone,
     Success,
     Done,
+    Valid,
+    Creating,
+    Updating,
+    Deleting,
+    Running,
+    Reusing,
+    Created,
+    Updated,
+    Deleted,
+    Resolved,
+    Stopped,
     Ignored,
     Refused,
     Warning,
@@ -44,6 +55,17 @@ impl Label {
             Self::Gone => ("gone", AnsiColor::Green),
             Self::Success => ("success", AnsiColor::Green),
             Self::Done => ("done", AnsiColor::Green),
+            Self::Valid => ("valid", AnsiColor::Green),
+            Self::Creating => ("creating", AnsiColor::Cyan),
+            Self::Updating => ("updating", AnsiColor::Cyan),
+            Self::Deleting => ("deleting", AnsiColor::Cyan),
+            Self::Running => ("running", AnsiColor::Cyan),
+            Self::Reusing => ("reusing", AnsiColor::Cyan),
+            Self::Created => ("created", AnsiColor::Green),
+            Self::Updated => ("updated", AnsiColor::Green),
+            Self::Deleted => ("deleted", AnsiColor::Green),
+            Self::Resolved => ("resolved", AnsiColor::Green),
+            Self::Stopped => ("stopped", AnsiColor::Yellow),
             Self::Ignored => ("ignored", AnsiColor::Yellow),
             Self::Refused => ("refused", AnsiColor::Yellow),
             Self::Warning => ("warning", AnsiColor::Yellow),
@@ -202,4 +224,21 @@ pub(crate) fn print(bytes: &[u8]) -> Result<(), Fatal> {
         }
         _ => Ok(()),
     }
+}
+
+/// Writes a result to stdout as one line of JSON.
+pub(crate) fn print_json(json: &serde_json::Value) -> Result<(), Fatal> {
+    print(escape_controls(&format!("{json}\n")).as_bytes())
+}
+
+/// JSON may leave DEL and the C1 controls bare, and a terminal obeys some of those.
+fn escape_controls(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        match c {
+            '\u{7f}'..='\u{9f}' => escaped += &format!("\\u{:04x}", u32::from(c)),
+            c => escaped.push(c),
+        }
+    }
+    escaped
 }

@@ -2,17 +2,12 @@
 
 use std::time::Duration;
 
+use stepclock_resources::resource::Seconds;
+
 /// `500ms`, `1m30s`, or a bare number of seconds.
 pub(crate) fn parse(text: &str) -> Result<Duration, String> {
-    let text = text.trim();
-    let is_bare = text.chars().all(|c| c.is_ascii_digit() || c == '.');
-    let parsed = if is_bare {
-        let seconds = text.parse().ok();
-        seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-    } else {
-        humantime::parse_duration(text).ok()
-    };
-    parsed.ok_or_else(|| "write a duration such as 30, 500ms, 1m30s or 2h".to_owned())
+    let Seconds(duration) = text.parse().map_err(|error| format!("{error}"))?;
+    Ok(duration)
 }
 
 /// A timeout, of which zero means none.

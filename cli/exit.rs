@@ -1,7 +1,10 @@
 //! Exit codes, and the errors that end a command before it has begun.
 
 use std::fmt::Display;
+use std::io::ErrorKind;
 use std::process::ExitCode;
+
+use stepclock_resources::wait::ListenError;
 
 use crate::console::{Console, Label};
 
@@ -15,6 +18,18 @@ pub(crate) enum Exit {
     Signal(i32),
     /// The status of a command that was run for the user.
     Passed(u8),
+}
+
+impl Exit {
+    /// An address that is taken is the machine's fault, and all else is that of the arguments.
+    pub(crate) fn of_listener(error: &ListenError) -> Self {
+        match error {
+            ListenError::Bind { error, .. } if error.kind() != ErrorKind::InvalidInput => {
+                Self::Failure
+            }
+            _ => Self::Usage,
+        }
+    }
 }
 
 impl From<Exit> for ExitCode {

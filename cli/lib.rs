@@ -1,17 +1,21 @@
-//! The `stepclock` command line. It parses and displays; the work is `stepclock-resources`'.
+//! The `stepclock` command line. It parses and displays; the work is done by
+//! `stepclock-resources` and `stepclock-engine`.
 
 mod args;
 mod console;
 mod duration;
 mod exit;
 mod interrupts;
+mod keeper;
 mod manual;
 mod signal;
+mod stack;
 mod wait;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use stepclock_resources::resource::Types;
 
 use crate::args::{Cli, Subcommand};
 use crate::exit::Fatal;
@@ -21,9 +25,23 @@ use crate::exit::Fatal;
 /// It takes over the process: it handles Unix signals, adopts orphaned descendants, and may
 /// replace itself with another program.
 pub fn main() -> ExitCode {
+    main_with(Types::new())
+}
+
+/// As [`main`], with more resource types for stacks to use.
+///
+/// A program that adds types calls it first thing in its own `main`, and is then a `stepclock` in
+/// all respects. Commands run under a copy of that same program.
+pub fn main_with(plugins: Types) -> ExitCode {
+    if keeper::is_called() {
+        return keeper::serve().unwrap_or_else(Fatal::report).into();
+    }
     let ended = match Cli::try_parse().map(|cli| cli.subcommand) {
         Ok(Subcommand::Wait(args)) => wait::run(&args),
         Ok(Subcommand::Signal(args)) => signal::run(&args),
+        Ok(Subcommand::Stack(command)) => {
+            keeper::types().and_then(|own| stack::run(&command, &own.with_all(plugins)))
+        }
         Ok(Subcommand::Completions { shell }) => manual::completions(shell),
         Ok(Subcommand::Man { command }) => manual::man_page(command.as_deref()),
         Err(error) => Ok(args::explain(&error)),

@@ -1,6 +1,7 @@
 //! Completion scripts and manual pages, made from the definitions of the arguments.
 
 use clap::CommandFactory;
+use stepclock_engine::stack::suggestion;
 
 use crate::args::Cli;
 use crate::console::print;
@@ -15,9 +16,14 @@ pub(crate) fn completions(shell: clap_complete::Shell) -> Result<Exit, Fatal> {
 pub(crate) fn man_page(subcommand: Option<&str>) -> Result<Exit, Fatal> {
     let mut root = Cli::command().disable_help_subcommand(true);
     root.build();
-    let command = subcommand
-        .and_then(|name| root.find_subcommand(name))
-        .unwrap_or(&root);
+    let command = match subcommand {
+        None => &root,
+        Some(name) => root.find_subcommand(name).ok_or_else(|| {
+            let shown = root.get_subcommands().filter(|known| !known.is_hide_set());
+            let advice = suggestion(name, shown.map(clap::Command::get_name));
+            Fatal::usage(format!("unknown command {name:?}{advice}"))
+        })?,
+    };
     let notes = command.get_after_long_help().or(command.get_after_help());
     let notes = notes.map(ToString::to_string).unwrap_or_default();
 

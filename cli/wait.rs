@@ -21,7 +21,7 @@ use self::listening::Listening;
 use self::outcome::Outcome;
 use self::roll::Roll;
 use crate::args::{WaitArgs, trailing_command};
-use crate::console::print;
+use crate::console::print_json;
 use crate::exit::{Exit, Fatal};
 use crate::interrupts::{Ended, Interrupts};
 
@@ -80,7 +80,7 @@ pub(crate) fn run(args: &WaitArgs) -> Result<Exit, Fatal> {
 
     display.end(&outcome);
     if args.json {
-        print(&json::report(
+        print_json(&json::report(
             &outcome,
             &probes.states(),
             &display.roll_call(),

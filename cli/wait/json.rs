@@ -6,12 +6,12 @@ use stepclock_resources::wait::{BarrierError, Signals};
 
 use super::outcome::Outcome;
 
-/// One line. `roll_call` is the signals, and the expected ids that are missing.
+/// `roll_call` is the signals, and the expected ids that are missing.
 pub(super) fn report(
     outcome: &Outcome,
     targets: &[TargetState],
     (signals, missing): &(Signals, Vec<String>),
-) -> Vec<u8> {
+) -> Value {
     let (status, error) = match outcome {
         Outcome::Ready => ("ready", None),
         Outcome::NotReady => ("failure", Some("not ready".to_owned())),
@@ -22,15 +22,14 @@ pub(super) fn report(
             Some(format!("ended by Unix signal {number}")),
         ),
     };
-    let report = json!({
+    json!({
         "status": status,
         "error": error,
         "targets": targets.iter().map(target).collect::<Value>(),
         "signals": signals,
         "missing": missing,
         "refused": signals.counts().refused(),
-    });
-    escape_controls(&format!("{report}\n")).into_bytes()
+    })
 }
 
 fn target(state: &TargetState) -> Value {
@@ -41,16 +40,4 @@ fn target(state: &TargetState) -> Value {
         "attempts": state.attempts(),
         "seconds": state.ready_after().map(|time| time.as_millis() as f64 / 1000.0),
     })
-}
-
-/// JSON may leave DEL and the C1 controls bare, and a terminal obeys some of those.
-fn escape_controls(json: &str) -> String {
-    let mut escaped = String::with_capacity(json.len());
-    for c in json.chars() {
-        match c {
-            '\u{7f}'..='\u{9f}' => escaped += &format!("\\u{:04x}", u32::from(c)),
-            c => escaped.push(c),
-        }
-    }
-    escaped
 }

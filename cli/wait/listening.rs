@@ -3,14 +3,15 @@
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
+use stepclock_engine::Listen;
 use stepclock_resources::wait::{
     Barrier, Inbox, InboxError, ListenError, Listener, MemoryHandle, MemoryInbox, Refusal, Signal,
-    TlsIdentity, Token, WaitCondition,
+    Token, WaitCondition,
 };
 
 use super::display::Display;
 use crate::args::ListenArgs;
-use crate::exit::Fatal;
+use crate::exit::{Exit, Fatal};
 
 pub(super) struct Listening {
     listener: Listener,
@@ -29,8 +30,7 @@ impl Listening {
             ListenError::Bind { error: cause, .. } if cause.kind() == ErrorKind::InvalidInput => {
                 Fatal::usage(format!("{error}; write HOST:PORT, as in 0.0.0.0:7070"))
             }
-            ListenError::Bind { .. } => Fatal::failure(error),
-            _ => Fatal::usage(error),
+            _ => Fatal::new(Exit::of_listener(&error), error),
         })?;
         let token = match &args.token_file {
             Some(path) => Token::load_or_create(path).map_err(Fatal::usage)?,
@@ -87,20 +87,11 @@ impl Listening {
 }
 
 fn bind(args: &ListenArgs) -> Result<Listener, ListenError> {
-    let mut listener = match args.listen.as_deref().map(str::trim) {
-        None => Listener::loopback()?,
-        Some(address) => match address.trim_start_matches(':').parse::<u16>() {
-            Ok(port) if !address.starts_with("::") => Listener::bind(format!("127.0.0.1:{port}"))?,
-            _ => Listener::bind(address)?,
-        },
-    };
-    if let Some(base) = &args.advertise {
-        listener = listener.advertise(base.trim())?;
-    }
-    if let (Some(chain), Some(key)) = (&args.tls_cert, &args.tls_key) {
-        listener = listener.tls(TlsIdentity::from_pem_files(chain, key)?);
-    }
-    Ok(listener)
+    let mut listen = Listen::new();
+    listen.address.clone_from(&args.listen);
+    listen.advertise.clone_from(&args.advertise);
+    listen.tls = args.tls_cert.clone().zip(args.tls_key.clone());
+    listen.bind()
 }
 
 fn has_proxy_variable() -> bool {

@@ -2,10 +2,14 @@
 
 mod examples;
 mod fleet;
+mod gate;
+mod keeper;
+mod local;
 mod manual;
 mod sandbox;
 mod senders;
 mod signal;
+mod stacks;
 mod targets;
 mod terminal;
 mod usage;

@@ -2,23 +2,70 @@
 
 use crate::sandbox::{Sandbox, steady};
 
-/// Runs each `console` block of a page in a folder of its own, and compares what it prints.
-fn check(page: &str) {
-    let blocks: Vec<_> = page.split("```console\n").skip(1).collect();
-    assert!(!blocks.is_empty());
-    for block in blocks {
-        let (mut script, mut expected) = ("exec 2>&1\n".to_owned(), String::new());
-        for line in block.lines().take_while(|&line| line != "```") {
-            match line.strip_prefix("$ ").or(line.strip_prefix("> ")) {
-                Some(command) => script += &format!("{command}\n"),
-                None => expected += &format!("{line}\n"),
-            }
+/// The lines of each fenced block, by its language.
+fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
+    let fenced = page.split("```").skip(1).step_by(2);
+    fenced.map(|block| block.split_once('\n').unwrap())
+}
+
+/// Runs the commands of a session, and compares what they print with its other lines.
+fn replay(sandbox: &Sandbox, session: &str, steady: fn(&str) -> String) {
+    let (mut script, mut expected) = ("exec 2>&1\n".to_owned(), String::new());
+    for line in session.lines() {
+        match line.strip_prefix("$ ").or(line.strip_prefix("> ")) {
+            Some(command) => script += &format!("{command}\n"),
+            None => expected += &format!("{line}\n"),
         }
-        assert_eq!(
-            steady(&Sandbox::new().run(&script).stdout),
-            steady(&expected),
-            "{script}"
-        );
+    }
+    let printed = sandbox.run(&script).stdout;
+    assert_eq!(steady(&printed), steady(&expected), "{script}\n{printed}");
+}
+
+/// Runs each `console` block of a page in a folder of its own.
+fn check(page: &str) {
+    let sessions: Vec<_> = blocks(page)
+        .filter(|&(kind, _)| kind == "console")
+        .collect();
+    assert!(!sessions.is_empty());
+    for (_, session) in sessions {
+        replay(&Sandbox::new(), session, steady);
+    }
+}
+
+/// Runs a page as one session beside the example stacks. A `yaml` block that starts with a comment
+/// is the file of that name.
+fn check_as_a_whole(page: &str) {
+    let sandbox = Sandbox::with_examples();
+    let mut session = String::new();
+    for (kind, block) in blocks(page) {
+        match (kind, block.strip_prefix("# ")) {
+            ("console", _) => session += block,
+            ("yaml", Some(named)) => sandbox.write(named.lines().next().unwrap(), block),
+            _ => {}
+        }
+    }
+    assert!(session.contains("$ stepclock"));
+    replay(&sandbox, &session, |text| {
+        // Which notes are seen depends on how the steps interleave.
+        let lasting = text.lines().filter(|line| !line.starts_with("progress"));
+        let undated =
+            lasting.map(|line| line.split_inclusive("Last run, from").next().unwrap_or(""));
+        steady(&undated.collect::<Vec<_>>().join("\n"))
+    });
+}
+
+/// Each long option in the help of these commands must be on the page.
+fn check_options(commands: &str, page: &str) {
+    let help = Sandbox::new()
+        .run(&format!("for c in {commands}; do stepclock $c -h; done"))
+        .stdout;
+    let words = help.split(|c: char| !c.is_ascii_lowercase() && c != '-');
+    let options: Vec<_> = words
+        .filter(|word| word.starts_with("--") && *word != "--help")
+        .collect();
+    assert!(options.contains(&"--json"));
+    for option in options {
+        assert!(page.contains(option), "{option}");
     }
 }
 
@@ -29,16 +76,41 @@ fn the_command_line_page_shows_what_happens() {
 
 #[test]
 fn the_command_line_page_names_every_option() {
-    let help = Sandbox::new()
-        .run("stepclock wait -h; stepclock signal -h")
-        .stdout;
-    let words = help.split(|c: char| !c.is_ascii_lowercase() && c != '-');
-    let options: Vec<_> = words.filter(|word| word.starts_with("--")).collect();
-    assert!(options.contains(&"--data-json"));
-    for option in options {
-        assert!(
-            include_str!("../../docs/command-line.md").contains(option),
-            "{option}"
-        );
+    check_options("wait signal", include_str!("../../docs/command-line.md"));
+}
+
+#[test]
+fn the_stacks_page_shows_what_happens() {
+    check_as_a_whole(include_str!("../../docs/stacks.md"));
+}
+
+#[test]
+fn the_stacks_page_names_every_option() {
+    let commands = "up plan down status output logs resolve validate types";
+    check_options(commands, include_str!("../../docs/stacks.md"));
+}
+
+#[test]
+fn the_stack_files_page_shows_what_happens() {
+    check_as_a_whole(include_str!("../../docs/stack-files.md"));
+}
+
+#[test]
+fn the_local_types_page_shows_what_happens() {
+    check_as_a_whole(include_str!("../../docs/local-types.md"));
+}
+
+#[test]
+fn the_local_types_page_names_every_property_and_attribute() {
+    let page = include_str!("../../docs/local-types.md");
+    let line = "for t in Command Probe Port; do stepclock types Local::$t | tail -n +3; done";
+    let listing = Sandbox::new().run(line).stdout;
+    let rows = listing.lines().filter_map(|line| line.strip_prefix("  "));
+    let names: Vec<_> = rows
+        .filter_map(|row| row.split([' ', '.', ',']).next())
+        .collect();
+    assert!(names.contains(&"on_delete") && names.contains(&"port"));
+    for name in names.into_iter().filter(|name| !name.is_empty()) {
+        assert!(page.contains(&format!("`{name}`")), "{name}");
     }
 }

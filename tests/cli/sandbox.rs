@@ -30,6 +30,21 @@ impl Sandbox {
         Self(TempDir::new().unwrap())
     }
 
+    /// With a copy of the example stacks, without any state that they have where they are.
+    pub(crate) fn with_examples() -> Self {
+        let sandbox = Self::new();
+        let stacks = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/stacks");
+        let copy = "mkdir examples && cp -R \"$STACKS\" examples && rm -rf examples/*/*/.stepclock";
+        Running::new({
+            let mut command = sandbox.shell(copy);
+            command.env("STACKS", stacks);
+            command
+        })
+        .finish()
+        .exits(0);
+        sandbox
+    }
+
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
@@ -193,7 +208,12 @@ pub(crate) fn steady(text: &str) -> String {
         .collect()
 }
 
-fn replace_after(text: &str, mark: &str, with: &str, is_part: fn(char) -> bool) -> String {
+pub(crate) fn replace_after(
+    text: &str,
+    mark: &str,
+    with: &str,
+    is_part: fn(char) -> bool,
+) -> String {
     let mut pieces = text.split(mark);
     let first = pieces.next().unwrap_or_default().to_owned();
     pieces.fold(first, |done, piece| {

@@ -9,7 +9,7 @@ use rustix::process::{Pid, test_kill_process};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{Winsize, tcsetwinsize};
 
-use crate::sandbox::{Sandbox, steady};
+use crate::sandbox::{Sandbox, replace_after, steady};
 
 struct Terminal {
     device: File,
@@ -50,6 +50,9 @@ impl Terminal {
         let text = steady(rows.join("\n").trim_end());
         let steadied = text.lines().map(|line| match line.split_once("s of ") {
             Some((_, rest)) if line.starts_with(" waiting") => format!(" waiting  TIME of {rest}"),
+            _ if line.starts_with("creating") || line.starts_with(" running") => {
+                replace_after(line, " for ", "TIME", char::is_alphanumeric)
+            }
             _ => line.to_owned(),
         });
         steadied.collect()
@@ -183,4 +186,46 @@ fn the_run_line_can_prompt_and_ctrl_c_there_interrupts_the_wait() {
     assert_eq!(terminal.finish(), Some(130));
     let background = Pid::from_raw(sandbox.read("pid").trim().parse().unwrap()).unwrap();
     assert!(test_kill_process(background).is_err());
+}
+
+#[test]
+fn the_live_block_of_a_stack_shows_each_running_resource_and_its_note() {
+    let sandbox = Sandbox::new();
+    let stack = "
+resources:
+  handle: {type: OS::Heat::WaitConditionHandle}
+  wait: {type: OS::Heat::WaitCondition, properties: {handle: !Ref handle, timeout: 120}}
+  flag: {type: Local::Probe, depends_on: handle, properties: {target: 'file:flag', timeout: 120}}
+outputs:
+  url: {value: !GetAtt handle.endpoint}";
+    sandbox.write("stack.yaml", stack);
+    let mut terminal = Terminal::run(&sandbox, (24, 120), "stepclock up");
+    let handle = " created  handle after TIME";
+    let wait = "creating  wait (OS::Heat::WaitCondition) for TIME: 0 of 1 received";
+    let flag = "creating  flag (Local::Probe) for TIME: no such file";
+    terminal.await_screen(&[
+        handle,
+        flag,
+        wait,
+        " running  for TIME: 2 in progress, 1 complete",
+    ]);
+
+    sandbox.write("flag", "");
+    let flag = " created  flag after TIME";
+    terminal.await_screen(&[
+        handle,
+        flag,
+        wait,
+        " running  for TIME: 1 in progress, 2 complete",
+    ]);
+
+    sandbox
+        .run("stepclock signal $(stepclock output url --reveal)")
+        .exits(0);
+    assert_eq!(terminal.finish(), Some(0));
+    let done = "    done  CREATE_COMPLETE after TIME: 3 created";
+    assert_eq!(
+        terminal.screen(),
+        [handle, flag, " created  wait after TIME", done, "url: ***"]
+    );
 }

@@ -1,0 +1,269 @@
+//! The arguments of the commands that work on a stack, and their help.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{ArgGroup, ValueHint};
+
+use crate::duration;
+
+#[derive(Debug, clap::Subcommand)]
+pub(crate) enum StackCommand {
+    /// Bring a stack up: create, update, replace and delete until it matches its file
+    ///
+    /// Each resource starts as soon as those that it depends on are complete. It may be interrupted
+    /// or killed at any moment, and the next `up` goes on from there. It remembers -p, -e and the
+    /// listener's options. Progress goes to stderr, and the outputs to stdout.
+    #[command(after_help = UP_NOTES)]
+    Up(Box<UpArgs>),
+
+    /// Say what `up` would do, and why; change nothing
+    Plan(Box<PlanArgs>),
+
+    /// Delete a stack's resources, in reverse order
+    ///
+    /// It needs only the stored state, not the file.
+    Down(DownArgs),
+
+    /// Show each resource's status, what it waits for, and the last run
+    Status(PlaceArgs),
+
+    /// Print a stack's outputs, or one of them
+    ///
+    /// With a name, a string is printed bare and anything else as JSON.
+    Output(OutputArgs),
+
+    /// Print what the resources have logged, with secrets masked
+    Logs(LogsArgs),
+
+    /// Settle a step that failed, or whose outcome is unknown
+    ///
+    /// It only records the decision. The next `up` or `down` acts on it.
+    Resolve(ResolveArgs),
+
+    /// Check a stack file, with no side effect
+    ///
+    /// It needs no values for the parameters, and uses those that there are.
+    Validate(ValidateArgs),
+
+    /// List the resource types, or describe one
+    Types(TypesArgs),
+}
+
+const UP_NOTES: &str = "\
+Exit status:
+  0 complete, 1 a failure, 2 usage or an invalid file, 124 timeout, 128+N ended by Unix signal N
+
+Examples:
+  stepclock up
+  stepclock up -f fleet/stack.yaml -p workers=5 -t 10m
+  stepclock up -e laptop.yaml --name second-copy";
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct FileArgs {
+    /// The stack file
+    #[arg(short, long, value_name = "FILE", default_value = "stack.yaml")]
+    pub(super) file: PathBuf,
+
+    /// Print the result as JSON on stdout
+    #[arg(long)]
+    pub(super) json: bool,
+}
+
+/// Which stack is meant.
+#[derive(Debug, clap::Args)]
+pub(crate) struct PlaceArgs {
+    #[command(flatten)]
+    pub(super) file: FileArgs,
+
+    /// The folder that holds the state [default: .stepclock, beside the stack file]
+    #[arg(
+        long,
+        value_name = "FOLDER",
+        env = "STEPCLOCK_STATE",
+        hide_env_values = true
+    )]
+    #[arg(value_hint = ValueHint::DirPath)]
+    pub(super) state: Option<PathBuf>,
+
+    /// The stack's name; one state holds any number of stacks
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_NAME)]
+    pub(super) name: String,
+}
+
+pub(super) const DEFAULT_NAME: &str = "default";
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct InputArgs {
+    /// Set a parameter; may be repeated
+    #[arg(short, long = "parameter", value_name = "KEY=VALUE")]
+    pub(super) parameters: Vec<String>,
+
+    /// Use an environment file; may be repeated, and a later one overrides an earlier
+    #[arg(short, long = "environment", value_name = "FILE")]
+    pub(super) environments: Vec<PathBuf>,
+}
+
+/// What `up` and `plan` are asked for.
+#[derive(Debug, clap::Args)]
+pub(crate) struct WishArgs {
+    #[command(flatten)]
+    pub(super) place: PlaceArgs,
+
+    #[command(flatten)]
+    pub(super) input: InputArgs,
+
+    /// Forget the -p, -e and listener's options of earlier runs
+    #[arg(long)]
+    pub(super) reset: bool,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct RunArgs {
+    /// Let at most this many steps act at once; waits do not count [default: no limit]
+    #[arg(long, value_name = "N", value_parser = crate::args::parse_count)]
+    pub(super) parallel: Option<std::num::NonZeroUsize>,
+
+    /// After a failure, go on with whatever does not depend on it
+    #[arg(long)]
+    pub(super) keep_going: bool,
+
+    /// Interrupt the run after this long: 30, 500ms, 1m30s; 0 is never
+    #[arg(short, long, value_name = "TIME", value_parser = duration::parse_timeout)]
+    #[arg(default_value = "0", allow_negative_numbers = true)]
+    pub(super) timeout: Duration,
+
+    /// How long interrupted steps get to clean up
+    #[arg(long, value_name = "TIME", value_parser = duration::parse, default_value = "30s")]
+    pub(super) grace: Duration,
+
+    /// Print only what goes wrong
+    #[arg(short, long, conflicts_with = "verbose")]
+    pub(super) quiet: bool,
+
+    /// Print a line for every change, however many there are
+    #[arg(short, long)]
+    pub(super) verbose: bool,
+}
+
+#[derive(Debug, Default, clap::Args)]
+pub(crate) struct ListenerArgs {
+    /// Take signals on HOST:PORT; a PORT alone is on loopback [default: a free loopback port, kept]
+    #[arg(long, value_name = "ADDR")]
+    pub(super) listen: Option<String>,
+
+    /// Start the handles' URLs with this base, by which the senders reach the listener
+    #[arg(long, value_name = "URL")]
+    pub(super) advertise: Option<String>,
+
+    /// Serve HTTPS with this PEM certificate chain
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    pub(super) tls_cert: Option<PathBuf>,
+
+    /// The PEM private key of --tls-cert
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    pub(super) tls_key: Option<PathBuf>,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct UpArgs {
+    #[command(flatten)]
+    pub(super) wish: WishArgs,
+
+    #[command(flatten)]
+    pub(super) run: RunArgs,
+
+    #[command(flatten, next_help_heading = "Signal options")]
+    pub(super) listener: ListenerArgs,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct PlanArgs {
+    #[command(flatten)]
+    pub(super) wish: WishArgs,
+
+    /// Print the resources and their dependencies as a Mermaid graph
+    #[arg(long, conflicts_with = "json")]
+    pub(super) graph: bool,
+
+    #[command(flatten, next_help_heading = "Signal options")]
+    pub(super) listener: ListenerArgs,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct DownArgs {
+    #[command(flatten)]
+    pub(super) place: PlaceArgs,
+
+    #[command(flatten)]
+    pub(super) run: RunArgs,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct OutputArgs {
+    /// The output to print [default: all]
+    #[arg(value_name = "NAME")]
+    pub(super) output: Option<String>,
+
+    /// Print secrets too
+    #[arg(long)]
+    pub(super) reveal: bool,
+
+    #[command(flatten)]
+    pub(super) place: PlaceArgs,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct LogsArgs {
+    /// The resource, such as launch or workers/1 [default: all]
+    pub(super) resource: Option<String>,
+
+    #[command(flatten)]
+    pub(super) place: PlaceArgs,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(group(ArgGroup::new("decision").args(["retry", "done", "forget"]).required(true)))]
+pub(crate) struct ResolveArgs {
+    /// The resource, such as launch or workers/1
+    pub(super) resource: String,
+
+    /// The step may be run again
+    #[arg(long)]
+    pub(super) retry: bool,
+
+    /// The step did its work; count it as complete
+    #[arg(long)]
+    pub(super) done: bool,
+
+    /// Drop the resource from the state, and delete nothing
+    #[arg(long)]
+    pub(super) forget: bool,
+
+    #[command(flatten)]
+    pub(super) place: PlaceArgs,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct ValidateArgs {
+    #[command(flatten)]
+    pub(super) file: FileArgs,
+
+    #[command(flatten)]
+    pub(super) input: InputArgs,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct TypesArgs {
+    /// The type to describe [default: list all]
+    #[arg(value_name = "TYPE")]
+    pub(super) name: Option<String>,
+
+    /// Print the descriptions as JSON
+    #[arg(long)]
+    pub(super) json: bool,
+
+    /// Print a JSON Schema of stack files, for editors
+    #[arg(long, conflicts_with_all = ["name", "json"])]
+    pub(super) schema: bool,
+}

@@ -1,0 +1,238 @@
+//! What a run shows: a line for each piece of news, and on a terminal a live block of the
+//! resources that are in progress.
+
+use std::collections::{BTreeMap, HashSet};
+use std::future::pending;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use stepclock::{Clock, Cx, Instant, SystemClock};
+use stepclock_engine::{Action, Event, Phase, Summary};
+
+use super::args::RunArgs;
+use crate::console::{Console, Label};
+use crate::duration::{exact, rough};
+use crate::exit::Exit;
+
+/// How many lines of good news are printed without `--verbose`.
+const LINES: usize = 200;
+/// How many resources the live block shows.
+const ROWS: usize = 20;
+/// Once lines are no longer printed, only one change in so many redraws the block.
+const CHANGES_PER_REDRAW: usize = 100;
+
+pub(super) struct Display {
+    console: Console,
+    verbose: bool,
+    timeout: Duration,
+    began: Instant,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    running: BTreeMap<String, Running>,
+    /// The resources whose failure has been shown.
+    failed: HashSet<String>,
+    complete: usize,
+    news: usize,
+}
+
+struct Running {
+    action: Action,
+    since: Instant,
+    type_name: String,
+    note: String,
+}
+
+/// The labels of an action in progress, and of one that is complete.
+fn labels(action: Action) -> (Label, Label) {
+    match action {
+        Action::Create => (Label::Creating, Label::Created),
+        Action::Delete => (Label::Deleting, Label::Deleted),
+        _ => (Label::Updating, Label::Updated),
+    }
+}
+
+impl Display {
+    pub(super) fn new(args: &RunArgs) -> Self {
+        Self {
+            console: Console::new(args.quiet),
+            verbose: args.verbose,
+            timeout: args.timeout,
+            began: SystemClock.now(),
+            state: Mutex::default(),
+        }
+    }
+
+    /// Keeps the times in the live block moving. It never ends.
+    pub(super) async fn keep_time<T>(&self, cx: &Cx) -> T {
+        while self.console.can_draw() && cx.sleep(Duration::from_secs(1)).await.is_ok() {
+            self.redraw(&self.lock());
+        }
+        pending().await
+    }
+
+    pub(super) fn changed(&self, event: &Event) {
+        let mut state = self.lock();
+        let (path, action) = (event.path(), event.status().action());
+        let earlier = state.running.remove(path);
+        let news = match event.status().phase() {
+            Phase::InProgress => {
+                let running = Running {
+                    action,
+                    since: earlier
+                        .as_ref()
+                        .map_or(SystemClock.now(), |earlier| earlier.since),
+                    type_name: event.type_name().to_owned(),
+                    note: String::new(),
+                };
+                state.running.insert(path.to_owned(), running);
+                let is_news = earlier.is_none_or(|earlier| earlier.action != action)
+                    && !self.console.can_draw();
+                is_news.then(|| (labels(action).0, format!("{path} ({})", event.type_name())))
+            }
+            Phase::Complete => {
+                state.complete += 1;
+                let took = earlier.map_or(Duration::ZERO, |earlier| since(earlier.since));
+                Some((labels(action).1, format!("{path} after {}", rough(took))))
+            }
+            _ => {
+                self.report(event, &mut state);
+                None
+            }
+        };
+        self.update(&mut state, news);
+    }
+
+    pub(super) fn noted(&self, path: &str, note: &str) {
+        let mut state = self.lock();
+        if let Some(running) = state.running.get_mut(path) {
+            note.clone_into(&mut running.note);
+            let is_news = !note.is_empty() && (self.verbose || !self.console.can_draw());
+            self.update(
+                &mut state,
+                is_news.then(|| (Label::Progress, format!("{path}: {note}"))),
+            );
+        }
+    }
+
+    pub(super) fn interrupted(&self) {
+        let advice = "letting the steps clean up; a second Ctrl-C kills them";
+        self.console.say(Label::Stopping, advice);
+    }
+
+    pub(super) fn clear(&self) {
+        self.console.draw(&[]);
+    }
+
+    /// There is no summary if the run was cut short.
+    pub(super) fn end(&self, summary: Option<&Summary>, exit: Exit) {
+        let (took, again) = (rough(since(self.began)), "run it again to go on");
+        let Some(summary) = summary else {
+            return self
+                .console
+                .say(Label::Stopped, &format!("after {took}; {again}"));
+        };
+        let mut state = self.lock();
+        // What an earlier run left to be resolved has had no event in this one.
+        for failure in summary.failures() {
+            if !state.failed.contains(failure.path()) {
+                self.report(failure, &mut state);
+            }
+        }
+        let (status, counts) = (summary.status(), counts(summary));
+        let result = format!("{status} after {took}: {counts}");
+        match exit {
+            Exit::Success => self.console.tell(Label::Done, &result),
+            Exit::Timeout => {
+                let limit = exact(self.timeout);
+                self.console.say(
+                    Label::Timeout,
+                    &format!("{status} after {limit}: {counts}; {again}"),
+                );
+            }
+            Exit::Signal(_) => self
+                .console
+                .say(Label::Stopped, &format!("{result}; {again}")),
+            _ if summary.failures().is_empty() => {
+                self.console
+                    .say(Label::Failure, &format!("{result}\n{}", summary.reason()));
+            }
+            _ => self.console.say(Label::Failure, &result),
+        }
+    }
+
+    fn report(&self, event: &Event, state: &mut State) {
+        let label = match event.status().phase() {
+            Phase::Interrupted => Label::Stopped,
+            _ => Label::Failure,
+        };
+        state.failed.insert(event.path().to_owned());
+        let line = format!("{} is {}: {}", event.path(), event.status(), event.reason());
+        self.console.say(label, line.trim_end_matches(": "));
+    }
+
+    fn update(&self, state: &mut State, news: Option<(Label, String)>) {
+        state.news += usize::from(news.is_some());
+        let is_brief = !self.verbose && state.news > LINES;
+        if !is_brief || state.news.is_multiple_of(CHANGES_PER_REDRAW) {
+            self.redraw(state);
+        }
+        match news {
+            Some((label, text)) if !is_brief => self.console.tell(label, &text),
+            Some(_) if state.news == LINES + 1 => {
+                self.console.tell(
+                    Label::None,
+                    "from here on only failures are listed; -v lists everything",
+                );
+            }
+            _ => {}
+        }
+    }
+
+    fn redraw(&self, state: &State) {
+        if !self.console.can_draw() {
+            return;
+        }
+        let whole = |start| exact(Duration::from_secs(since(start).as_secs()));
+        let rows = state.running.iter().take(ROWS).map(|(path, running)| {
+            let Running {
+                type_name, note, ..
+            } = running;
+            let row = format!("{path} ({type_name}) for {}: {note}", whole(running.since));
+            (
+                labels(running.action).0,
+                row.trim_end_matches(": ").to_owned(),
+            )
+        });
+        let (running, complete) = (state.running.len(), state.complete);
+        let total = format!(
+            "for {}: {running} in progress, {complete} complete",
+            whole(self.began)
+        );
+        self.console
+            .draw(&rows.chain([(Label::Running, total)]).collect::<Vec<_>>());
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn since(start: Instant) -> Duration {
+    SystemClock
+        .now()
+        .since_origin()
+        .saturating_sub(start.since_origin())
+}
+
+fn counts(summary: &Summary) -> String {
+    super::table::tally([
+        (summary.created(), "created"),
+        (summary.updated(), "updated"),
+        (summary.deleted(), "deleted"),
+        (summary.unchanged(), "unchanged"),
+        (summary.failures().len(), "failed"),
+    ])
+}

@@ -1,0 +1,94 @@
+//! `stepclock plan`.
+
+use serde_json::json;
+use stepclock_engine::{Change, Difference, Plan, PlannedStep, Store};
+use stepclock_resources::resource::{Types, Value};
+use stepclock_resources::text::printable;
+
+use super::args::PlanArgs;
+use super::place::finish;
+use super::table::tally;
+use super::{Stop, wish};
+use crate::console::{Console, print, print_json};
+use crate::exit::Exit;
+
+/// The characters of a value that are shown. The JSON has them all.
+const VALUE_CHARS: usize = 200;
+
+pub(super) fn run(args: &PlanArgs, types: &Types) -> Result<Exit, Stop> {
+    let place = &args.wish.place;
+    let up = wish::read(&args.wish, &args.listener, types, &Console::new(false))?;
+    let engine = place
+        .existing(types)?
+        .unwrap_or_else(|| place.engine(Store::memory(), types));
+    let plan = finish(async |cx| engine.plan(cx, &up).await)?;
+    match (place.file.json, args.graph) {
+        (true, _) => print_json(&json!(plan))?,
+        (_, true) => print(format!("{}\n", plan.mermaid().trim_end()).as_bytes())?,
+        _ => print(page(&plan).as_bytes())?,
+    }
+    Ok(Exit::Success)
+}
+
+fn page(plan: &Plan) -> String {
+    let changed = plan
+        .steps()
+        .iter()
+        .filter(|step| step.change() != Change::Keep);
+    let counts = [
+        (Change::Create, "to create"),
+        (Change::Update, "to update"),
+        (Change::Replace, "to replace"),
+        (Change::Delete, "to delete"),
+        (Change::Recover, "to recover"),
+        (Change::Blocked, "blocked"),
+        (Change::Undecided, "undecided"),
+        (Change::Keep, "unchanged"),
+    ];
+    let count = |change| {
+        plan.steps()
+            .iter()
+            .filter(|step| step.change() == change)
+            .count()
+    };
+    let total = tally(counts.map(|(change, words)| (count(change), words)));
+    format!("{}{total}\n", changed.map(paragraph).collect::<String>())
+}
+
+fn paragraph(step: &PlannedStep) -> String {
+    let doubt = if step.is_certain() { "" } else { ", perhaps" };
+    let (path, kind, reason) = (step.path(), step.type_name(), step.reason());
+    let heading = format!("{:<9} {path} ({kind}){doubt}: {reason}", step.change());
+    let differences = step
+        .differences()
+        .iter()
+        .map(|one| difference(step.change(), one));
+    let lines = [heading.trim_end_matches(": ").to_owned()]
+        .into_iter()
+        .chain(differences);
+    lines
+        .map(|line| format!("{}\n", printable(&line)))
+        .collect()
+}
+
+fn difference(change: Change, difference: &Difference) -> String {
+    let new = shown(difference.new_value());
+    let values = match change {
+        Change::Create => new,
+        _ => format!("{} -> {new}", shown(difference.old_value())),
+    };
+    format!("{:12}{}: {values}", "", difference.property())
+}
+
+fn shown(value: Option<&Value>) -> String {
+    let text = match value {
+        None => return "(not set)".to_owned(),
+        Some(value) if value.is_unknown() => return "(not known yet)".to_owned(),
+        Some(value) if value.is_secret() => return Value::MASK.to_owned(),
+        Some(value) => value.to_string(),
+    };
+    match text.char_indices().nth(VALUE_CHARS) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text,
+    }
+}

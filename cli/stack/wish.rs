@@ -1,0 +1,100 @@
+//! What `up` and `plan` ask for: the arguments, laid over those that were remembered.
+
+use std::path::{Path, PathBuf, absolute};
+
+use stepclock_engine::stack::Stack;
+use stepclock_engine::{Listen, Remembered, Up};
+use stepclock_resources::resource::Types;
+
+use super::Stop;
+use super::args::{ListenerArgs, WishArgs};
+use super::place::finish;
+use super::validate::{parameters, warn};
+use crate::console::{Console, Label};
+
+pub(super) fn read(
+    args: &WishArgs,
+    listener: &ListenerArgs,
+    types: &Types,
+    console: &Console,
+) -> Result<Up, Stop> {
+    let mut parameters = parameters(&args.input)?;
+    let earlier = match args.place.existing(types)? {
+        Some(engine) if !args.reset => finish(async |cx| engine.remembered(cx).await)?,
+        _ => None,
+    };
+    let Remembered {
+        parameters: earlier_parameters,
+        environments,
+        listen,
+        ..
+    } = earlier.unwrap_or_default();
+    let (folder, mut recalled) = (args.place.folder(), Vec::new());
+
+    let environments = match &args.input.environments[..] {
+        [] => environments.iter().map(|path| folder.join(path)).collect(),
+        given => given.to_vec(),
+    };
+    if args.input.environments.is_empty() {
+        recalled.extend(
+            environments
+                .iter()
+                .map(|path: &PathBuf| format!("-e {}", path.display())),
+        );
+    }
+    let listen = listener.over(listen.unwrap_or_default(), &mut recalled);
+
+    let stack = Stack::load(&args.place.file.file, &environments, types);
+    // A parameter that has left the file is forgotten, since no option could take it away alone.
+    for (name, value) in earlier_parameters {
+        if stack.as_ref().is_ok_and(|stack| stack.has_parameter(&name))
+            && !parameters.contains_key(&name)
+        {
+            recalled.push(format!("-p {name}"));
+            parameters.insert(name, value);
+        }
+    }
+    if !recalled.is_empty() {
+        let options = recalled.join(", ");
+        console.tell(
+            Label::Reusing,
+            &format!("{options} from the last up; --reset forgets that"),
+        );
+    }
+    let stack = stack?;
+    warn(stack.warnings());
+    // Refused here, a wrong parameter leaves no state behind.
+    stack.bind(&args.place.name, &parameters)?;
+
+    // They are kept relative to the stack file, so that its folder can be moved.
+    let environments = stack.sources().environments().map(Path::to_owned).collect();
+    Ok(Up::new(stack, folder)
+        .parameters(parameters)
+        .environments(environments)
+        .listen(listen))
+}
+
+impl ListenerArgs {
+    /// Each option that is not given is taken from `listen`, and then named in `recalled`.
+    fn over(&self, mut listen: Listen, recalled: &mut Vec<String>) -> Listen {
+        for (option, given, kept) in [
+            ("--listen", &self.listen, &mut listen.address),
+            ("--advertise", &self.advertise, &mut listen.advertise),
+        ] {
+            match (given, &kept) {
+                (Some(_), _) => kept.clone_from(given),
+                (None, Some(value)) => recalled.push(format!("{option} {value}")),
+                (None, None) => {}
+            }
+        }
+        let from_anywhere = |path: &PathBuf| absolute(path).unwrap_or_else(|_| path.clone());
+        match (&self.tls_cert, &self.tls_key) {
+            (Some(chain), Some(key)) => {
+                return listen.tls(from_anywhere(chain), from_anywhere(key));
+            }
+            _ if listen.tls.is_some() => recalled.push("--tls-cert, --tls-key".to_owned()),
+            _ => {}
+        }
+        listen
+    }
+}
