@@ -80,7 +80,7 @@ impl Plan {
 
     /// The steps and what each waits for, as a Mermaid flowchart.
     pub fn mermaid(&self) -> String {
-        let label = |step: &PlannedStep| format!("{} ({})", step.resource, step.change);
+        let label = |step: &PlannedStep| format!("{} {}", step.change, step.resource);
         let is_delete = |step: &PlannedStep| step.change == Change::Delete;
         let by_path: std::collections::HashMap<_, _> = (self.steps.iter())
             .map(|step| ((&step.resource, is_delete(step)), step))

@@ -6,7 +6,7 @@ mod memory;
 mod records;
 mod sqlite;
 #[cfg(test)]
-mod suite;
+mod tests;
 
 use std::fmt;
 use std::path::Path;

@@ -83,6 +83,14 @@ impl Sqlite {
     }
 }
 
+#[cfg(test)]
+impl Sqlite {
+    pub(super) async fn execute(&self, sql: &'static str) {
+        let mut db = self.connection.lock().await;
+        sqlx::raw_sql(sql).execute(&mut *db).await.unwrap();
+    }
+}
+
 fn options(folder: &Folder) -> SqliteConnectOptions {
     SqliteConnectOptions::new()
         .filename(folder.database())

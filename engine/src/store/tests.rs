@@ -1,0 +1,34 @@
+//! The tests that need to get behind a [`Store`](super::Store).
+
+mod contract;
+mod format;
+mod writes;
+
+use std::path::Path;
+
+use futures_lite::future::block_on;
+use stepclock::{FakeClock, TaskRunner};
+use stepclock_resources::resource::Types;
+
+use super::{Folder, Sqlite, StoreError};
+use crate::stack::{Sources, Stack};
+use crate::{Engine, Error, Summary, Up};
+
+fn sqlite(folder: &Path) -> Result<Sqlite, StoreError> {
+    block_on(Sqlite::open(Folder::new(folder)?))
+}
+
+fn stack(text: &str, types: &Types) -> Up {
+    let stack = Stack::from_sources(Sources::new("stack.yaml", text), types);
+    Up::new(stack.unwrap(), "/stack")
+}
+
+fn up(engine: &Engine, text: &str) -> Result<Summary, Error> {
+    let up = stack(text, &engine.types);
+    TaskRunner::with_clock(FakeClock::new(), async |cx| engine.up(cx, up).await).run()
+}
+
+fn group(count: usize, member: &str) -> String {
+    let properties = format!("{{count: {count}, resource_def: {member}}}");
+    format!("resources: {{all: {{type: OS::Heat::ResourceGroup, properties: {properties}}}}}")
+}

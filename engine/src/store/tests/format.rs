@@ -1,0 +1,104 @@
+//! The SQLite file: its format, and what happens when it cannot be read or written.
+
+use std::thread;
+
+use futures_lite::future::block_on;
+use stepclock_resources::types::standard;
+
+use super::{group, sqlite, up};
+use crate::store::{Backend, Sqlite, Store, StoreError};
+use crate::{Engine, Error, RunOutcome};
+
+fn engine(database: Sqlite) -> Engine {
+    Engine::new(Store::new(database, None), standard())
+}
+
+#[test]
+fn ten_openers_of_a_new_store_all_succeed() {
+    let folder = tempfile::tempdir().unwrap();
+    thread::scope(|scope| {
+        let openers = [(); 10].map(|()| scope.spawn(|| sqlite(folder.path()).map(drop)));
+        assert_eq!(
+            openers.map(|opener| opener.join().unwrap()),
+            [const { Ok(()) }; 10]
+        );
+    });
+}
+
+#[test]
+fn a_later_format_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    block_on(
+        sqlite(folder.path())
+            .unwrap()
+            .execute("INSERT INTO format VALUES (99)"),
+    );
+    let error = sqlite(folder.path()).err().unwrap().to_string();
+    assert!(error.ends_with("has format 99, and this version reads up to 1; upgrade stepclock"));
+}
+
+#[test]
+fn an_unreadable_record_is_corruption_and_is_not_quoted() {
+    let folder = tempfile::tempdir().unwrap();
+    let database = sqlite(folder.path()).unwrap();
+    block_on(database.execute(r#"INSERT INTO instances VALUES ('a', 'db', 1, '"hunter2"')"#));
+    let error = block_on(database.load("a")).unwrap_err();
+    assert!(matches!(error, StoreError::Corrupt { .. }) && !error.to_string().contains("hunter2"));
+}
+
+/// Rows as format 1 wrote them. They must go on being read, so never edit them.
+#[test]
+fn a_state_of_format_1_is_still_understood() {
+    let folder = tempfile::tempdir().unwrap();
+    let database = sqlite(folder.path()).unwrap();
+    block_on(database.execute(include_str!("format-1.sql")));
+    let summary = up(&engine(database), include_str!("format-1.yaml")).unwrap();
+    assert_eq!(
+        (summary.outcome(), summary.unchanged(), summary.created()),
+        (RunOutcome::Succeeded, 2, 1)
+    );
+    assert_eq!(
+        summary.outputs().get("data").unwrap().as_str(),
+        Some(r#"{"a": 1}"#)
+    );
+    let word = summary.outputs().get("word").unwrap();
+    assert!(word.is_secret() && word.as_str() == Some("abcdefgh"));
+}
+
+#[test]
+fn a_full_disk_is_a_clear_error_and_loses_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let stack = |count| {
+        group(
+            count,
+            "{type: OS::Heat::RandomString, properties: {length: 500}}",
+        )
+    };
+    assert_eq!(
+        up(&engine(sqlite(folder.path()).unwrap()), &stack(3))
+            .unwrap()
+            .created(),
+        3
+    );
+
+    let database = sqlite(folder.path()).unwrap();
+    block_on(database.execute("PRAGMA max_page_count = 30"));
+    let cramped = engine(database);
+    let error = up(&cramped, &stack(200)).unwrap_err();
+    assert!(
+        matches!(error, Error::Store(StoreError::Full(_))),
+        "{error}"
+    );
+    assert!(error.to_string().contains("state.db: the disk is full"));
+    assert!(
+        block_on(cramped.store.backend().load("default"))
+            .unwrap()
+            .instances
+            .len()
+            >= 4
+    );
+
+    let summary = up(&engine(sqlite(folder.path()).unwrap()), &stack(200)).unwrap();
+    assert_eq!(summary.outcome(), RunOutcome::Succeeded);
+    assert!(summary.unchanged() >= 3 && summary.unchanged() + summary.created() == 200);
+}

@@ -1,0 +1,12 @@
+//! The engine through its public API: on a fake clock and in memory, unless a test needs the disk.
+
+mod cloud;
+mod crashes;
+mod disk;
+mod failures;
+mod lifecycle;
+mod nesting;
+mod plans;
+mod rig;
+mod secrets;
+mod signals;
