@@ -76,3 +76,7 @@ struct GroupsPage;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/testing.md")]
 struct TestingPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/plugins.md")]
+struct PluginsPage;

@@ -61,3 +61,7 @@ pub use request::{Down, Remembered, Up};
 pub use status::{Action, Phase, Status};
 pub use store::{Holder, Store, StoreError};
 pub use summary::{RunOutcome, Summary};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/engine.md")]
+struct EnginePage;
