@@ -8,6 +8,7 @@ use stepclock_resources::resource::Value;
 
 use super::evaluate::Facts;
 use super::group::{MEMBER_PROPERTIES, Members};
+use super::limits::ITEM_WEIGHT;
 use super::problem::Problems;
 use super::properties::Given;
 use super::report::Report;
@@ -111,6 +112,8 @@ impl Declaration {
         };
         let scope = match self.kind() {
             Kind::Template(template) => {
+                let declared = template.parameters.len() + template.resources.len();
+                report.charge(declared * ITEM_WEIGHT, self.definition().span);
                 let arguments = self.given(facts, report).arguments(template, report);
                 tree.instantiate(template, path, arguments, report)?
             }

@@ -1,6 +1,6 @@
 //! A JSON Schema of stack files, by which an editor completes and checks them.
 //!
-//! It never refuses a file that loads. So it is loose where the format is: any value may be a
+//! It is loose where the format is: any value may be a
 //! function, any scalar may be read as text, and a type may be one that a registry maps.
 
 use serde_json::{Map, Value as Json, json};

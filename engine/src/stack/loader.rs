@@ -59,6 +59,12 @@ impl<'a> Loader<'a> {
         for path in self.reader.read.environments.clone() {
             // Without its registry, a template would draw errors that are not its own.
             let root = self.document(&path, None)?;
+            // Any of the values may be a secret: a misspelled name does not tell.
+            let sections = root.as_map().unwrap_or_default().iter();
+            for section in sections.filter(|section| *section.key != *"resource_registry") {
+                let values = section.value.as_map().unwrap_or_default().iter();
+                values.for_each(|entry| self.files.hide(entry.value.span));
+            }
             self.environment
                 .add(&root, &folder_of(&path), &mut self.report);
         }

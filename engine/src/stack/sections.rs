@@ -123,14 +123,14 @@ fn version(Entry { key, value, .. }: &Entry<Node>, report: &mut Report) -> Optio
 
 fn read_parameter(loader: &mut Loader<'_>, entry: &Entry<Node>) -> Parameter {
     let (mut parameter, written) = Parameter::read(entry, &mut loader.report);
-    let environment = &loader.environment;
-    let [default, given] = [&environment.defaults, &environment.parameters]
-        .map(|values| values.get(&*entry.key).map(|entry| &entry.value));
-    if parameter.hidden {
-        for node in [written, default, given].into_iter().flatten() {
-            loader.files.hide(node.span);
-        }
+    if let Some(node) = written.filter(|_| parameter.hidden) {
+        loader.files.hide(node.span);
     }
+    let default = loader
+        .environment
+        .defaults
+        .get(&*entry.key)
+        .map(|entry| &entry.value);
     for node in [written, default]
         .into_iter()
         .flatten()

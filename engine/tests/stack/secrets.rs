@@ -87,6 +87,12 @@ fn no_error_quotes_a_secret() {
                 .environment("e.yaml", "parameter_defaults: {p: 'hunter2'}"),
         )
         .unwrap_err(),
+        load(
+            constrained
+                .clone()
+                .environment("e.yaml", "parameters: {misspelled: hunter2}"),
+        )
+        .unwrap_err(),
         bind(constrained, &given).unwrap_err(),
         bind(using("{list_concat: [!Ref p]}"), &given).unwrap_err(),
         bind(using("{str_split: [',', a, !Ref p]}"), &given).unwrap_err(),
