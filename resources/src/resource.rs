@@ -6,6 +6,7 @@
 mod coerce;
 mod error;
 pub mod host;
+mod live;
 mod log_file;
 mod mailbox;
 mod map;
@@ -24,6 +25,7 @@ use stepclock::Cx;
 
 pub use self::coerce::Mismatch;
 pub use self::error::ResourceError;
+pub use self::live::{Change, Health};
 pub use self::log_file::LogFile;
 pub use self::mailbox::Mailbox;
 pub use self::map::Map;
@@ -155,6 +157,89 @@ pub trait Resource: Send + Sync + 'static {
     ) -> impl Future<Output = Result<Option<String>, ResourceError>> + Send {
         let _ = (cx, site, props);
         async { Ok(None) }
+    }
+
+    /// Says how the world differs from `props`, for a person to read. Only a [live](Schema::live)
+    /// type is asked, and it must change nothing. The default is that it does not differ.
+    ///
+    /// A plan shows the answer, and asks with no `state` about a resource that is yet to be made.
+    /// A run asks about one that has not changed and is not being supervised, and
+    /// [updates](Self::update) it if there is an answer.
+    fn drift(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        props: Self::Props,
+        state: Option<Self::State>,
+    ) -> impl Future<Output = Result<Option<String>, ResourceError>> + Send {
+        let _ = (cx, site, props, state);
+        async { Ok(None) }
+    }
+
+    /// Whether a resource of a [live](Schema::live) type has anything to
+    /// [supervise](Self::supervise). The default is that it has.
+    fn stays_live(&self, state: &Self::State) -> bool {
+        let _ = state;
+        true
+    }
+
+    /// Looks after a resource of a [live](Schema::live) type, until it is interrupted. It can
+    /// [report](Site::report) its health, and [publish](Site::publish) attributes that its
+    /// dependents then follow.
+    ///
+    /// The engine interrupts it, and waits for its end, before it updates, reloads, stops or
+    /// deletes the resource. So an interrupt should leave the resource as it is. `Ok` means that
+    /// there is nothing more to do. After any other error the resource is failed, until a
+    /// `resolve` or an `up` updates it.
+    ///
+    /// Unless the type is [stoppable](Schema::stoppable), it is also called after an update has
+    /// failed, with that update's properties. Reporting [`Health::Ready`] then completes the update.
+    fn supervise(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        props: Self::Props,
+        state: Self::State,
+    ) -> impl Future<Output = Result<(), ResourceError>> + Send {
+        let _ = (cx, site, props, state);
+        async { Ok(()) }
+    }
+
+    /// Stops a resource of a [stoppable](Schema::stoppable) type, and deletes nothing. The next
+    /// run starts it again with an [update](Self::update). Finding it stopped is a success.
+    fn stop(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        props: Self::Props,
+    ) -> impl Future<Output = Result<(), ResourceError>> + Send {
+        let _ = (cx, site, props);
+        async { Ok(()) }
+    }
+
+    /// Does what a [change](Change::owe) of this resource calls for. It is called until it has
+    /// succeeded, across a crash too, and may run beside [`supervise`](Self::supervise).
+    fn after_change(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        props: Self::Props,
+    ) -> impl Future<Output = Result<(), ResourceError>> + Send {
+        let _ = (cx, site, props);
+        async { Ok(()) }
+    }
+
+    /// Takes in the changes of the resources that this one [follows](Schema::reload_on). It is
+    /// called until it has succeeded, across a crash too, unless the resource is updated first.
+    fn reload(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        props: Self::Props,
+        state: Self::State,
+    ) -> impl Future<Output = Result<(), ResourceError>> + Send {
+        let _ = (cx, site, props, state);
+        async { Ok(()) }
     }
 }
 

@@ -420,6 +420,7 @@ impl Host for Desk {
                         .await
                 }
                 Record::Entry(mailbox, entry) => self.post(cx, &mailbox, entry).await,
+                Record::Health(_) | Record::Debt(_) => Ok(()),
             };
             stored.map_err(|_| ResourceError::new("the state cannot be written"))
         })

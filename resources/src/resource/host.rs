@@ -17,11 +17,14 @@ use stepclock::Cx;
 pub use self::driver::Driver;
 pub(super) use self::driver::typed;
 pub use self::randomness::SeededBytes;
-use super::{Attempt, LogFile, Mailbox, ResourceError};
+use super::{Attempt, Health, LogFile, Mailbox, ResourceError};
 use crate::wait::Signal;
 
 /// What an erased action gives.
 pub type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T, ResourceError>> + Send + 'a>>;
+
+/// Stands for a [`Change`](super::Change) that is under way, until it is dropped.
+pub type Hold = Box<dyn Send + Sync>;
 
 /// What a [`Site`](super::Site) needs done for it.
 pub trait Host: Send + Sync {
@@ -37,6 +40,11 @@ pub trait Host: Send + Sync {
     ///
     /// If there is none to be had.
     fn fill_random(&self, bytes: &mut [u8]) -> Result<(), ResourceError>;
+
+    /// Notes that a change has begun.
+    fn begin_change(&self) -> Hold {
+        Box::new(())
+    }
 }
 
 /// Something that an action wants stored before it goes on.
@@ -48,6 +56,10 @@ pub enum Record {
     State(Json),
     /// An entry for a mailbox.
     Entry(Mailbox, Entry),
+    /// How a supervised resource is doing.
+    Health(Health),
+    /// What the change under way calls for, with its [key](super::Change::owe).
+    Debt(Option<String>),
 }
 
 /// One row of a [`Mailbox`]. Rows are only ever added, and the signals are a fold over them.

@@ -22,6 +22,9 @@ pub struct Schema {
     is_delete_first: bool,
     is_host_bound: bool,
     is_handle: bool,
+    is_live: bool,
+    is_stoppable: bool,
+    reload_property: Option<String>,
 }
 
 impl Schema {
@@ -103,6 +106,27 @@ impl Schema {
         self
     }
 
+    /// Its resources are [supervised](super::Resource::supervise), and asked for their
+    /// [drift](super::Resource::drift).
+    pub fn live(mut self) -> Self {
+        self.is_live = true;
+        self
+    }
+
+    /// It is [live](Self::live), and its resources are [stopped](super::Resource::stop) when their
+    /// supervisor ends.
+    pub fn stoppable(mut self) -> Self {
+        self.is_stoppable = true;
+        self.live()
+    }
+
+    /// This property lists the references of the resources that one of this type follows. A
+    /// [change](super::Site::begin_change) of any of them [reloads](super::Resource::reload) it.
+    pub fn reload_on(mut self, property: impl Into<String>) -> Self {
+        self.reload_property = Some(property.into());
+        self
+    }
+
     /// What the type is for.
     pub fn description(&self) -> &str {
         &self.description
@@ -166,6 +190,21 @@ impl Schema {
     /// Whether it is a [handle](Self::handle).
     pub fn is_handle(&self) -> bool {
         self.is_handle
+    }
+
+    /// Whether it is [live](Self::live).
+    pub fn is_live(&self) -> bool {
+        self.is_live
+    }
+
+    /// Whether it is [stoppable](Self::stoppable).
+    pub fn is_stoppable(&self) -> bool {
+        self.is_stoppable
+    }
+
+    /// The property that lists what it [reloads on](Self::reload_on).
+    pub fn reload_property(&self) -> Option<&str> {
+        self.reload_property.as_deref()
     }
 }
 

@@ -12,7 +12,7 @@ use serde_json::Value as Json;
 use stepclock::Cx;
 
 use super::host::{Assignment, Entry, Host, Record};
-use super::{LogFile, Mailbox, ResourceError};
+use super::{Change, Health, LogFile, Mailbox, ResourceError};
 use crate::text::{masked, printable};
 
 /// What the engine lends one action: who it is, where it may write, and how to be remembered.
@@ -127,7 +127,8 @@ impl Site {
     ///
     /// # Errors
     ///
-    /// If it cannot be stored. The action should then do no more.
+    /// If it cannot be stored, or this is no create, update or delete. The action should then do
+    /// no more.
     pub fn checkpoint<'a, T: Serialize + ?Sized>(
         &'a self,
         cx: &'a Cx,
@@ -168,6 +169,25 @@ impl Site {
     ) -> impl Future<Output = Result<(), ResourceError>> + Send + use<'a, T> {
         let state = serde_json::to_value(state).map_err(ResourceError::new);
         async move { self.store(cx, Record::State(state?)).await }
+    }
+
+    /// Stores how a [supervised](super::Resource::supervise) resource is doing, for `status` and
+    /// for its dependents. A repeat costs nothing.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be stored.
+    pub async fn report(&self, cx: &Cx, health: Health) -> Result<(), ResourceError> {
+        self.store(cx, Record::Health(health)).await
+    }
+
+    /// Begins a change that others have to follow, such as the write of a file. What is due for
+    /// other changes waits a moment for this one, so that they are followed together.
+    pub fn begin_change(&self) -> Change<'_> {
+        Change {
+            site: self,
+            _hold: self.host.begin_change(),
+        }
     }
 
     /// The mailbox of the handle that a [`Kind::Handle`](super::Kind::Handle) property names.
@@ -215,7 +235,7 @@ impl Site {
         self.host.fill_random(bytes)
     }
 
-    async fn store(&self, cx: &Cx, record: Record) -> Result<(), ResourceError> {
+    pub(super) async fn store(&self, cx: &Cx, record: Record) -> Result<(), ResourceError> {
         cx.shield(self.host.store(cx, record)).await
     }
 }

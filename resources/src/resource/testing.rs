@@ -13,8 +13,8 @@ use serde_json::Value as Json;
 use stepclock::testing::{Fault, interrupt_everywhere};
 use stepclock::{Cx, TaskRunner};
 
-use super::host::{Assignment, Entry, Host, Pending, Record, SeededBytes, typed};
-use super::{Attempt, LogFile, Mailbox, Recovered, Resource, ResourceError, Site, Value};
+use super::host::{Assignment, Entry, Hold, Host, Pending, Record, SeededBytes, typed};
+use super::{Attempt, Health, LogFile, Mailbox, Recovered, Resource, ResourceError, Site, Value};
 use crate::wait::Signal;
 
 /// A stand-in for the engine, for one resource. It remembers what the engine would have stored.
@@ -44,11 +44,15 @@ pub struct TestSite {
 struct Double {
     memory: Mutex<Memory>,
     random: SeededBytes,
+    /// Each change under way holds a clone.
+    changes: Arc<()>,
 }
 
 struct Memory {
     assignment: Assignment,
     published: Option<Json>,
+    health: Health,
+    debts: Vec<Option<String>>,
     mailboxes: HashMap<String, Mailbox>,
 }
 
@@ -61,10 +65,16 @@ impl TestSite {
         let memory = Mutex::new(Memory {
             assignment,
             published: None,
+            health: Health::Ready,
+            debts: Vec::new(),
             mailboxes: HashMap::new(),
         });
         Self {
-            double: Arc::new(Double { memory, random }),
+            double: Arc::new(Double {
+                memory,
+                random,
+                changes: Arc::default(),
+            }),
         }
     }
 
@@ -116,6 +126,37 @@ impl TestSite {
     /// The state that was last [published](Site::publish).
     pub fn published(&self) -> Option<Json> {
         self.double.lock().published.clone()
+    }
+
+    /// The health that was last [reported](Site::report).
+    pub fn health(&self) -> Health {
+        self.double.lock().health.clone()
+    }
+
+    /// The key of each debt that has been [stored](super::Change::owe), oldest first.
+    pub fn debts(&self) -> Vec<Option<String>> {
+        self.double.lock().debts.clone()
+    }
+
+    /// How many changes have [begun](Site::begin_change), and not ended.
+    pub fn open_changes(&self) -> usize {
+        Arc::strong_count(&self.double.changes) - 1
+    }
+
+    /// Supervises a resource that has this state.
+    ///
+    /// # Errors
+    ///
+    /// If `props` do not fit the schema, the resource fails, or the task is interrupted.
+    pub async fn supervise<R: Resource>(
+        &self,
+        cx: &Cx,
+        resource: &R,
+        props: &Json,
+        state: R::State,
+    ) -> Result<(), ResourceError> {
+        let (site, props) = (self.site(cx, Attempt::First), coerce(resource, props)?);
+        resource.supervise(cx, &site, props, state).await
     }
 
     /// Creates the resource from `props`, as a stack file would give them.
@@ -231,6 +272,8 @@ impl Host for Double {
                 Record::Checkpoint(json) => self.lock().assignment.last_checkpoint = Some(json),
                 Record::State(json) => self.lock().published = Some(json),
                 Record::Entry(mailbox, entry) => mailbox.apply(entry),
+                Record::Health(health) => self.lock().health = health,
+                Record::Debt(key) => self.lock().debts.push(key),
             }
             Ok(cx.yield_now().await?)
         })
@@ -245,6 +288,10 @@ impl Host for Double {
     fn fill_random(&self, bytes: &mut [u8]) -> Result<(), ResourceError> {
         self.random.fill(bytes);
         Ok(())
+    }
+
+    fn begin_change(&self) -> Hold {
+        Box::new(self.changes.clone())
     }
 }
 

@@ -4,7 +4,7 @@ mod command;
 mod inputs;
 mod port;
 mod probe;
-mod program;
+pub(super) mod program;
 mod runs;
 
 use std::time::Duration;
@@ -36,17 +36,17 @@ pub fn local(keeper: Keeper) -> Types {
 /// A property that is a string, or a list of them.
 #[derive(Clone, Deserialize, PartialEq)]
 #[serde(untagged)]
-enum Strings {
+pub(super) enum Strings {
     One(String),
     Many(Vec<String>),
 }
 
 impl Strings {
-    fn kind() -> Kind {
+    pub(super) fn kind() -> Kind {
         Kind::Either(vec![Kind::String, Kind::list(Kind::String)])
     }
 
-    fn as_slice(&self) -> &[String] {
+    pub(super) fn as_slice(&self) -> &[String] {
         match self {
             Self::One(one) => std::slice::from_ref(one),
             Self::Many(many) => many,
@@ -55,7 +55,7 @@ impl Strings {
 }
 
 /// As on the command line, a timeout of zero is none.
-fn limit(timeout: Seconds) -> Duration {
+pub(super) fn limit(timeout: Seconds) -> Duration {
     if timeout.0.is_zero() {
         Duration::MAX
     } else {

@@ -86,6 +86,60 @@ impl Driver {
     ) -> Pending<'a, Option<String>> {
         self.0.1.fingerprint(Call { cx, site, props })
     }
+
+    /// See [`Resource::drift`].
+    pub fn drift<'a>(
+        &'a self,
+        cx: &'a Cx,
+        site: &'a Site,
+        props: &'a Map,
+        state: Option<Json>,
+    ) -> Pending<'a, Option<String>> {
+        self.0.1.drift(Call { cx, site, props }, state)
+    }
+
+    /// Whether the type is live, and [`Resource::stays_live`] says so of this state.
+    pub fn stays_live(&self, state: Json) -> bool {
+        let ask = AssertUnwindSafe(|| self.0.1.stays_live(state));
+        self.schema().is_live() && std::panic::catch_unwind(ask).unwrap_or(true)
+    }
+
+    /// See [`Resource::supervise`].
+    pub fn supervise<'a>(
+        &'a self,
+        cx: &'a Cx,
+        site: &'a Site,
+        props: &'a Map,
+        state: Json,
+    ) -> Pending<'a, ()> {
+        self.0.1.supervise(Call { cx, site, props }, state)
+    }
+
+    /// See [`Resource::stop`].
+    pub fn stop<'a>(&'a self, cx: &'a Cx, site: &'a Site, props: &'a Map) -> Pending<'a, ()> {
+        self.0.1.stop(Call { cx, site, props })
+    }
+
+    /// See [`Resource::after_change`].
+    pub fn after_change<'a>(
+        &'a self,
+        cx: &'a Cx,
+        site: &'a Site,
+        props: &'a Map,
+    ) -> Pending<'a, ()> {
+        self.0.1.after_change(Call { cx, site, props })
+    }
+
+    /// See [`Resource::reload`].
+    pub fn reload<'a>(
+        &'a self,
+        cx: &'a Cx,
+        site: &'a Site,
+        props: &'a Map,
+        state: Json,
+    ) -> Pending<'a, ()> {
+        self.0.1.reload(Call { cx, site, props }, state)
+    }
 }
 
 impl fmt::Debug for Driver {
@@ -111,6 +165,12 @@ trait Erased: Send + Sync {
     fn delete<'a>(&'a self, call: Call<'a>, state: Option<Json>) -> Pending<'a, ()>;
     fn recover<'a>(&'a self, call: Call<'a>) -> Pending<'a, Recovered<Json>>;
     fn fingerprint<'a>(&'a self, call: Call<'a>) -> Pending<'a, Option<String>>;
+    fn drift<'a>(&'a self, call: Call<'a>, state: Option<Json>) -> Pending<'a, Option<String>>;
+    fn stays_live(&self, state: Json) -> bool;
+    fn supervise<'a>(&'a self, call: Call<'a>, state: Json) -> Pending<'a, ()>;
+    fn stop<'a>(&'a self, call: Call<'a>) -> Pending<'a, ()>;
+    fn after_change<'a>(&'a self, call: Call<'a>) -> Pending<'a, ()>;
+    fn reload<'a>(&'a self, call: Call<'a>, state: Json) -> Pending<'a, ()>;
 }
 
 impl<R: Resource> Erased for R {
@@ -162,6 +222,37 @@ impl<R: Resource> Erased for R {
             let props = typed(call.props)?;
             self.fingerprint(call.cx, call.site, props).await
         })
+    }
+
+    fn drift<'a>(&'a self, call: Call<'a>, state: Option<Json>) -> Pending<'a, Option<String>> {
+        guarded(async move {
+            let (props, state) = (typed(call.props)?, state.map(restored).transpose()?);
+            self.drift(call.cx, call.site, props, state).await
+        })
+    }
+
+    /// A state that cannot be read is left to `supervise`, which can say so.
+    fn stays_live(&self, state: Json) -> bool {
+        restored(state).map_or(true, |state| self.stays_live(&state))
+    }
+
+    fn supervise<'a>(&'a self, Call { cx, site, props }: Call<'a>, state: Json) -> Pending<'a, ()> {
+        guarded(async move {
+            self.supervise(cx, site, typed(props)?, restored(state)?)
+                .await
+        })
+    }
+
+    fn stop<'a>(&'a self, Call { cx, site, props }: Call<'a>) -> Pending<'a, ()> {
+        guarded(async move { self.stop(cx, site, typed(props)?).await })
+    }
+
+    fn after_change<'a>(&'a self, Call { cx, site, props }: Call<'a>) -> Pending<'a, ()> {
+        guarded(async move { self.after_change(cx, site, typed(props)?).await })
+    }
+
+    fn reload<'a>(&'a self, Call { cx, site, props }: Call<'a>, state: Json) -> Pending<'a, ()> {
+        guarded(async move { self.reload(cx, site, typed(props)?, restored(state)?).await })
     }
 }
 

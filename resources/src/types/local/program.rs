@@ -74,7 +74,7 @@ impl Program {
 }
 
 /// A property that holds a shell line, or a program and its arguments.
-pub(super) fn command_property(name: &str, description: &str) -> Property {
+pub(in crate::types) fn command_property(name: &str, description: &str) -> Property {
     Property::new(name, Strings::kind(), description).check(|command| {
         let first = command.as_list().map_or(Some(command), <[Value]>::first);
         match first.and_then(Value::as_str).map(str::trim) {
@@ -93,7 +93,7 @@ fn check_env(env: &Value) -> Result<(), String> {
 }
 
 /// Undoes what a Windows editor does. A script whose first line ends plainly means its `\r`s.
-fn as_unix_text(text: &str) -> String {
+pub(in crate::types) fn as_unix_text(text: &str) -> String {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     match text.split_once('\n') {
         Some((first, _)) if first.ends_with('\r') => text.replace("\r\n", "\n"),
