@@ -273,9 +273,9 @@ impl Cx {
         self.shared.note(note.into());
     }
 
-    /// The tree of the runner's live tasks.
+    /// The nearest named task and the live tasks inside it, at a cost in proportion to those alone.
     pub fn snapshot(&self) -> Snapshot {
-        Snapshot::take(&self.shared)
+        Snapshot::of_branch(&self.shared, self.shared.current_node())
     }
 }
 

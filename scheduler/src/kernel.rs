@@ -37,5 +37,5 @@ pub(crate) use site::Site;
 pub(crate) use table::{RosterId, Table};
 pub(crate) use timers::{Timer, Timers};
 pub(crate) use trap::{Passage, Trap};
-pub(crate) use tree::{Block, Branch, NodeId, Row};
+pub(crate) use tree::{Branch, NodeId, Row};
 pub(crate) use wants::{Traits, Wants};

@@ -1,11 +1,10 @@
 //! A picture of the live tasks.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::panic::Location;
 
 use crate::Instant;
-use crate::kernel::{Block, NodeId, Shared, Site, Traits, Wants};
+use crate::kernel::{NodeId, Shared, Site, Traits, Wants};
 use crate::sync::lock;
 use crate::text::{Escaped, Text};
 
@@ -87,14 +86,15 @@ struct Visit<'a> {
 
 impl Snapshot {
     pub(crate) fn take(shared: &Shared) -> Self {
+        Self::of_branch(shared, NodeId::ROOT)
+    }
+
+    /// Of `top` and all that is inside it. It is the runner's own task, or is being polled.
+    pub(crate) fn of_branch(shared: &Shared, top: NodeId) -> Self {
         // Between steps, the frame holds what the runner's own task wants.
         let root = (!shared.has_ended()).then(|| shared.frame.wants());
         let time = shared.now();
         let tree = lock(&shared.tree);
-        let mut children: HashMap<NodeId, Vec<(NodeId, &Block)>> = HashMap::new();
-        for (first, parent, block) in tree.blocks() {
-            children.entry(parent).or_default().push((first, block));
-        }
         let being_polled: Vec<NodeId> = if shared.frame.is_here() {
             tree.lineage(shared.frame.node()).collect()
         } else {
@@ -103,12 +103,12 @@ impl Snapshot {
 
         let mut tasks = Vec::new();
         let mut stack = Vec::from_iter(root.map(|wants| Visit {
-            node: NodeId::ROOT,
-            name: &tree.root_name,
+            node: top,
+            name: tree.name(top),
             depth: 0,
             is_last_child: true,
             wants,
-            deadline: shared.root_deadline.get(),
+            deadline: tree.deadline(top).unwrap_or(shared.root_deadline.get()),
         }));
         while let Some(mut visit) = stack.pop() {
             if being_polled.contains(&visit.node) {
@@ -116,7 +116,7 @@ impl Snapshot {
             }
             tasks.push(TaskSnapshot::new(&visit, tree.note(visit.node)));
             let siblings_start = stack.len();
-            for (first, block) in children.remove(&visit.node).into_iter().flatten().rev() {
+            for (first, block) in tree.blocks_of(visit.node) {
                 for (index, row) in block.rows.iter().enumerate().rev() {
                     let is_last_child = stack.len() == siblings_start;
                     stack.extend(row.get().map(|wants| Visit {
@@ -177,7 +177,7 @@ impl TaskSnapshot {
         &self.name
     }
 
-    /// How many named tasks enclose it. The runner's own has none.
+    /// How many tasks of the snapshot enclose it. The first has none.
     pub fn depth(&self) -> usize {
         self.depth
     }

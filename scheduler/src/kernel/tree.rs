@@ -1,6 +1,6 @@
 //! The named tasks of a runner, kept where snapshots and messages can read them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
@@ -22,6 +22,8 @@ pub(crate) struct Tree {
     pub(crate) root_name: Text,
     /// By the id of its first task, each block and the task that owns it.
     blocks: BTreeMap<NodeId, (NodeId, Arc<Block>)>,
+    /// Each block again, as its owner and its first task.
+    owned: BTreeSet<(NodeId, NodeId)>,
     notes: BTreeMap<NodeId, Text>,
     next_id: u64,
 }
@@ -130,35 +132,43 @@ impl Tree {
         Self {
             root_name: "main".into(),
             blocks: BTreeMap::new(),
+            owned: BTreeSet::new(),
             notes: BTreeMap::new(),
             next_id: NodeId::ROOT.0 + 1,
         }
     }
 
-    /// A task's name and parent.
-    pub(crate) fn find(&self, node: NodeId) -> Option<(&Text, NodeId)> {
+    /// A task's parent, its block, and its place there.
+    fn find(&self, node: NodeId) -> Option<(NodeId, &Block, usize)> {
         let (first, (parent, block)) = self.blocks.range(..=node).next_back()?;
         let index = (node.0 - first.0) as usize;
-        (index < block.rows.len()).then(|| (block.names.get(index), *parent))
+        (index < block.rows.len()).then_some((*parent, block, index))
     }
 
     pub(crate) fn name(&self, node: NodeId) -> &Text {
-        self.find(node).map_or(&self.root_name, |(name, _)| name)
+        let found = self.find(node);
+        found.map_or(&self.root_name, |(_, block, index)| block.names.get(index))
+    }
+
+    /// The deadline of any task but the root.
+    pub(crate) fn deadline(&self, node: NodeId) -> Option<Instant> {
+        (self.find(node)).map(|(_, block, index)| block.deadline(index))
     }
 
     /// The task and each of its ancestors, ending with the root.
     pub(crate) fn lineage(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
         std::iter::successors(Some(node), |&node| {
-            let parent = self.find(node).map_or(NodeId::ROOT, |(_, parent)| parent);
+            let parent = self.find(node).map_or(NodeId::ROOT, |(parent, ..)| parent);
             (node != NodeId::ROOT).then_some(parent)
         })
     }
 
-    /// Each block, oldest first, with the id of its first task and of its parent.
-    pub(crate) fn blocks(&self) -> impl Iterator<Item = (NodeId, NodeId, &Block)> {
-        self.blocks
-            .iter()
-            .map(|(first, (parent, block))| (*first, *parent, &**block))
+    /// The blocks that a task owns, newest first, each with the id of its first task.
+    pub(crate) fn blocks_of(&self, owner: NodeId) -> impl Iterator<Item = (NodeId, &Block)> {
+        let owned = self.owned.range((owner, owner)..=(owner, NodeId(u64::MAX)));
+        owned
+            .rev()
+            .map(|(_, first)| (*first, &*self.blocks[first].1))
     }
 
     pub(crate) fn note(&self, node: NodeId) -> Option<&Text> {
@@ -188,8 +198,9 @@ impl<'a> Branch<'a> {
         let mut tree = lock(&shared.tree);
         let first = NodeId(tree.next_id);
         tree.next_id += block.rows.len().max(1) as u64;
-        tree.blocks
-            .insert(first, (shared.frame.node(), block.clone()));
+        let owner = shared.frame.node();
+        tree.blocks.insert(first, (owner, block.clone()));
+        tree.owned.insert((owner, first));
         Self {
             shared,
             first,
@@ -242,6 +253,9 @@ impl Drop for Branch<'_> {
                 self.end(index, Status::of_unfinished());
             }
         }
-        lock(&self.shared.tree).blocks.remove(&self.first);
+        let mut tree = lock(&self.shared.tree);
+        if let Some((owner, _)) = tree.blocks.remove(&self.first) {
+            tree.owned.remove(&(owner, self.first));
+        }
     }
 }

@@ -50,25 +50,27 @@ deploy: waiting for its tasks, shielded, deadline in 10m
 }
 
 #[test]
-fn a_task_can_take_a_snapshot_and_a_note_goes_to_the_nearest_named_task() {
+fn a_task_sees_its_own_branch_and_a_note_goes_to_the_nearest_named_task() {
     let (result, _) = timed(async |cx| {
-        let looker = cx.timeout(secs(5), async {
+        let sleeper = |name| cx.subtask(name, async { cx.tick().await.map(|()| cx.snapshot()) });
+        let look = cx.timeout(secs(5), async {
             cx.note("looking");
             Ok(cx.snapshot())
         });
-        let sleeper = cx.subtask("sleeper", async { cx.tick().await.map(|()| cx.snapshot()) });
-        cx.race(sleeper, cx.subtask("looker", looker)).await
+        let looker = cx.subtask("looker", cx.race(sleeper("inside"), look));
+        cx.race(sleeper("beside"), looker.timeout(secs(9))).await
     });
     let snapshot = result.unwrap();
     let tasks = snapshot.tasks().iter();
     assert_eq!(
-        Vec::from_iter(tasks.map(|task| (task.name(), task.activity(), task.note()))),
+        Vec::from_iter(tasks.map(|task| (task.name(), task.depth(), task.activity(), task.note()))),
         [
-            ("main", Activity::Running, None),
-            ("sleeper", Activity::Ticking, None),
-            ("looker", Activity::Running, Some("looking")),
+            ("looker", 0, Activity::Running, Some("looking")),
+            ("inside", 1, Activity::Ticking, None),
         ]
     );
+    let deadline = snapshot.tasks()[0].deadline();
+    assert_eq!(deadline, Some(snapshot.time() + secs(9)));
 }
 
 #[test]
