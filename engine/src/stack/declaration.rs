@@ -39,6 +39,11 @@ impl Declaration {
         &self.name
     }
 
+    /// Its place in its file, or its number in its group.
+    pub(crate) fn position(&self) -> usize {
+        self.index
+    }
+
     /// The type that the registry led to, or the path of a template.
     pub fn type_name(&self) -> &str {
         self.kind().name()
