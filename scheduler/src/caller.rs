@@ -37,7 +37,7 @@ impl<'a> Caller<'a> {
     }
 
     pub(crate) fn wait<F: Future>(self, future: F) -> Wait<'a, F> {
-        Wait::new(self.cx, Answerer::Task, future).at(self.location)
+        Wait::new(&self.cx.shared, Answerer::Task, future).at(self.location)
     }
 
     /// Waits for `future`, but no longer than `until`. Time that runs out interrupts nothing.

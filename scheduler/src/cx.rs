@@ -105,7 +105,7 @@ impl Cx {
     #[inline]
     #[track_caller]
     pub fn wait<F: Future>(&self, future: F) -> impl Future<Output = Result<F::Output>> {
-        Wait::new(self, Answerer::Task, future)
+        Wait::new(&self.shared, Answerer::Task, future)
     }
 
     /// Waits for a future that the real world will end: a socket, a file, a process, a thread.
@@ -116,7 +116,7 @@ impl Cx {
     #[inline]
     #[track_caller]
     pub fn io<F: Future>(&self, future: F) -> impl Future<Output = Result<F::Output>> {
-        Wait::new(self, Answerer::World, future)
+        Wait::new(&self.shared, Answerer::World, future)
     }
 
     /// Interrupts `future`, and nothing around it, `limit` after it is first polled.

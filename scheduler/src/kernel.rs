@@ -17,6 +17,7 @@ mod frame;
 mod holds;
 mod link;
 mod names;
+mod observers;
 mod presence;
 mod register;
 mod shared;

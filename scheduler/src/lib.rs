@@ -1,5 +1,6 @@
 #![doc = include_str!("cookbook.md")]
 
+mod activity;
 mod attempt;
 mod backoff;
 mod caller;
@@ -27,6 +28,7 @@ mod text;
 mod time;
 mod watch;
 
+pub use activity::Activity;
 pub use backoff::Backoff;
 pub use clock::{Clock, FakeClock, SystemClock};
 pub use cx::Cx;
@@ -44,7 +46,7 @@ pub use retry::{Retry, RetryError, retry};
 pub use runner::{BoxRunner, Canceller, LocalBoxRunner, TaskRunner};
 pub use scope::{Subtask, Timeout};
 pub use semaphore::{Permit, Semaphore};
-pub use snapshot::{Activity, Snapshot, TaskSnapshot};
+pub use snapshot::{Snapshot, TaskSnapshot};
 pub use status::Status;
 pub use time::Instant;
 pub use watch::{Reading, Watch, WatchReader};

@@ -1,11 +1,7 @@
 //! Hearing of tasks as they start, note and finish.
 
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
-use crate::kernel::{NodeId, Shared};
-use crate::sync::lock;
 use crate::text::{Escaped, Text};
 use crate::{Instant, Status};
 
@@ -15,7 +11,7 @@ use crate::{Instant, Status};
 #[derive(Clone, Copy, Debug)]
 pub struct Event<'a> {
     time: Instant,
-    node: NodeId,
+    number: u64,
     path: &'a [Text],
     kind: EventKind<'a>,
 }
@@ -35,6 +31,15 @@ pub enum EventKind<'a> {
 }
 
 impl<'a> Event<'a> {
+    pub(crate) fn new(time: Instant, number: u64, path: &'a [Text], kind: EventKind<'a>) -> Self {
+        Self {
+            time,
+            number,
+            path,
+            kind,
+        }
+    }
+
     /// The time on the runner's clock.
     pub fn time(&self) -> Instant {
         self.time
@@ -47,7 +52,7 @@ impl<'a> Event<'a> {
 
     /// A number that no other task of this runner has, even one of the same name.
     pub fn task_number(&self) -> u64 {
-        self.node.0
+        self.number
     }
 
     /// The names of the tasks that lead to this one: first the runner's, and last its own.
@@ -75,44 +80,5 @@ impl fmt::Display for EventKind<'_> {
             Self::Finished(status) => status.fmt(f),
             Self::Skipped => f.write_str("skipped"),
         }
-    }
-}
-
-type Observer = Arc<dyn Fn(&Event<'_>) + Send + Sync>;
-
-#[derive(Default)]
-pub(crate) struct Observers {
-    any: AtomicBool,
-    all: Mutex<Vec<Observer>>,
-}
-
-impl Observers {
-    pub(crate) fn add(&self, observer: Observer) {
-        lock(&self.all).push(observer);
-        self.any.store(true, Relaxed);
-    }
-
-    #[inline]
-    pub(crate) fn any(&self) -> bool {
-        self.any.load(Relaxed)
-    }
-
-    /// Holds no lock while an observer runs, so that it may take a snapshot or cancel.
-    #[cold]
-    pub(crate) fn tell(&self, shared: &Shared, node: NodeId, kind: EventKind<'_>) {
-        let mut path: Vec<Text> = {
-            let tree = lock(&shared.tree);
-            let lineage = tree.lineage(node);
-            lineage.map(|node| tree.name(node).clone()).collect()
-        };
-        path.reverse();
-        let event = Event {
-            time: shared.now(),
-            node,
-            path: &path,
-            kind,
-        };
-        let observers = lock(&self.all).clone();
-        observers.iter().for_each(|observer| observer(&event));
     }
 }

@@ -7,9 +7,9 @@ use std::task::{Context, Poll};
 use pin_project::pin_project;
 
 use crate::clock::sleeps_polled;
-use crate::kernel::{Hold, Link, Passage, Site, Traits, Wants};
+use crate::kernel::{Hold, Link, Passage, Shared, Site, Traits, Wants};
 use crate::scope::{Level, Polled};
-use crate::{Activity, Cx, Result};
+use crate::{Activity, Result};
 
 /// Who will end the wait.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,11 +40,11 @@ struct Point<'a> {
 impl<'a, F> Wait<'a, F> {
     #[inline]
     #[track_caller]
-    pub(crate) fn new(cx: &'a Cx, answerer: Answerer, future: F) -> Self {
+    pub(crate) fn new(shared: &'a Shared, answerer: Answerer, future: F) -> Self {
         Self {
             future: Some(future),
             point: Point {
-                link: Link::new(&cx.shared),
+                link: Link::new(shared),
                 location: Location::caller(),
                 level: Level::new(),
                 hold: None,
