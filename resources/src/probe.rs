@@ -13,7 +13,7 @@ mod watch;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use stepclock::Cx;
 
@@ -52,6 +52,7 @@ pub struct Probe {
     interval: Option<Duration>,
     attempt_timeout: Option<Duration>,
     contains: Option<String>,
+    newer_than: Option<SystemTime>,
     statuses: Statuses,
     headers: Vec<Header>,
     follows_redirects: bool,
@@ -77,6 +78,7 @@ impl Probe {
             interval: None,
             attempt_timeout: None,
             contains: None,
+            newer_than: None,
             statuses: Statuses::default(),
             headers: Vec::new(),
             follows_redirects: true,
@@ -115,6 +117,12 @@ impl Probe {
     /// Requires this text in the body or the file, which may be UTF-8, or UTF-16 with a BOM.
     pub fn contains(mut self, text: impl Into<String>) -> Self {
         self.contains = Some(text.into()).filter(|text| !text.is_empty());
+        self
+    }
+
+    /// Requires a file to have been modified after `time`.
+    pub fn newer_than(mut self, time: SystemTime) -> Self {
+        self.newer_than = Some(time);
         self
     }
 

@@ -41,6 +41,7 @@ use stepclock::Cx;
 pub use self::job::Job;
 pub use self::outcome::Outcome;
 pub use self::run::Run;
+use self::run::Unclaimed;
 use super::{Command, CommandError, Output};
 
 /// Starts keepers.
@@ -71,12 +72,17 @@ impl Keeper {
         let folder = folder.into();
         // The job goes through a pipe, since it may hold secrets.
         let launcher = self.launcher.clone().stdin(job.encode(&folder)?);
+        let unclaimed = Unclaimed::new(folder.clone());
         let mut keeper = launcher.spawn(cx).await.map_err(into_io)?;
         cx.shield(async {
-            // The keeper closes its output once it has claimed the folder.
+            // A keeper that is killed leaves no record. One that is ordered to kill does.
+            keeper.spare();
+            // It closes its output once it has claimed the folder and started the command.
             let complaint = keeper.until_silent(cx).await?;
             keeper.release(cx).await?;
-            Run::find(cx, folder).await?.ok_or_else(|| {
+            let found = Run::find(cx, folder).await?;
+            unclaimed.disarm();
+            found.ok_or_else(|| {
                 let reason = match complaint.as_str() {
                     "" => "it ended without a word",
                     complaint => complaint,

@@ -6,7 +6,7 @@ use std::{fmt, io};
 
 use async_io::Async;
 use blocking::unblock;
-use rustix::process::kill_process;
+use rustix::process::{Signal, kill_process};
 use stepclock::Cx;
 
 use super::exit::Ending;
@@ -102,6 +102,11 @@ impl Process {
         })
     }
 
+    /// Dropping it no longer kills it.
+    pub(super) fn spare(&mut self) {
+        self.kill_on_drop = false;
+    }
+
     /// Serves its pipes until everything that wrote to them has closed them. Gives the last output.
     pub(super) async fn until_silent(&mut self, cx: &Cx) -> stepclock::Result<String> {
         cx.io(self.streams.until_closed()).await?;
@@ -137,6 +142,20 @@ impl Process {
             })),
             other => other,
         }
+    }
+
+    /// As [`stop`](Self::stop), but the stop signal goes to this process alone, which may have its
+    /// own way with its children. What it leaves gets `TERM`, and the rest of the stop timeout.
+    pub(super) async fn stop_from_the_top(mut self, cx: &Cx) -> Result<Exit, CommandError> {
+        let (began, patience) = (cx.now(), self.command.stop_timeout);
+        for signal in [self.command.stop_signal, UnixSignal(Signal::CONT)] {
+            // If it refuses, it is found again as a survivor.
+            let _ = self.signal(signal);
+        }
+        let _ = cx.timeout(patience, self.wait(cx)).await;
+        self.command.stop_signal = UnixSignal::TERM;
+        self.command.stop_timeout = patience.saturating_sub(cx.now() - began);
+        self.stop(cx).await
     }
 
     async fn stop_tree(&mut self, cx: &Cx) -> Result<Exit, CommandError> {

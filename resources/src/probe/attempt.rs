@@ -25,7 +25,7 @@ pub(super) async fn attempt(cx: &Cx, probe: &Probe) -> Result<String, Fault> {
     match &probe.target.kind {
         Kind::Tcp(endpoint) => net::connect(cx, endpoint).await.map(|_| "connected".into()),
         Kind::Unix(path) => socket(cx, path).await,
-        Kind::File(path) => file(cx, probe.folder.join(path), probe.contains.as_deref()).await,
+        Kind::File(path) => file(cx, probe, probe.folder.join(path)).await,
         Kind::Http(address) => Box::pin(get(cx, probe, address)).await,
         Kind::Command(_) => Box::pin(run(cx, &probe.command)).await,
     }
@@ -49,8 +49,15 @@ fn path_fault(error: io::Error) -> Fault {
     }
 }
 
-async fn file(cx: &Cx, path: PathBuf, text: Option<&str>) -> Result<String, Fault> {
-    let Some(text) = text else {
+async fn file(cx: &Cx, probe: &Probe, path: PathBuf) -> Result<String, Fault> {
+    if let Some(time) = probe.newer_than {
+        let path = path.clone();
+        let modified = Stage::File.io(cx, unblock(move || path.metadata()?.modified()));
+        if modified.await?.map_err(path_fault)? <= time {
+            return Err(Fault::Absent("exists, but is left from before".into()));
+        }
+    }
+    let Some(text) = probe.contains.as_deref() else {
         Stage::File
             .io(cx, unblock(move || path.metadata()))
             .await?

@@ -6,6 +6,9 @@ mod port;
 mod probe;
 pub(super) mod program;
 mod runs;
+mod service;
+mod shell_line;
+mod signalling;
 
 use std::time::Duration;
 
@@ -28,7 +31,8 @@ use crate::resource::{Kind, Seconds, Types};
 /// ```
 pub fn local(keeper: Keeper) -> Types {
     Types::new()
-        .with("Local::Command", command::LocalCommand(keeper))
+        .with("Local::Command", command::LocalCommand(keeper.clone()))
+        .with("Local::Service", service::LocalService(keeper))
         .with("Local::Port", port::LocalPort::default())
         .with("Local::Probe", probe::LocalProbe)
 }

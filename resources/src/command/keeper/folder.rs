@@ -20,14 +20,41 @@ use std::path::{Path, PathBuf};
 use nix::sys::stat::Mode;
 use rustix::fs::OFlags;
 use rustix::io::Errno;
+use rustix::process::Signal;
 
 use super::outcome::Record;
+use crate::command::UnixSignal;
 
 /// What can be written to the lock.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Order {
-    Stop = b's' as isize,
-    Kill = b'k' as isize,
+    Stop,
+    Kill,
+    /// Send this to the command's own process.
+    Pass(UnixSignal),
+}
+
+impl Order {
+    /// Added to the number of a signal to pass on.
+    const PASS: u8 = 0x80;
+
+    /// It fails only if the keeper has ended.
+    pub(super) fn send(self, mut lock: &File) {
+        let _ = lock.write(&[match self {
+            Self::Stop => b's',
+            Self::Kill => b'k',
+            Self::Pass(signal) => Self::PASS | signal.0.as_raw() as u8,
+        }]);
+    }
+
+    pub(super) fn read(byte: u8) -> Option<Self> {
+        match byte {
+            b's' => Some(Self::Stop),
+            b'k' => Some(Self::Kill),
+            _ => Signal::from_named_raw(byte.checked_sub(Self::PASS)?.into())
+                .map(|signal| Self::Pass(UnixSignal(signal))),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -19,6 +19,7 @@ pub struct Job {
     pub(super) script: Option<String>,
     pub(super) timeout: Duration,
     pub(super) log: Option<LogFile>,
+    pub(super) is_service: bool,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -36,6 +37,7 @@ struct Wire {
     script: Option<String>,
     timeout: Duration,
     log: Option<OsString>,
+    is_service: bool,
 }
 
 impl Job {
@@ -46,6 +48,7 @@ impl Job {
             script: None,
             timeout: Duration::MAX,
             log: None,
+            is_service: false,
         }
     }
 
@@ -69,6 +72,13 @@ impl Job {
         self
     }
 
+    /// Treats the command as a service. The stop signal goes to its own process first, nothing that
+    /// it started outlives that process, and its standard output is only logged.
+    pub fn service(mut self) -> Self {
+        self.is_service = true;
+        self
+    }
+
     pub(super) fn encode(&self, folder: &Path) -> io::Result<Vec<u8>> {
         let command = self.command.clone();
         let is_shell_line = matches!(command.program, Program::ShellLine(_));
@@ -87,6 +97,7 @@ impl Job {
             script: self.script.clone(),
             timeout: self.timeout,
             log: self.log.as_ref().map(|log| log.path().into()),
+            is_service: self.is_service,
         })?)
     }
 
@@ -112,6 +123,7 @@ impl Job {
             script: wire.script,
             timeout: wire.timeout,
             log: wire.log.map(LogFile::new),
+            is_service: wire.is_service,
         };
         Ok((job, wire.folder.into()))
     }

@@ -1,7 +1,7 @@
 //! A kept command, seen from outside its keeper.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::path::PathBuf;
 
 use async_io::Async;
@@ -10,6 +10,7 @@ use stepclock::Cx;
 
 use super::folder::{Folder, Order};
 use super::{Outcome, strays};
+use crate::command::UnixSignal;
 
 /// A command that a keeper has begun, for this process or for an earlier one.
 ///
@@ -20,6 +21,34 @@ pub struct Run {
     folder: Folder,
     /// Until the keeper is known to have let go of it.
     lock: Option<Async<File>>,
+    id: Option<u32>,
+}
+
+/// Stands in for a [`Run`] that is being started or found, and has its command killed if that is
+/// dropped half-way.
+pub(super) struct Unclaimed(Option<Folder>);
+
+impl Unclaimed {
+    pub(super) fn new(folder: PathBuf) -> Self {
+        Self(Some(Folder(folder)))
+    }
+
+    pub(super) fn disarm(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for Unclaimed {
+    /// Not left to the pool: the program may be about to exit. Asking whether the run has begun
+    /// also bars a keeper that is slow to claim it.
+    fn drop(&mut self) {
+        if let Some(folder) = &self.0
+            && folder.has_begun().unwrap_or(true)
+            && let Ok(Some(lock)) = folder.open_lock()
+        {
+            Order::Kill.send(&lock);
+        }
+    }
 }
 
 impl Run {
@@ -31,15 +60,45 @@ impl Run {
     /// If the folder cannot be used, or the task's grace ends.
     pub async fn find(cx: &Cx, folder: impl Into<PathBuf>) -> io::Result<Option<Self>> {
         let folder = Folder(folder.into());
+        let unclaimed = Unclaimed::new(folder.0.clone());
         let look = unblock(move || {
             if !folder.has_begun()? {
                 return Ok(None);
             }
             let lock = folder.open_lock()?.map(Async::new).transpose()?;
-            Ok(Some(Self { folder, lock }))
+            let id = folder.read_process().as_deref().and_then(strays::id_in);
+            Ok(Some(Self { folder, lock, id }))
         });
         // An interrupted task still has to find the command, to stop it gently.
-        cx.shield(cx.io(look)).await?
+        let found = cx.shield(cx.io(look)).await?;
+        unclaimed.disarm();
+        found
+    }
+
+    /// Whether a keeper is at work in `folder`. Unlike [`find`](Self::find), it changes nothing.
+    ///
+    /// # Errors
+    ///
+    /// If the folder cannot be read, or the task is interrupted.
+    pub async fn is_running_in(cx: &Cx, folder: impl Into<PathBuf>) -> io::Result<bool> {
+        let folder = Folder(folder.into());
+        Ok(cx.io(unblock(move || folder.open_lock())).await??.is_some())
+    }
+
+    /// The id that the command's process has or had, if it was started. Only Linux tells. It may
+    /// be another's by now, so use [`signal`](Self::signal) to reach the command.
+    pub fn id(&self) -> Option<u32> {
+        self.id
+    }
+
+    /// Has the keeper send a signal to the command's own process, if that is still running.
+    pub fn signal(&self, signal: UnixSignal) {
+        self.order(Order::Pass(signal));
+    }
+
+    /// Lets the command run on, to be [found](Self::find) again.
+    pub fn release(mut self) {
+        self.lock = None;
     }
 
     /// Whether its keeper was still at work when last seen.
@@ -94,8 +153,7 @@ impl Run {
 
     fn order(&self, order: Order) {
         if let Some(lock) = &self.lock {
-            // It fails only if the keeper has ended.
-            let _ = lock.get_ref().write(&[order as u8]);
+            order.send(lock.get_ref());
         }
     }
 }

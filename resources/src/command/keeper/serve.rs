@@ -31,11 +31,16 @@ pub(super) fn serve() -> io::Result<()> {
     let nowhere = File::options().write(true).open("/dev/null")?;
 
     let lock = Async::new(folder.claim()?)?;
-    rustix::stdio::dup2_stdout(&nowhere)?;
-    rustix::stdio::dup2_stderr(&nowhere)?;
 
     let life = async |cx: &Cx| {
-        let (record, left) = run(cx, &job, &folder, &lock, &mut signals).await;
+        let stdout = Arc::new(Mutex::new((!job.is_service).then(Vec::new)));
+        let started = start(cx, &job, &folder, &stdout).await;
+        rustix::stdio::dup2_stdout(&nowhere)?;
+        rustix::stdio::dup2_stderr(&nowhere)?;
+        let (record, left) = match started {
+            Ok((process, _script)) => run(cx, &job, process, &stdout, &lock, &mut signals).await,
+            Err(error) => (Record::NotStarted(error.to_string()), None),
+        };
         let recorded = folder.write_outcome(&record);
         folder.remove_lock();
         drop(lock);
@@ -53,46 +58,55 @@ pub(super) fn serve() -> io::Result<()> {
 async fn run(
     cx: &Cx,
     job: &Job,
-    folder: &Folder,
+    mut process: Process,
+    stdout: &Stdout,
     lock: &Async<File>,
     signals: &mut Signals,
 ) -> (Record, Option<Process>) {
-    let stdout = Arc::new(Mutex::new(Some(Vec::new())));
-    let (mut process, _script) = match start(cx, job, folder, &stdout).await {
-        Ok(started) => started,
-        Err(error) => return (Record::NotStarted(error.to_string()), None),
+    let began = cx.now();
+    let (exit, order) = loop {
+        // An end that comes together with an order still counts, though it loses the race.
+        let (mut exit, left) = (None, job.timeout.saturating_sub(cx.now() - began));
+        let ends = async {
+            exit = cx.timeout(left, process.wait(cx)).await.ok();
+            Ok(None)
+        };
+        let asked = async { signals.next().await.map_or(Order::Kill, |_| Order::Stop) };
+        let ordered = async { cx.io(or(next_order(lock), asked)).await.map(Some) };
+        match cx.race(ends, ordered).await.ok().flatten() {
+            // A process that has become another user's cannot be helped.
+            Some(Order::Pass(signal)) if exit.is_none() => drop(process.signal(signal)),
+            order => break (exit, order),
+        }
     };
-    if let Some(identity) = strays::identity(process.id()) {
-        // Without it, the mark in the environment has to do.
-        let _ = folder.write_process(&identity);
-    }
 
-    // An end that comes together with an order still counts, though it loses the race.
-    let mut exit = None;
-    let ends = async {
-        exit = cx.timeout(job.timeout, process.wait(cx)).await.ok();
-        Ok(None)
-    };
-    let asked = async { signals.next().await.map_or(Order::Kill, |_| Order::Stop) };
-    let ordered = async { cx.io(or(next_order(lock), asked)).await.map(Some) };
-    let order = cx.race(ends, ordered).await.ok().flatten();
-
-    if let Some(exit) = exit {
+    if let Some(exit) = exit.clone().filter(|_| !job.is_service) {
         let stdout = stdout.lock().unwrap_or_else(PoisonError::into_inner).take();
         return (Record::ended(exit, stdout.as_deref()), Some(process));
     }
     let killed = async {
         let mut order = order.unwrap_or(Order::Stop);
-        while matches!(order, Order::Stop) {
+        while order != Order::Kill {
             order = next_order(lock).await;
         }
         None
     };
+    let stopped = async {
+        match job.is_service {
+            true => process.stop_from_the_top(cx).await.ok(),
+            false => process.stop(cx).await.ok(),
+        }
+    };
     // Dropping the process kills it. Survivors are found again by whoever stops the run.
-    let exit = or(killed, async { process.stop(cx).await.ok() }).await;
-    let last_output = exit.map(|exit| exit.last_output).unwrap_or_default();
-    let timed_out = Record::TimedOut { last_output };
-    (order.map_or(timed_out, |_| Record::Stopped), None)
+    let last = or(killed, stopped).await;
+    let record = match (exit, order) {
+        (Some(exit), _) => Record::ended(exit, None),
+        (None, Some(_)) => Record::Stopped,
+        (None, None) => Record::TimedOut {
+            last_output: last.map(|exit| exit.last_output).unwrap_or_default(),
+        },
+    };
+    (record, None)
 }
 
 async fn start(
@@ -108,7 +122,12 @@ async fn start(
     let command = listened_to(job, folder, Arc::clone(stdout))
         .args(script.as_ref().map(ScriptFile::path))
         .env(strays::MARK, strays::mark(folder).unwrap_or_default());
-    Ok((command.spawn(cx).await.map_err(io::Error::other)?, script))
+    let process = command.spawn(cx).await.map_err(io::Error::other)?;
+    if let Some(identity) = strays::identity(process.id()) {
+        // Without it, the mark in the environment has to do.
+        let _ = folder.write_process(&identity);
+    }
+    Ok((process, script))
 }
 
 fn listened_to(job: &Job, folder: &Folder, stdout: Stdout) -> Command {
@@ -132,8 +151,7 @@ fn listened_to(job: &Job, folder: &Folder, stdout: Stdout) -> Command {
 async fn next_order(mut lock: &Async<File>) -> Order {
     let mut byte = [0];
     while lock.read_exact(&mut byte).await.is_ok() {
-        let mut known = [Order::Stop, Order::Kill].into_iter();
-        if let Some(order) = known.find(|order| [*order as u8] == byte) {
+        if let Some(order) = Order::read(byte[0]) {
             return order;
         }
     }

@@ -31,6 +31,11 @@ pub(super) fn identity(id: u32) -> Option<String> {
     Some(format!("{id} {} {}", process.started, boot.trim()))
 }
 
+/// The id in an [`identity`].
+pub(super) fn id_in(identity: &str) -> Option<u32> {
+    identity.split(' ').next()?.parse().ok()
+}
+
 pub(super) fn ids(folder: &Folder) -> Vec<u32> {
     find(folder, &[]).iter().map(Entry::id).collect()
 }
@@ -112,7 +117,7 @@ fn find(folder: &Folder, known: &[Entry]) -> Vec<Entry> {
 /// The command's own process, if it is still there.
 fn leader(folder: &Folder) -> Option<Pid> {
     let recorded = folder.read_process()?;
-    let id: u32 = recorded.split(' ').next()?.parse().ok()?;
+    let id = id_in(&recorded)?;
     (identity(id)? == recorded).then(|| Pid::from_raw(id.try_into().ok()?))?
 }
 

@@ -11,6 +11,7 @@ use stepclock::{Cx, RetryError, retry};
 use self::props::Props;
 use self::verdict::Verdict;
 use super::runs::{Runs, follow};
+use super::signalling::{Sender, Signalling};
 use super::{inputs, limit};
 use crate::command::keeper::{Keeper, Outcome};
 use crate::resource::{Previous, Recovered, Resource, ResourceError, Schema, Site, Updated};
@@ -159,19 +160,11 @@ impl LocalCommand {
         props: &Props,
     ) -> Result<Option<String>, ResourceError> {
         let settled = Runs::of(cx, site)?.settle().await?;
-        let mut variables = Vec::new();
-        if let Some(signal) = &props.work.signal {
-            let mailbox = site.mailbox(&signal.handle)?;
-            let id = signal.id.as_deref().unwrap_or(site.name());
-            site.withdraw(cx, &mailbox, id).await?;
-            variables.push(("STEPCLOCK_URL", mailbox.url().to_owned()));
-            variables.push(("STEPCLOCK_ID", id.to_owned()));
-        }
+        let sender = Signalling::begin(props.work.signal.as_ref(), cx, site).await?;
         let job = props.work.program.job(site, |command| {
             let stdin = props.work.stdin.as_deref().into_iter();
             let command = stdin.fold(command, |command, text| command.stdin(text));
-            let variables = variables.into_iter();
-            variables.fold(command, |command, (name, value)| command.env(name, value))
+            sender.iter().fold(command, Sender::tell)
         });
         let job = job.timeout(limit(props.timeout));
         let outcome = follow(cx, settled.start(&self.0, &job).await?).await?;

@@ -157,7 +157,10 @@ fn texts(value: &Value) -> impl Iterator<Item = &str> {
     value.parts().chain([value]).filter_map(Value::as_str)
 }
 
-fn check_each<T, E: Display>(value: &Value, parse: fn(&str) -> Result<T, E>) -> Result<(), String> {
+pub(super) fn check_each<T, E: Display>(
+    value: &Value,
+    parse: fn(&str) -> Result<T, E>,
+) -> Result<(), String> {
     texts(value).next().ok_or("is empty")?;
     texts(value).try_for_each(|text| parse(text).map(drop).map_err(|error| error.to_string()))
 }

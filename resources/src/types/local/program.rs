@@ -1,12 +1,15 @@
 //! The properties that say what to run, and where and as whom.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::Deserialize;
 
 use super::Strings;
+use super::shell_line::with_exec;
 use crate::command::Command;
 use crate::command::keeper::Job;
+use crate::probe::{Probe, Target};
 use crate::resource::{Kind, Property, Schema, Site, Value};
 use crate::text::printable;
 
@@ -53,6 +56,28 @@ impl Program {
         }
     }
 
+    /// The same program, started so that a shell does not stand between it and its signals.
+    pub(super) fn in_place_of_the_shell(mut self) -> Self {
+        if let Some(Strings::One(line)) = &mut self.command {
+            *line = with_exec(&as_unix_text(line));
+        }
+        self
+    }
+
+    /// A probe in the same surroundings.
+    pub(super) fn probe(&self, site: &Site, target: Target) -> Probe {
+        let probe = Probe::new(target).cwd(self.folder(site)).user(&self.user);
+        (self.env.iter()).fold(probe, |probe, (name, value)| probe.env(name, value))
+    }
+
+    fn folder(&self, site: &Site) -> PathBuf {
+        site.directory()
+            .join(".")
+            .join(&self.cwd)
+            .components()
+            .collect()
+    }
+
     /// The job that runs it, after `adjust` has had its say.
     pub(super) fn job(&self, site: &Site, adjust: impl FnOnce(Command) -> Command) -> Job {
         let script = self.script.as_deref().map(as_unix_text);
@@ -65,9 +90,7 @@ impl Program {
         };
         let variables = self.env.iter();
         let command = variables.fold(command, |command, (name, value)| command.env(name, value));
-        let folder = site.directory().join(".").join(&self.cwd);
-        let folder: std::path::PathBuf = folder.components().collect();
-        let job = Job::new(adjust(command.cwd(folder).user(&self.user)));
+        let job = Job::new(adjust(command.cwd(self.folder(site)).user(&self.user)));
         let job = script.into_iter().fold(job, Job::script);
         site.log_file().cloned().into_iter().fold(job, Job::log)
     }

@@ -8,7 +8,7 @@ use stepclock::Backoff;
 use crate::resource::{Attribute, Kind, Property, Schema, Seconds, Value};
 use crate::types::local::Strings;
 use crate::types::local::program::{Program, command_property};
-use crate::wait::Signal;
+use crate::types::local::signalling::Signalling;
 
 const MAX_RETRIES: u32 = 10_000;
 const BACKOFF: Backoff = Backoff::exponential(Duration::from_secs(1)).cap(Duration::from_secs(30));
@@ -33,12 +33,6 @@ pub(super) struct Work {
     pub(super) stdin: Option<String>,
     pub(super) creates: Option<String>,
     pub(super) signal: Option<Signalling>,
-}
-
-#[derive(Deserialize, PartialEq)]
-pub(super) struct Signalling {
-    pub(super) handle: String,
-    pub(super) id: Option<String>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -89,20 +83,6 @@ fn check_path(paths: &Value) -> Result<(), String> {
         return Err("a path is empty".into());
     }
     Ok(())
-}
-
-impl Signalling {
-    fn property() -> Property {
-        let handle = Property::new("handle", Kind::Handle, "The handle to report to.");
-        let id = "Who reports. The default is the resource's name.";
-        let id =
-            Property::new("id", Kind::String, id).check(|id| match id.as_str().map(str::len) {
-                Some(1..=Signal::MAX_ID_BYTES) => Ok(()),
-                _ => Err(format!("must have 1 to {} bytes", Signal::MAX_ID_BYTES)),
-            });
-        let signal = "Sets STEPCLOCK_URL and STEPCLOCK_ID. Each start withdraws that id's signal.";
-        Property::new("signal", Kind::Object(vec![handle.required(), id]), signal)
-    }
 }
 
 impl Retry {

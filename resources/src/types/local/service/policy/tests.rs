@@ -1,0 +1,246 @@
+use std::collections::VecDeque;
+
+use serde_json::{Value as Json, json};
+use stepclock::{FakeClock, Instant, TaskRunner};
+
+use super::*;
+use crate::command::Command;
+use crate::command::keeper::Keeper;
+use crate::resource::Attempt;
+use crate::resource::testing::{TestSite, coerce};
+use crate::types::local::service::LocalService;
+
+/// What one start does, in milliseconds.
+#[derive(Clone, Copy)]
+enum Life {
+    Crashes(u64),
+    Finishes(u64),
+    EndsUnready(u64),
+    NeverReady,
+}
+
+/// A process that lives the lives that it is given, and then for ever.
+#[derive(Default)]
+struct Actor {
+    lives: VecDeque<Life>,
+    life: Option<Life>,
+    is_running: bool,
+    launches: Vec<u128>,
+    signals: std::sync::Mutex<Vec<UnixSignal>>,
+}
+
+fn millis(time: Instant) -> u128 {
+    time.since_origin().as_millis()
+}
+
+impl Process for Actor {
+    fn state(&self) -> State {
+        State {
+            start: self.launches.len() as u64,
+            pid: None,
+        }
+    }
+
+    fn awaited(&self) -> String {
+        ":80 (refused)".into()
+    }
+
+    fn signal(&self, signal: UnixSignal) {
+        self.signals.lock().unwrap().push(signal);
+    }
+
+    async fn launch(&mut self, cx: &Cx) -> Result<(), ResourceError> {
+        assert!(!self.is_running, "a second copy");
+        (self.life, self.is_running) = (self.lives.pop_front(), true);
+        self.launches.push(millis(cx.now()));
+        Ok(())
+    }
+
+    async fn until_ready(&mut self, cx: &Cx) -> Result<(), ResourceError> {
+        match self.life {
+            Some(Life::NeverReady) => Ok(cx.sleep(Duration::MAX).await?),
+            Some(Life::EndsUnready(after)) => {
+                cx.sleep(Duration::from_millis(after)).await?;
+                Err(ResourceError::new("no config"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn until_ended(&mut self, cx: &Cx) -> Result<End, ResourceError> {
+        let span = match self.life {
+            Some(Life::Crashes(after) | Life::Finishes(after)) => Duration::from_millis(after),
+            _ => Duration::MAX,
+        };
+        cx.sleep(span).await?;
+        Ok(End {
+            is_clean: matches!(self.life, Some(Life::Finishes(_))),
+            account: "it ended".into(),
+        })
+    }
+
+    async fn stop(&mut self, _: &Cx) -> Result<(), ResourceError> {
+        self.is_running = false;
+        Ok(())
+    }
+}
+
+fn policy(mut props: Json) -> Policy {
+    props["command"] = "server".into();
+    let service = LocalService(Keeper::new(Command::new("keeper")));
+    coerce(&service, &props).unwrap().policy
+}
+
+struct Story {
+    actor: Actor,
+    engine: TestSite,
+    /// None if it was still supervised after a day.
+    end: Option<Result<(), String>>,
+    took: Duration,
+}
+
+fn live(props: Json, lives: &[Life]) -> Story {
+    let (policy, engine, clock) = (policy(props), TestSite::new("web"), FakeClock::new());
+    let mut actor = Actor {
+        lives: lives.iter().copied().collect(),
+        ..Actor::default()
+    };
+    let ended = TaskRunner::with_clock(clock.clone(), async |cx| {
+        let state = start(cx, &mut actor, &policy).await?;
+        let site = engine.site(cx, Attempt::First);
+        supervise(cx, &site, &mut actor, &policy, state).await
+    })
+    .timeout(Duration::from_hours(24))
+    .run();
+    let is_over = !ended.as_ref().is_err_and(|e| e.interrupt().is_some());
+    Story {
+        actor,
+        engine,
+        end: is_over.then(|| ended.map_err(|error| error.to_string())),
+        took: clock.elapsed(),
+    }
+}
+
+#[test]
+fn restarts_back_off_and_are_used_up_after_five() {
+    let story = live(json!({}), &[Life::Crashes(0); 9]);
+    assert_eq!(story.actor.launches, [0, 250, 750, 1750, 3750, 7750]);
+    assert_eq!(
+        story.end,
+        Some(Err("gave up after restart 5: it ended".into()))
+    );
+    assert!(!story.actor.is_running);
+}
+
+#[test]
+fn the_pause_grows_no_longer_than_thirty_seconds() {
+    let story = live(json!({"max_restarts": 20}), &[Life::Crashes(0); 12]);
+    let [.., earlier, last] = story.actor.launches[..] else {
+        panic!()
+    };
+    assert_eq!((last - earlier, story.end), (30_000, None));
+    assert_eq!(story.engine.health(), Health::Ready);
+    assert_eq!(story.engine.published().unwrap()["start"], 13);
+}
+
+#[test]
+fn a_healthy_spell_resets_the_pause_and_the_count() {
+    let story = |spell| {
+        let lives = [0, 0, spell, 0].map(Life::Crashes);
+        live(json!({"max_restarts": 2}), &lives)
+    };
+    let healthy = story(30_000);
+    assert_eq!(healthy.actor.launches, [0, 250, 750, 31_000, 31_500]);
+    assert_eq!(healthy.end, None);
+    assert_eq!(story(29_999).actor.launches, [0, 250, 750]);
+}
+
+#[test]
+fn each_restart_policy_treats_each_kind_of_end() {
+    let failed = || Some(Err("it ended".to_owned()));
+    for (props, life, launches, end) in [
+        (
+            json!({"restart": "never"}),
+            Life::Finishes(5),
+            1,
+            Some(Ok(())),
+        ),
+        (json!({"restart": "never"}), Life::Crashes(5), 1, failed()),
+        (json!({}), Life::Finishes(5), 1, Some(Ok(()))),
+        (json!({}), Life::Crashes(5), 2, None),
+        (json!({"max_restarts": 0}), Life::Crashes(5), 1, failed()),
+        (json!({"restart": "always"}), Life::Finishes(5), 2, None),
+    ] {
+        let story = live(props.clone(), &[life]);
+        assert_eq!(
+            (story.actor.launches.len(), story.end),
+            (launches, end),
+            "{props}"
+        );
+    }
+}
+
+#[test]
+fn a_first_start_that_ends_unready_fails_at_once() {
+    let story = live(json!({"restart": "always"}), &[Life::EndsUnready(40)]);
+    assert_eq!(story.end, Some(Err("no config".into())));
+    assert_eq!(story.took, Duration::from_millis(40));
+}
+
+#[test]
+fn a_start_has_a_minute_to_become_ready_and_is_then_stopped() {
+    let story = live(json!({}), &[Life::NeverReady]);
+    assert_eq!(
+        story.end,
+        Some(Err("not ready after 1m: :80 (refused)".into()))
+    );
+    assert_eq!((story.took.as_secs(), story.actor.is_running), (60, false));
+
+    let patient = live(json!({"ready_timeout": 0}), &[Life::NeverReady]);
+    assert_eq!((patient.end, patient.actor.is_running), (None, true));
+}
+
+#[test]
+fn a_slow_start_that_fails_is_no_healthy_spell() {
+    let lives = [Life::Crashes(0), Life::NeverReady, Life::NeverReady];
+    let story = live(json!({"max_restarts": 2}), &lives);
+    assert_eq!(story.actor.launches, [0, 250, 60_750]);
+    assert!(
+        story
+            .end
+            .unwrap()
+            .unwrap_err()
+            .contains("restart 2: not ready")
+    );
+    let reason = "restart 2 of 2 in 500ms: not ready after 1m: :80 (refused)";
+    assert_eq!(story.engine.health(), Health::Unready(reason.into()));
+}
+
+fn reloaded(props: Json, seed: u64) -> (Actor, Duration) {
+    let (policy, clock) = (policy(props), FakeClock::new().seed(seed));
+    let mut actor = Actor::default();
+    TaskRunner::with_clock(clock.clone(), async |cx| {
+        start(cx, &mut actor, &policy).await?;
+        let site = TestSite::new("web").site(cx, Attempt::First);
+        reload(cx, &site, &mut actor, &policy).await
+    })
+    .run()
+    .unwrap();
+    (actor, clock.elapsed())
+}
+
+#[test]
+fn a_reload_is_a_signal_or_else_a_restart() {
+    let (signalled, _) = reloaded(json!({"reload_signal": "hup"}), 1);
+    assert_eq!(*signalled.signals.lock().unwrap(), [UnixSignal::HUP]);
+    assert_eq!(signalled.launches, [0]);
+    assert_eq!(reloaded(json!({}), 1).0.launches, [0, 0]);
+}
+
+#[test]
+fn splay_spreads_reloads_over_its_span() {
+    let pauses = (0..50).map(|seed| reloaded(json!({"splay": 10}), seed).1);
+    let pauses: Vec<_> = pauses.map(|pause| pause.as_secs_f64()).collect();
+    assert!(pauses.iter().all(|&pause| pause <= 10.0));
+    assert!(pauses.iter().any(|&pause| pause < 2.0) && pauses.iter().any(|&pause| pause > 8.0));
+}
