@@ -1,38 +1,60 @@
 //! Where stacks are remembered.
 
+mod bell;
+pub(crate) mod cluster;
 mod error;
 mod folder;
 mod memory;
+mod postgres;
 mod records;
+mod session;
+mod sql;
 mod sqlite;
+mod subscription;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_lite::future;
-use stepclock::{Cx, Watch, WatchReader};
+use blocking::unblock;
+use futures_lite::future::or;
+use stepclock::{Backoff, Cx};
 use stepclock_resources::resource::host::Entry;
 
+pub(crate) use self::cluster::Cluster;
 pub use self::error::StoreError;
 pub(crate) use self::folder::Folder;
 use self::memory::Memory;
+use self::postgres::Postgres;
 pub use self::records::Holder;
 pub(crate) use self::records::{
-    Batch, Cursor, Endpoint, HandleRow, Lease, News, Notes, Progress, Ruling, Stored, Wanted, Wish,
+    Batch, Cursor, Endpoint, HandleRow, Home, Lease, Listed, News, Notes, Progress, Role, Ruling,
+    Stored, Wanted, Wish,
 };
+pub(crate) use self::session::{Post, Seat, Session, next};
 use self::sqlite::Sqlite;
-use crate::Error;
+use self::subscription::Channel;
 use crate::event::Event;
+use crate::{Engine, Error};
 
-/// How often a holder looks for what other processes have written, which SQLite cannot push.
-const BEAT: Duration = Duration::from_secs(1);
+/// The pauses while a database is away.
+const RETRY: Backoff = Backoff::exponential(Duration::from_millis(50))
+    .cap(Duration::from_secs(1))
+    .jitter(0.5);
 
-type Answer<'a, T> = Pin<Box<dyn Future<Output = Result<T, StoreError>> + Send + 'a>>;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// A connection that has not answered by then is given up, and the call is made again.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// A lease that cannot be given back in this time expires instead.
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub(crate) type Answer<'a, T> = Pin<Box<dyn Future<Output = Result<T, StoreError>> + Send + 'a>>;
 
 /// A database. Each call is atomic, and durable by the time it answers. A call that was dropped,
 /// or that failed, may still have taken effect.
@@ -41,9 +63,18 @@ pub(crate) trait Backend: Send + Sync {
 
     fn news<'a>(&'a self, stack: &'a str, since: Cursor) -> Answer<'a, News>;
 
-    fn timeline<'a>(&'a self, stack: &'a str, run: i64) -> Answer<'a, Vec<Event>>;
+    /// The events of a run, but for the first `skip`.
+    fn timeline_from<'a>(&'a self, stack: &'a str, run: i64, skip: usize)
+    -> Answer<'a, Vec<Event>>;
 
-    /// Gives the wish's version, which moves only if the wish is a different one.
+    fn timeline<'a>(&'a self, stack: &'a str, run: i64) -> Answer<'a, Vec<Event>> {
+        self.timeline_from(stack, run, 0)
+    }
+
+    /// Every stack that has been run or is due, in order of name.
+    fn list(&self) -> Answer<'_, Vec<Listed>>;
+
+    /// Gives the wish's version, which is a new one even if the wish is the same.
     fn wish<'a>(&'a self, stack: &'a str, wish: &'a Wish) -> Answer<'a, i64>;
 
     fn rule<'a>(&'a self, stack: &'a str, ruling: &'a Ruling) -> Answer<'a, ()>;
@@ -56,10 +87,15 @@ pub(crate) trait Backend: Send + Sync {
 
     fn holder<'a>(&'a self, stack: &'a str) -> Answer<'a, Option<Holder>>;
 
+    /// A batch whose number the lease has already committed is not applied again.
     fn commit<'a>(&'a self, lease: &'a Lease, batch: &'a Batch) -> Answer<'a, ()>;
 
-    /// Tidies up after a run, and drops the lease.
-    fn release(&self, lease: Lease) -> Answer<'_, ()>;
+    /// Tidies up after a run. The lease is free by the time it is dropped.
+    fn release<'a>(&'a self, lease: &'a Lease) -> Answer<'a, ()>;
+
+    fn cluster(&self) -> Option<&dyn Cluster> {
+        None
+    }
 }
 
 /// The state of any number of stacks. Clones share it.
@@ -67,8 +103,16 @@ pub(crate) trait Backend: Send + Sync {
 pub struct Store {
     backend: Arc<dyn Backend>,
     folder: Option<Folder>,
-    /// Moves when this process has written a wish, a ruling or a signal.
-    writes: Watch<()>,
+    channels: Arc<Channels>,
+    /// Its name in messages.
+    place: Arc<str>,
+}
+
+#[derive(Default)]
+struct Channels {
+    /// Wishes, rulings and signals.
+    asked: Channel,
+    progress: Channel,
 }
 
 impl Store {
@@ -87,7 +131,44 @@ impl Store {
     pub async fn open(cx: &Cx, folder: impl AsRef<Path>) -> Result<Self, Error> {
         let folder = Folder::new(folder.as_ref())?;
         let backend = cx.io(Sqlite::open(folder.clone())).await??;
-        Ok(Self::new(backend, Some(folder)))
+        let copy = folder.clone();
+        let channels = unblock(move || {
+            let channel = |name| {
+                Channel::in_folder(&copy, name).map_err(|e| StoreError::io(&copy.bell(name), &e))
+            };
+            let (asked, progress) = (channel("asked")?, channel("progress")?);
+            Ok::<_, StoreError>(Channels { asked, progress })
+        });
+        Ok(Self {
+            channels: Arc::new(cx.io(channels).await??),
+            place: folder.path().display().to_string().into(),
+            ..Self::new(backend, Some(folder))
+        })
+    }
+
+    /// The PostgreSQL store at `url`, which is `postgres://USER@HOST/DATABASE`. Its tables are made
+    /// on first use. `PGPASSWORD`, `.pgpass` and the like fill in what the URL leaves out.
+    ///
+    /// This machine keeps its logs, and the records of its commands, under `folder`.
+    ///
+    /// # Errors
+    ///
+    /// If the URL is wrong, the server is away or refuses the login, or a later version has written
+    /// the tables. No message holds the password.
+    pub async fn connect(cx: &Cx, url: &str, folder: impl AsRef<Path>) -> Result<Self, Error> {
+        let url = url.to_owned();
+        let (options, place) = cx.io(unblock(move || Postgres::locate(&url))).await??;
+        let nothing = Self {
+            place: place.into(),
+            ..Self::memory()
+        };
+        let opened = Box::pin(Postgres::open(options, folder.as_ref().to_owned()));
+        let backend = nothing.within(cx, CONNECT_TIMEOUT, opened).await??;
+        Ok(Self {
+            folder: Some(backend.folder().clone()),
+            backend: Arc::new(backend),
+            ..nothing
+        })
     }
 
     /// As [`open`](Self::open), but gives `None` where that would make a new store.
@@ -97,7 +178,7 @@ impl Store {
     /// As for `open`.
     pub async fn open_existing(cx: &Cx, folder: impl AsRef<Path>) -> Result<Option<Self>, Error> {
         let database = Folder::new(folder.as_ref())?.database();
-        let exists = blocking::unblock(move || {
+        let exists = unblock(move || {
             (database.try_exists()).map_err(|error| StoreError::io(&database, &error))
         });
         match cx.io(exists).await?? {
@@ -106,11 +187,12 @@ impl Store {
         }
     }
 
-    fn new(backend: impl Backend + 'static, folder: Option<Folder>) -> Self {
+    pub(crate) fn new(backend: impl Backend + 'static, folder: Option<Folder>) -> Self {
         Self {
             backend: Arc::new(backend),
             folder,
-            writes: Watch::empty(),
+            channels: Arc::default(),
+            place: "memory".into(),
         }
     }
 
@@ -122,32 +204,86 @@ impl Store {
         self.folder.as_ref()
     }
 
-    /// Awaits a write that a holder should hear of, and tells those in this process.
+    pub(crate) fn cluster(&self) -> Result<&dyn Cluster, Error> {
+        self.backend.cluster().ok_or_else(|| {
+            Error::Refused(
+                "workers share a PostgreSQL database: give --state postgres://...".into(),
+            )
+        })
+    }
+
+    /// Awaits a write that a holder should hear of, and tells it.
     pub(crate) async fn announce<T>(&self, cx: &Cx, write: Answer<'_, T>) -> Result<T, Error> {
         let written = cx.io(write).await;
-        self.writes.set(());
+        self.channels.asked.ring();
         Ok(written??)
     }
 
-    pub(crate) fn subscribe(&self) -> WatchReader<()> {
-        self.writes.reader()
-    }
-
-    /// Ends when there may be news.
-    pub(crate) async fn changed(
+    /// Takes no answer within `limit` to mean that the database is away.
+    pub(crate) async fn within<T>(
         &self,
         cx: &Cx,
-        seen: &mut WatchReader<()>,
-    ) -> stepclock::Result<()> {
-        let pushed = async {
-            seen.changed(cx)
-                .await
-                .map(|latest| seen.acknowledge(&latest))
+        limit: Duration,
+        answer: Answer<'_, T>,
+    ) -> stepclock::Result<Result<T, StoreError>> {
+        let silence = async {
+            cx.sleep(limit).await?;
+            Ok(Err(StoreError::Away {
+                place: self.place.to_string(),
+                detail: format!("no answer in {}", humantime::format_duration(limit)),
+            }))
         };
-        match self.folder {
-            Some(_) => future::or(pushed, cx.sleep(BEAT)).await,
-            None => pushed.await,
+        or(cx.io(answer), silence).await
+    }
+
+    /// Makes a call that is safe to repeat, for as long as the database is away.
+    pub(crate) async fn persist<'a, T>(
+        &self,
+        cx: &Cx,
+        call: impl Fn() -> Answer<'a, T>,
+    ) -> Result<T, Error> {
+        if self.backend.cluster().is_none() {
+            return Ok(cx.io(call()).await??);
         }
+        let mut failures = 0;
+        loop {
+            match self.within(cx, ANSWER_TIMEOUT, call()).await? {
+                Err(StoreError::Away { .. }) => cx.sleep(RETRY.delay(cx, failures)).await?,
+                answer => return Ok(answer?),
+            }
+            failures = failures.saturating_add(1);
+        }
+    }
+
+    /// Gives a lease back, unless it is a worker's, which does so itself. All is stored by now, so
+    /// a failure loses nothing.
+    pub(crate) async fn release(&self, cx: &Cx, lease: Lease) {
+        let release = || self.backend.release(&lease);
+        let _ = match &lease.seat {
+            Some(seat) if seat.post.is_some() => return,
+            Some(_) => (cx.shield(cx.timeout(RELEASE_TIMEOUT, self.persist(cx, release)))).await,
+            None => cx.shield(self.persist(cx, release)).await,
+        };
+        drop(lease);
+        self.tell_followers();
+    }
+
+    /// Where a stack's commands run. A machine that lacks the folder of its file gives it another.
+    pub(crate) async fn workplace(
+        &self,
+        cx: &Cx,
+        stack: &str,
+        directory: PathBuf,
+    ) -> Result<PathBuf, Error> {
+        let Some(folder) = self.folder.clone().filter(Folder::is_for_database) else {
+            return Ok(directory);
+        };
+        let stack = stack.to_owned();
+        let choose = unblock(move || match directory.is_dir() {
+            true => Ok(directory),
+            false => folder.make_workplace(&stack),
+        });
+        Ok(cx.io(choose).await??)
     }
 
     /// Does long or blocking work off the runner's thread, unless the store is in memory.
@@ -157,14 +293,38 @@ impl Store {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> stepclock::Result<T> {
         match self.folder {
-            Some(_) => cx.io(blocking::unblock(work)).await,
+            Some(_) => cx.io(unblock(work)).await,
             None => Ok(work()),
         }
     }
 }
 
+impl Engine {
+    /// Refuses a stack whose services or files are on another machine.
+    pub(crate) fn check_home(&self, stored: &Stored) -> Result<(), Error> {
+        match (&stored.home, self.store.backend.cluster()) {
+            (Some(home), Some(cluster)) if home.id != cluster.home().id => {
+                Err(Error::Refused(format!(
+                    "stack {:?} has services, files or ports on {:?}; run it there, with the same \
+                     STEPCLOCK_FOLDER, or use --on-workers; if that machine is gone for good, \
+                     `resolve --forget` each of them",
+                    self.name, home.host
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Its folder, or its URL without the password.
+impl fmt::Display for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.place)
+    }
+}
+
 impl fmt::Debug for Store {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Store").field(&self.folder).finish()
+        f.debug_tuple("Store").field(&self.place).finish()
     }
 }

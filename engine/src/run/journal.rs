@@ -1,5 +1,6 @@
 //! The one task that writes. What is asked for while it commits goes in its next commit.
 
+use std::collections::HashSet;
 use std::mem::take;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -10,7 +11,8 @@ use stepclock_resources::resource::host::Entry;
 
 use super::{Setback, Tenure};
 use crate::Error;
-use crate::store::{Batch, Cursor, Lease, News, Ruling, Wish};
+use crate::instance::{Instance, InstanceId};
+use crate::store::{Batch, Cursor, Lease, News, Ruling, StoreError, Wish};
 use crate::sync::lock;
 
 #[derive(Default)]
@@ -102,8 +104,32 @@ impl Tenure {
         }
     }
 
+    /// Whether a worker is handing the stack over.
+    pub(super) fn is_leaving(&self) -> bool {
+        (self.reception.seat.as_ref()).is_some_and(|seat| seat.is_leaving())
+    }
+
     /// Commits, and reads what others write, until the journal is closed and empty.
     pub(super) async fn keep_journal(
+        &self,
+        cx: &Cx,
+        lease: &Lease,
+        cursor: Cursor,
+        asked: &Watch<Asked>,
+    ) -> stepclock::Result<()> {
+        let writer = self.write_and_read(cx, lease, cursor, asked);
+        let Some(seat) = lease.seat.as_ref().filter(|seat| seat.post.is_none()) else {
+            return writer.await;
+        };
+        let keep = Box::pin(async {
+            // The writer hears how it ended.
+            let _ = seat.session.keep(cx, &self.engine.store).await;
+            future::pending().await
+        });
+        future::or(writer, keep).await
+    }
+
+    async fn write_and_read(
         &self,
         cx: &Cx,
         lease: &Lease,
@@ -111,14 +137,19 @@ impl Tenure {
         asked: &Watch<Asked>,
     ) -> stepclock::Result<()> {
         let store = &self.engine.store;
-        let mut writes = store.subscribe();
+        let (mut writes, mut anchors, mut commits) = (store.subscribe(lease), self.anchors(), 0);
+        let mut has_stopped = false;
         loop {
+            if let Some(seat) = lease.seat.as_ref().filter(|_| !has_stopped) {
+                seat.has_heard(cursor);
+                has_stopped = self.stop_if_told(seat.session.end(), asked);
+            }
             let bell = self.journal.bell.listen();
             let (batch, signals, receipt, is_closed) = {
                 let queue = &mut *lock(&self.journal.queue);
                 let receipt = take(&mut queue.receipt);
                 (
-                    queue.batch.take(),
+                    queue.batch.take().map(Box::new),
                     take(&mut queue.signals),
                     receipt,
                     queue.is_closed,
@@ -131,28 +162,31 @@ impl Tenure {
                 }
                 let rung = async { cx.wait(bell).await.map(|()| false) };
                 let changed = async { store.changed(cx, &mut writes).await.map(|()| true) };
-                has_news = future::or(changed, rung).await?;
+                has_news = future::or(changed, rung).await? && !self.is_leaving();
             }
 
             let mut verdict = Verdict::default();
             if let Some(mut batch) = batch {
                 has_news |= !batch.entries.is_empty();
-                batch.run = lock(&self.progress)
-                    .as_ref()
-                    .map_or(0, |progress| progress.run);
-                let committed = cx.io(store.backend().commit(lease, &batch)).await?;
-                verdict.is_committed = self.check(committed).is_some();
+                commits += 1;
+                batch.number = commits;
+                self.label(&mut batch, &mut anchors);
+                let committed = Box::pin(self.commit(cx, lease, &batch)).await;
+                verdict.is_committed = self.check(committed)?.is_some();
                 if verdict.is_committed {
-                    self.take_in(batch);
+                    self.take_in(*batch);
                 }
             }
             if !signals.is_empty() {
-                let taken = cx.io(store.backend().append(&signals)).await?;
-                verdict.taken = self.check(taken).unwrap_or_default();
+                verdict.taken = match cx.io(store.backend().append(&signals)).await? {
+                    // Their senders try again.
+                    Err(StoreError::Away { .. }) => Vec::new(),
+                    taken => self.check(taken.map_err(Error::Store))?.unwrap_or_default(),
+                };
             }
             if has_news {
-                let news = cx.io(store.backend().news(&lease.stack, cursor)).await?;
-                if let Some(news) = self.check(news) {
+                let news = store.persist(cx, || store.backend().news(&lease.stack, cursor));
+                if let Some(news) = self.check(Box::pin(news).await)? {
                     cursor = self.hear(news, asked);
                 }
             }
@@ -161,9 +195,68 @@ impl Tenure {
         }
     }
 
+    /// Halts the run if the lease has gone or is to go, and says whether it did.
+    fn stop_if_told(&self, end: Option<StoreError>, asked: &Watch<Asked>) -> bool {
+        match end {
+            Some(error) => drop(self.abort(error.into())),
+            None if self.is_leaving() => self.halt(|| "the stack is being handed over".into()),
+            None => return false,
+        }
+        asked.update(|_| {});
+        true
+    }
+
+    /// Every step begins with a commit. So by answering only while the lease is sure to stand,
+    /// this is what keeps a holder that cannot renew from beginning anything.
+    async fn commit(&self, cx: &Cx, lease: &Lease, batch: &Batch) -> Result<(), Error> {
+        let store = &self.engine.store;
+        if let Some(seat) = &lease.seat {
+            seat.session.assured(cx).await?;
+        }
+        (store.persist(cx, || store.backend().commit(lease, batch))).await?;
+        store.tell_followers();
+        match &lease.seat {
+            Some(seat) => seat.session.assured(cx).await,
+            None => Ok(()),
+        }
+    }
+
+    /// The instances that tie the stack to this machine.
+    fn anchors(&self) -> HashSet<InstanceId> {
+        let ledger = lock(&self.ledger);
+        let rows = ledger.iter().filter(|row| self.is_anchor(row));
+        rows.map(|row| row.id.clone()).collect()
+    }
+
+    fn is_anchor(&self, row: &Instance) -> bool {
+        let schema = || self.engine.types.schema(&row.type_name);
+        self.reception.seat.is_some() && schema().is_some_and(|schema| schema.is_host_bound())
+    }
+
+    /// Adds what the batch means for the stack as a whole.
+    fn label(&self, batch: &mut Batch, anchors: &mut HashSet<InstanceId>) {
+        batch.run = (lock(&self.progress).as_ref()).map_or(0, |progress| progress.run);
+        let Some(cluster) = self.engine.store.backend().cluster() else {
+            return;
+        };
+        let was_tied = !anchors.is_empty();
+        for (id, row) in &batch.instances {
+            match row.as_ref().is_some_and(|row| self.is_anchor(row)) {
+                true => anchors.insert(id.clone()),
+                false => anchors.remove(id),
+            };
+        }
+        if was_tied == anchors.is_empty() {
+            batch.home = Some((!was_tied).then(|| cluster.home().clone()));
+        }
+    }
+
     /// After a failed write, what is stored is in doubt. So the tenure ends, and the next reads it.
-    fn check<T>(&self, result: Result<T, impl Into<Error>>) -> Option<T> {
-        result.map_err(|error| self.abort(error.into())).ok()
+    fn check<T>(&self, result: Result<T, Error>) -> stepclock::Result<Option<T>> {
+        match result {
+            Err(Error::Interrupted(interrupt)) => Err(interrupt),
+            result => Ok(result.map_err(|error| self.abort(error)).ok()),
+        }
     }
 
     fn take_in(&self, batch: Batch) {

@@ -1,7 +1,7 @@
 //! The stack's listener, which is bound only once there is a handle.
 
 use std::convert::Infallible;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use stepclock::{Cx, Watch};
 use stepclock_resources::resource::host::Entry;
@@ -11,10 +11,11 @@ use super::{Setback, Tenure};
 use crate::Error;
 use crate::listen::Listen;
 use crate::mailroom::NO_LISTENER;
-use crate::store::{Endpoint, Store};
+use crate::store::{Endpoint, Lease, Seat, Store};
 use crate::sync::lock;
 
 pub(super) struct Reception {
+    pub(super) seat: Option<Arc<Seat>>,
     options: Option<Listen>,
     /// Where the listener is, or was last.
     endpoint: Mutex<Option<Endpoint>>,
@@ -23,9 +24,20 @@ pub(super) struct Reception {
 }
 
 impl Reception {
-    pub(super) fn new(options: Option<Listen>, last: Option<Endpoint>) -> Self {
+    pub(super) fn new(options: Option<Listen>, mut last: Option<Endpoint>, lease: &Lease) -> Self {
+        let post = lease.seat.as_ref().and_then(|seat| seat.post.as_ref());
+        if let Some(post) = post {
+            // Any worker answers for any stack, so URLs that have been given out can stand.
+            let standing = last.filter(|last| last.bound.is_none());
+            last = standing.or(Some(Endpoint {
+                options: Listen::default(),
+                bound: None,
+                prefix: post.prefix.clone(),
+            }));
+        }
         Self {
-            options,
+            seat: lease.seat.clone(),
+            options: options.filter(|_| post.is_none()),
             endpoint: Mutex::new(last),
             listener: Watch::empty(),
             binding: async_lock::Mutex::new(()),
@@ -44,14 +56,14 @@ impl Reception {
             let last = self.endpoint();
             let last = last.filter(|last| last.options.address == options.address);
             let mut exact = options.clone();
-            exact.address = last.map(|last| last.bound.to_string()).or(exact.address);
+            exact.address = (last.and_then(|last| Some(last.bound?.to_string()))).or(exact.address);
             let listener = store.offload(cx, move || exact.bind()).await?;
             let listener = listener.map_err(Error::Listen)?;
             let sample = token.parse().map(|token| listener.url(&token));
             let sample = sample.map_err(|error| Error::Refused(format!("{error}")))?;
             *lock(&self.endpoint) = Some(Endpoint {
                 options: options.clone(),
-                bound: listener.local_addr(),
+                bound: Some(listener.local_addr()),
                 prefix: sample.trim_end_matches(token).to_owned(),
             });
             self.listener.set(listener);
@@ -64,7 +76,7 @@ impl Tenure {
     /// Serves from when the listener is bound, until it is interrupted.
     pub(super) async fn receive(&self, cx: &Cx) -> Result<Infallible, Setback> {
         let listener = self.reception.listener.reader().changed(cx).await?;
-        Ok(listener.serve(cx, self).await?)
+        Ok(Box::pin(listener.serve(cx, self)).await?)
     }
 }
 
@@ -75,6 +87,10 @@ impl Inbox for Tenure {
 
     async fn deliver(&self, token: &Token, signal: Signal) -> Result<(), InboxError> {
         self.mailroom.admit(token)?;
+        let seat = self.reception.seat.as_ref();
+        if seat.is_some_and(|seat| seat.session.trouble().is_some()) {
+            return Err(InboxError::Unavailable);
+        }
         let (token, entry) = (token.reveal().to_owned(), Entry::Signal(signal));
         match self.journal.append(token, entry).await {
             Some(true) => Ok(()),

@@ -1,7 +1,7 @@
 //! How a store fails.
 
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 /// The state could not be read or written. Whatever was stored before is as it was.
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
@@ -9,32 +9,29 @@ use std::path::{Path, PathBuf};
 pub enum StoreError {
     /// There is no room to write.
     #[error(
-        "cannot write {}: the disk is full; what was stored is intact, so make room and run again",
-        .0.display()
+        "cannot write {0}: the disk is full; what was stored is intact, so make room and run again"
     )]
-    Full(PathBuf),
-    /// The file does not hold a whole state.
+    Full(String),
+    /// The database does not hold a whole state.
     #[error(
-        "the state in {} is corrupt ({detail}); restore it from a backup, \
-         or move it away to start afresh, which forgets its resources",
-        path.display()
+        "the state in {place} is corrupt ({detail}); restore it from a backup, \
+         or move it away to start afresh, which forgets its resources"
     )]
     #[non_exhaustive]
     Corrupt {
-        /// The file.
-        path: PathBuf,
+        /// The file, or the URL without its password.
+        place: String,
         /// What is wrong with it.
         detail: String,
     },
     /// A later version wrote it.
     #[error(
-        "the state in {} has format {found}, and this version reads up to {known}; upgrade stepclock",
-        path.display()
+        "the state in {place} has format {found}, and this version reads up to {known}; upgrade stepclock"
     )]
     #[non_exhaustive]
     Newer {
-        /// The file.
-        path: PathBuf,
+        /// The file, or the URL without its password.
+        place: String,
         /// Its format.
         found: i64,
         /// The latest that this version reads.
@@ -43,12 +40,24 @@ pub enum StoreError {
     /// The stack has a newer holder, so this one may write no more.
     #[error("another process has taken over the stack")]
     Fenced,
+    /// The URL of the database is wrong. The message does not quote it.
+    #[error("cannot use that database URL: {0}")]
+    Url(String),
+    /// The database's server cannot be reached just now. A write may have taken effect.
+    #[error("cannot reach {place}: {detail}")]
+    #[non_exhaustive]
+    Away {
+        /// The URL without its password.
+        place: String,
+        /// What the system or the server said.
+        detail: String,
+    },
     /// Anything else.
-    #[error("cannot use {}: {detail}", path.display())]
+    #[error("cannot use {place}: {detail}")]
     #[non_exhaustive]
     Unusable {
-        /// The file or folder.
-        path: PathBuf,
+        /// The file, the folder, or the URL without its password.
+        place: String,
         /// What the system said.
         detail: String,
     },
@@ -57,9 +66,11 @@ pub enum StoreError {
 impl StoreError {
     pub(crate) fn io(path: &Path, error: &io::Error) -> Self {
         match error.kind() {
-            ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Self::Full(path.to_owned()),
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
+                Self::Full(path.display().to_string())
+            }
             _ => Self::Unusable {
-                path: path.to_owned(),
+                place: path.display().to_string(),
                 detail: error.to_string(),
             },
         }

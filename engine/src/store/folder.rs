@@ -1,7 +1,7 @@
 //! The files of a state folder. What touches the disk here blocks.
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,7 +9,8 @@ use std::sync::Arc;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use stepclock_resources::resource::LogFile;
 
-use super::StoreError;
+use super::records::host_name;
+use super::{Home, StoreError};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
@@ -17,7 +18,15 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 const MAX_NAME_BYTES: usize = 200;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Folder(Arc<Path>);
+pub(crate) struct Folder(Arc<Path>, Kind);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    /// It has the SQLite database.
+    Whole,
+    /// It has what one machine keeps of a database that is elsewhere.
+    ForDatabase,
+}
 
 /// The right to set a store up. Other processes wait for it.
 pub(super) struct Setup {
@@ -30,12 +39,68 @@ pub(super) struct Setup {
 impl Folder {
     pub(super) fn new(path: &Path) -> Result<Self, StoreError> {
         let absolute = std::path::absolute(path).map_err(|error| StoreError::io(path, &error))?;
-        Ok(Self(absolute.into()))
+        Ok(Self(absolute.into(), Kind::Whole))
     }
 
-    /// The folder that holds this one.
+    /// Makes this machine's folder for a database, under `root`. Gives the name by which the
+    /// database knows it as well.
+    pub(super) fn for_database(root: &Path, identity: &str) -> Result<(Self, Home), StoreError> {
+        let folder = Self(
+            Self::new(&root.join(file_name(identity)))?.0,
+            Kind::ForDatabase,
+        );
+        make_private(&folder.0)?;
+        let path = folder.0.join("home");
+        let read_or_make = || {
+            let mut file = open_private(&path)?;
+            file.lock()?;
+            if file.metadata()?.len() == 0 {
+                file.write_all(random_name()?.as_bytes())?;
+                file.sync_all()?;
+            }
+            file.unlock()?;
+            fs::read_to_string(&path)
+        };
+        let id = read_or_make().map_err(|error| StoreError::io(&path, &error))?;
+        let host = host_name();
+        Ok((folder, Home { id, host }))
+    }
+
+    pub(super) fn is_for_database(&self) -> bool {
+        self.1 == Kind::ForDatabase
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// The folder that holds this one, if the two can be moved together.
     pub(crate) fn parent(&self) -> Option<&Path> {
-        self.0.parent()
+        self.0.parent().filter(|_| self.1 == Kind::Whole)
+    }
+
+    pub(super) fn bell(&self, name: &str) -> PathBuf {
+        self.0.join(format!("state.db-{name}"))
+    }
+
+    pub(super) fn make_workplace(&self, stack: &str) -> Result<PathBuf, StoreError> {
+        let path = self.0.join("stacks").join(file_name(stack));
+        make_private(&path).map(|()| path)
+    }
+
+    /// Gives a new session its name, and a lock that shows that its process lives.
+    pub(super) fn lock_session(&self) -> Result<(String, SessionLock), StoreError> {
+        let id = random_name().map_err(|error| StoreError::io(&self.0, &error))?;
+        let lock = SessionLock {
+            _lock: self.try_lock(&id)?.ok_or(StoreError::Fenced)?,
+            path: self.0.join("locks").join(&id),
+        };
+        Ok((id, lock))
+    }
+
+    pub(super) fn remove_lock(&self, session: &str) {
+        // One that stays is an empty file that nothing looks at.
+        let _ = fs::remove_file(self.0.join("locks").join(file_name(session)));
     }
 
     pub(super) fn database(&self) -> PathBuf {
@@ -150,12 +215,29 @@ impl Drop for StackLock {
     }
 }
 
+pub(super) struct SessionLock {
+    _lock: StackLock,
+    path: PathBuf,
+}
+
+impl Drop for SessionLock {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+fn random_name() -> io::Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
+}
+
 fn make_private(folder: &Path) -> Result<(), StoreError> {
     let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
     made.map_err(|error| StoreError::io(folder, &error))
 }
 
-fn open_private(path: &Path) -> io::Result<File> {
+pub(super) fn open_private(path: &Path) -> io::Result<File> {
     let mut options = OpenOptions::new();
     options.create(true).append(true).mode(0o600).open(path)
 }

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, Weak};
 use stepclock_resources::resource::host::Entry;
 
 use super::{
-    Answer, Backend, Batch, Cursor, HandleRow, Holder, Lease, News, Notes, Progress, Ruling,
-    StoreError, Stored, Wish,
+    Answer, Backend, Batch, Cursor, HandleRow, Holder, Home, Lease, Listed, News, Notes, Progress,
+    Ruling, StoreError, Stored, Wish,
 };
 use crate::event::Event;
 use crate::instance::InstanceId;
@@ -29,6 +29,10 @@ struct Stack {
     wish: Option<Wish>,
     wish_version: i64,
     fence: i64,
+    commits: i64,
+    /// The version of a wish that workers have yet to fulfil.
+    due: Option<i64>,
+    home: Option<Home>,
     holder: Option<(Holder, Weak<()>)>,
     progress: Option<Progress>,
     notes: Notes,
@@ -76,6 +80,14 @@ impl Tables {
         let stack = self.stacks.get_mut(&lease.stack);
         let stack = stack.filter(|stack| stack.fence == lease.fence);
         let stack = stack.ok_or(StoreError::Fenced)?;
+        if batch.number <= stack.commits {
+            return Ok(());
+        }
+        stack.commits = batch.number;
+        stack.due = stack.due.filter(|&due| Some(due) > batch.fulfils);
+        if let Some(home) = &batch.home {
+            stack.home.clone_from(home);
+        }
         for (id, row) in &batch.instances {
             stack.instances.set(id, row.clone());
         }
@@ -119,6 +131,8 @@ impl Backend for Memory {
                 owner: owner.clone().ok(),
             })),
             notes: stack.notes.clone(),
+            is_due: stack.due.is_some(),
+            home: stack.home.clone(),
         })
     }
 
@@ -139,18 +153,38 @@ impl Backend for Memory {
         })
     }
 
-    fn timeline<'a>(&'a self, stack: &'a str, run: i64) -> Answer<'a, Vec<Event>> {
+    fn timeline_from<'a>(
+        &'a self,
+        stack: &'a str,
+        run: i64,
+        skip: usize,
+    ) -> Answer<'a, Vec<Event>> {
         self.with(stack, move |stack| {
-            stack.events.get(&run).cloned().unwrap_or_default()
+            let events = stack.events.get(&run).and_then(|all| all.get(skip..));
+            events.unwrap_or_default().to_vec()
+        })
+    }
+
+    fn list(&self) -> Answer<'_, Vec<Listed>> {
+        Box::pin(async {
+            let tables = lock(&self.0);
+            let all = tables.stacks.iter().map(|(name, stack)| Listed {
+                name: name.clone(),
+                progress: stack.progress.clone(),
+                is_due: stack.due.is_some(),
+                home: stack.home.clone(),
+            });
+            Ok(all
+                .filter(|one| one.is_due || one.progress.is_some())
+                .collect())
         })
     }
 
     fn wish<'a>(&'a self, stack: &'a str, wish: &'a Wish) -> Answer<'a, i64> {
         self.with(stack, move |stack| {
-            if stack.wish.as_ref() != Some(wish) {
-                stack.wish = Some(wish.clone());
-                stack.wish_version += 1;
-            }
+            stack.wish = Some(wish.clone());
+            stack.wish_version += 1;
+            stack.due = wish.on_workers.then_some(stack.wish_version);
             stack.wish_version
         })
     }
@@ -176,12 +210,8 @@ impl Backend for Memory {
             }
             let life = Arc::new(());
             stack.holder = Some((me.clone(), Arc::downgrade(&life)));
-            stack.fence += 1;
-            Ok(Lease {
-                stack: name.to_owned(),
-                fence: stack.fence,
-                _proof_of_life: Box::new(life),
-            })
+            (stack.fence, stack.commits) = (stack.fence + 1, 0);
+            Ok(Lease::new(name, stack.fence, life))
         })
     }
 
@@ -193,8 +223,7 @@ impl Backend for Memory {
         Box::pin(async move { lock(&self.0).commit(lease, batch) })
     }
 
-    fn release(&self, lease: Lease) -> Answer<'_, ()> {
-        drop(lease);
+    fn release<'a>(&'a self, _: &'a Lease) -> Answer<'a, ()> {
         Box::pin(async { Ok(()) })
     }
 }

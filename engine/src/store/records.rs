@@ -13,6 +13,8 @@ use stepclock_resources::resource::Map;
 use stepclock_resources::resource::host::Entry;
 use stepclock_resources::text::printable;
 
+use super::Seat;
+use crate::course::Course;
 use crate::event::Event;
 use crate::instance::{Instance, InstanceId, Resolution};
 use crate::listen::Listen;
@@ -27,6 +29,9 @@ pub(crate) struct Wish {
     /// None is `down`.
     pub(crate) up: Option<Wanted>,
     pub(crate) pace: Pace,
+    /// Whether a worker is to take the stack if nobody holds it.
+    #[serde(default)]
+    pub(crate) on_workers: bool,
 }
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -43,11 +48,15 @@ pub(crate) struct Ruling {
     /// The key of the attempt that it is about, so that it cannot land on a later one.
     pub(crate) key: Option<String>,
     pub(crate) resolution: Resolution,
+    /// Whether it is a `restart`, which is about the instance as it then is.
+    #[serde(default)]
+    pub(crate) is_restart: bool,
 }
 
 impl Ruling {
     pub(crate) fn is_about(&self, row: &Instance) -> bool {
-        !row.status.is_complete() && self.key.as_ref() == row.intent.as_ref().map(|i| &i.key)
+        let is_open = !row.status.is_complete() || self.resolution == Resolution::Forget;
+        !self.is_restart && is_open && self.key.as_ref() == row.intent.as_ref().map(|i| &i.key)
     }
 }
 
@@ -64,13 +73,19 @@ pub(crate) struct Progress {
     pub(crate) endpoint: Option<Endpoint>,
     /// Secrets that logs may hold and no instance does, oldest first.
     pub(crate) secrets: Vec<String>,
+    /// The version of the latest wish that has been taken up.
+    #[serde(default)]
+    pub(crate) wish: i64,
+    #[serde(default)]
+    pub(crate) course: Course,
 }
 
 /// Where the listener was.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub(crate) struct Endpoint {
     pub(crate) options: Listen,
-    pub(crate) bound: SocketAddr,
+    /// None if it is the workers that listen.
+    pub(crate) bound: Option<SocketAddr>,
     /// A handle's URL, less its token.
     pub(crate) prefix: String,
 }
@@ -81,15 +96,41 @@ pub struct Holder {
     host: String,
     pid: u32,
     pub(crate) since: Timestamp,
+    #[serde(default)]
+    pub(crate) role: Role,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Role {
+    #[default]
+    OneShot,
+    Supervisor,
+    Worker,
+}
+
+pub(super) fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
 }
 
 impl Holder {
     pub(crate) fn this_process(cx: &Cx) -> Self {
         Self {
-            host: rustix::system::uname().nodename().to_string_lossy().into(),
+            host: host_name(),
             pid: std::process::id(),
             since: Timestamp::now(cx),
+            role: Role::OneShot,
         }
+    }
+
+    /// Whether it takes wishes from others.
+    pub(crate) fn stays(&self) -> bool {
+        self.role != Role::OneShot
+    }
+
+    /// Whether it is one of the workers of a shared database.
+    pub fn is_worker(&self) -> bool {
+        self.role == Role::Worker
     }
 
     /// The name of its machine.
@@ -110,8 +151,13 @@ impl Holder {
 
 impl fmt::Display for Holder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { host, pid, since } = self;
-        write!(f, "process {pid} on {} since {since}", printable(host))
+        let (host, pid, since) = (printable(&self.host), self.pid, self.since);
+        let what = if self.is_worker() {
+            "worker"
+        } else {
+            "process"
+        };
+        write!(f, "{what} {pid} on {host} since {since}")
     }
 }
 
@@ -120,7 +166,37 @@ pub(crate) struct Lease {
     pub(crate) stack: String,
     /// Higher for each new holder. A commit under an older one is refused.
     pub(crate) fence: i64,
+    /// A lease that has to be renewed has one.
+    pub(crate) seat: Option<Arc<Seat>>,
     pub(super) _proof_of_life: Box<dyn Send + Sync>,
+}
+
+impl Lease {
+    pub(crate) fn new(stack: &str, fence: i64, proof_of_life: impl Send + Sync + 'static) -> Self {
+        Self {
+            stack: stack.to_owned(),
+            fence,
+            seat: None,
+            _proof_of_life: Box::new(proof_of_life),
+        }
+    }
+}
+
+/// The machine that has a stack's services and files.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Home {
+    /// That of its folder, which has the records of their keepers.
+    pub(crate) id: String,
+    pub(crate) host: String,
+}
+
+/// A stack among all.
+#[derive(Debug)]
+pub(crate) struct Listed {
+    pub(crate) name: String,
+    pub(crate) progress: Option<Progress>,
+    pub(crate) is_due: bool,
+    pub(crate) home: Option<Home>,
 }
 
 /// What each running action last said, by path.
@@ -129,6 +205,8 @@ pub(crate) type Notes = BTreeMap<String, String>;
 /// Changes that are committed together, or not at all.
 #[derive(Debug, Default)]
 pub(crate) struct Batch {
+    /// Which of its lease's commits this is, from 1.
+    pub(crate) number: i64,
     /// The run that they belong to.
     pub(crate) run: i64,
     /// None removes it.
@@ -144,6 +222,10 @@ pub(crate) struct Batch {
     pub(crate) ruled: Vec<i64>,
     /// Drops the events of this run and those before it, and the handles that they closed.
     pub(crate) forget_run: Option<i64>,
+    /// The version of a wish that leaves workers nothing more to do.
+    pub(crate) fulfils: Option<i64>,
+    /// A change of home. The inner none lets any machine have the stack.
+    pub(crate) home: Option<Option<Home>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -160,6 +242,9 @@ pub(crate) struct Stored {
     pub(crate) instances: Vec<Instance>,
     pub(crate) handles: Vec<HandleRow>,
     pub(crate) notes: Notes,
+    /// Whether workers have a wish to fulfil.
+    pub(crate) is_due: bool,
+    pub(crate) home: Option<Home>,
 }
 
 /// How much of the news a reader has had.

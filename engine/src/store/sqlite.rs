@@ -3,10 +3,7 @@
 //! Every process that shares one is on the same machine. So a lease is a lock on a file, which the
 //! system lets go the moment its holder dies, and which needs no renewing.
 
-mod fault;
 mod migrate;
-mod read;
-mod write;
 
 use std::time::Duration;
 
@@ -14,19 +11,23 @@ use async_lock::Mutex;
 use blocking::unblock;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection, SqliteConnection};
-use stepclock_resources::resource::host::Entry;
 
-use self::fault::Fault;
-use super::{
-    Answer, Backend, Batch, Cursor, Folder, Holder, Lease, News, Ruling, StoreError, Stored, Wish,
-};
-use crate::event::Event;
+use super::sql::{self, Database, Fault, Reader, Row, Statement, decode, encode};
+use super::{Folder, Holder, Lease, StoreError};
 
 /// A transaction that only later turns to writing fails at once if another got there first. One
 /// that says so from the start waits its turn.
 const WRITE: &str = "BEGIN IMMEDIATE";
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// SQLite's primary result codes, which are the low byte of the extended ones.
+const CORRUPT: i32 = 11;
+const FULL: i32 = 13;
+const NOT_A_DATABASE: i32 = 26;
+
+/// The extended codes for a failed write, and for failing to grow the log's index.
+const WRITE_ERRORS: [i32; 2] = [778, 4874];
 
 pub(super) struct Sqlite {
     folder: Folder,
@@ -36,16 +37,8 @@ pub(super) struct Sqlite {
 impl Sqlite {
     pub(super) async fn open(folder: Folder) -> Result<Self, StoreError> {
         let connection = connect(&folder).await;
-        let connection = connection.map_err(|fault| fault.in_file(folder.database()))?;
-        let connection = Mutex::new(connection);
+        let connection = Mutex::new(connection.map_err(|fault| explain(fault, &folder))?);
         Ok(Self { folder, connection })
-    }
-
-    fn answer<'a, T>(
-        &'a self,
-        work: impl Future<Output = Result<T, Fault>> + Send + 'a,
-    ) -> Answer<'a, T> {
-        Box::pin(async { (work.await).map_err(|fault| fault.in_file(self.folder.database())) })
     }
 
     /// The connection, outside any transaction.
@@ -61,25 +54,6 @@ impl Sqlite {
             *db = options(&self.folder).connect().await?;
         }
         Ok(db)
-    }
-
-    /// Holding the write lock meanwhile, so that whoever has the file's lock is in the table.
-    async fn try_take(&self, stack: &str, me: &Holder) -> Result<Result<Lease, Holder>, Fault> {
-        let mut db = self.db().await?;
-        let mut tx = db.begin_with(WRITE).await?;
-        let (folder, name) = (self.folder.clone(), stack.to_owned());
-        let taken = match unblock(move || folder.try_lock(&name)).await? {
-            Some(lock) => Ok(Lease {
-                stack: stack.to_owned(),
-                fence: write::hold(&mut tx, stack, me).await?,
-                _proof_of_life: Box::new(lock),
-            }),
-            None => Err(read::holder(&mut tx, stack)
-                .await?
-                .ok_or(StoreError::Fenced)?),
-        };
-        tx.commit().await?;
-        Ok(taken)
     }
 }
 
@@ -109,56 +83,96 @@ async fn connect(folder: &Folder) -> Result<SqliteConnection, Fault> {
     Ok(db)
 }
 
-impl Backend for Sqlite {
-    fn load<'a>(&'a self, stack: &'a str) -> Answer<'a, Stored> {
-        self.answer(async move { read::load(&mut *self.db().await?, stack).await })
+async fn run(db: &mut SqliteConnection, sql: Statement, reader: Reader<'_>) -> Result<bool, Fault> {
+    sql::run::<sqlx::Sqlite>(db, sql, reader).await
+}
+
+/// Whoever took the stack last, alive or not.
+async fn last_holder(db: &mut SqliteConnection, stack: &str) -> Result<Option<Holder>, Fault> {
+    let mut holder = None;
+    let mut read = |row: &dyn Row| decode(row.text(0)?).map(|last| holder = last);
+    let query = Statement::new("SELECT holder FROM stacks WHERE name = ?").bind(stack);
+    run(db, query, &mut read).await?;
+    Ok(holder)
+}
+
+fn explain(fault: Fault, folder: &Folder) -> StoreError {
+    let place = folder.database().display().to_string();
+    fault.at(place, |error, place, mut detail| {
+        let code = (error.as_database_error()).and_then(|error| error.code()?.parse::<i32>().ok());
+        if code.is_some_and(|code| WRITE_ERRORS.contains(&code)) {
+            detail += "; the disk may be full, or a quota or a limit on file size reached";
+        }
+        match code.map(|code| code & 0xff) {
+            Some(FULL) => StoreError::Full(place),
+            Some(CORRUPT | NOT_A_DATABASE) => StoreError::Corrupt { place, detail },
+            _ => StoreError::Unusable { place, detail },
+        }
+    })
+}
+
+impl Database for Sqlite {
+    async fn each(&self, statement: Statement, reader: Reader<'_>) -> Result<(), Fault> {
+        let mut db = self.db().await?;
+        run(&mut db, statement, reader).await.map(drop)
     }
 
-    fn news<'a>(&'a self, stack: &'a str, since: Cursor) -> Answer<'a, News> {
-        self.answer(async move { read::news(&mut *self.db().await?, stack, since).await })
-    }
-
-    fn timeline<'a>(&'a self, stack: &'a str, run: i64) -> Answer<'a, Vec<Event>> {
-        self.answer(async move { read::timeline(&mut *self.db().await?, stack, run).await })
-    }
-
-    fn wish<'a>(&'a self, stack: &'a str, wish: &'a Wish) -> Answer<'a, i64> {
-        self.answer(async move { write::wish(&mut *self.db().await?, stack, wish).await })
-    }
-
-    fn rule<'a>(&'a self, stack: &'a str, ruling: &'a Ruling) -> Answer<'a, ()> {
-        self.answer(async move { write::rule(&mut *self.db().await?, stack, ruling).await })
-    }
-
-    fn append<'a>(&'a self, entries: &'a [(String, Entry)]) -> Answer<'a, Vec<bool>> {
-        self.answer(async move { write::append(&mut *self.db().await?, entries).await })
-    }
-
-    fn take<'a>(&'a self, stack: &'a str, me: &'a Holder) -> Answer<'a, Result<Lease, Holder>> {
-        self.answer(self.try_take(stack, me))
-    }
-
-    fn holder<'a>(&'a self, stack: &'a str) -> Answer<'a, Option<Holder>> {
-        self.answer(async move {
-            let (folder, name) = (self.folder.clone(), stack.to_owned());
-            match unblock(move || folder.is_locked(&name)).await? {
-                true => read::holder(&mut *self.db().await?, stack).await,
-                false => Ok(None),
+    async fn transact(
+        &self,
+        guard: Statement,
+        rest: Vec<Statement>,
+        _: bool,
+    ) -> Result<bool, Fault> {
+        let mut db = self.db().await?;
+        let mut tx = db.begin_with(WRITE).await?;
+        let has_passed = run(&mut tx, guard, &mut |_| Ok(())).await?;
+        if has_passed {
+            for statement in rest {
+                run(&mut tx, statement, &mut |_| Ok(())).await?;
             }
-        })
+        }
+        tx.commit().await?;
+        Ok(has_passed)
     }
 
-    fn commit<'a>(&'a self, lease: &'a Lease, batch: &'a Batch) -> Answer<'a, ()> {
-        self.answer(async move { write::commit(&mut *self.db().await?, lease, batch).await })
+    fn explain(&self, fault: Fault) -> StoreError {
+        explain(fault, &self.folder)
+    }
+
+    /// Holding the write lock meanwhile, so that whoever has the file's lock is in the table.
+    async fn try_take(&self, stack: &str, me: &Holder) -> Result<Result<Lease, Holder>, Fault> {
+        let mut db = self.db().await?;
+        let mut tx = db.begin_with(WRITE).await?;
+        let (folder, name) = (self.folder.clone(), stack.to_owned());
+        let taken = match unblock(move || folder.try_lock(&name)).await? {
+            Some(lock) => {
+                let sql = "INSERT INTO stacks (name, fence, holder) VALUES (?, 1, ?)
+                    ON CONFLICT (name) DO UPDATE
+                    SET fence = fence + 1, holder = excluded.holder, commits = 0 RETURNING fence";
+                let (hold, mut fence) = (Statement::new(sql).bind(stack).bind(encode(me)?), 0);
+                run(&mut tx, hold, &mut |row| {
+                    row.integer(0).map(|new| fence = new)
+                })
+                .await?;
+                Ok(Lease::new(stack, fence, lock))
+            }
+            None => Err((last_holder(&mut tx, stack).await?).ok_or(StoreError::Fenced)?),
+        };
+        tx.commit().await?;
+        Ok(taken)
+    }
+
+    async fn living_holder(&self, stack: &str) -> Result<Option<Holder>, Fault> {
+        let (folder, name) = (self.folder.clone(), stack.to_owned());
+        match unblock(move || folder.is_locked(&name)).await? {
+            true => last_holder(&mut *self.db().await?, stack).await,
+            false => Ok(None),
+        }
     }
 
     /// Folds the write-ahead log into the database, so that a copy of that one file is whole.
-    fn release(&self, lease: Lease) -> Answer<'_, ()> {
-        self.answer(async move {
-            let fold = sqlx::query("PRAGMA wal_checkpoint(TRUNCATE)");
-            fold.execute(&mut *self.db().await?).await?;
-            drop(lease);
-            Ok(())
-        })
+    async fn let_go(&self, _: &Lease) -> Result<(), Fault> {
+        let fold = Statement::new("PRAGMA wal_checkpoint(TRUNCATE)");
+        self.each(fold, &mut |_| Ok(())).await
     }
 }

@@ -2,6 +2,8 @@
 
 mod contract;
 mod format;
+#[path = "../../tests/postgres/server.rs"]
+mod server;
 mod writes;
 
 use std::path::Path;
@@ -10,12 +12,18 @@ use futures_lite::future::block_on;
 use stepclock::{FakeClock, TaskRunner};
 use stepclock_resources::resource::Types;
 
-use super::{Folder, Sqlite, StoreError};
+use super::{Folder, Postgres, Sqlite, StoreError};
 use crate::stack::{Sources, Stack};
 use crate::{Engine, Error, Summary, Up};
 
 fn sqlite(folder: &Path) -> Result<Sqlite, StoreError> {
     block_on(Sqlite::open(Folder::new(folder)?))
+}
+
+/// `folder` is the machine that it is on.
+fn postgres(url: &str, folder: &Path) -> Postgres {
+    let (options, _) = Postgres::locate(url).unwrap();
+    block_on(Postgres::open(options, folder.to_owned())).unwrap()
 }
 
 fn stack(text: &str, types: &Types) -> Up {

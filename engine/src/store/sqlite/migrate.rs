@@ -1,24 +1,26 @@
 //! Checking a database, and bringing it to the current format.
 
-use sqlx::{Connection, SqliteConnection, query, query_scalar, raw_sql};
+use sqlx::{AssertSqlSafe, Connection, SqliteConnection, query, query_scalar, raw_sql};
 
 use super::WRITE;
-use super::fault::Fault;
+use crate::store::sql::{FORMAT, Fault, migration};
 use crate::store::{Folder, StoreError};
-
-/// Each leads from one format to the next. One that has been released never changes.
-const MIGRATIONS: [&str; 1] = [include_str!("1.sql")];
 
 pub(super) async fn migrate(
     db: &mut SqliteConnection,
     folder: &Folder,
     was_set_up: bool,
 ) -> Result<(), Fault> {
-    let known = MIGRATIONS.len() as i64;
+    let known = FORMAT;
     let found = format(db).await?;
     if found > known {
-        let path = folder.database();
-        return Err(StoreError::Newer { path, found, known }.into());
+        let place = folder.database().display().to_string();
+        return Err(StoreError::Newer {
+            place,
+            found,
+            known,
+        }
+        .into());
     }
     if found < 0 || (found == 0 && was_set_up) {
         return Err(Fault::Corrupt("its tables are gone".into()));
@@ -37,13 +39,8 @@ pub(super) async fn migrate(
 
     query("PRAGMA journal_mode = WAL").execute(&mut *db).await?;
     let mut tx = db.begin_with(WRITE).await?;
-    let table = "CREATE TABLE IF NOT EXISTS format (version BIGINT NOT NULL)";
-    query(table).execute(&mut *tx).await?;
-    for migration in &MIGRATIONS[found as usize..] {
-        raw_sql(*migration).execute(&mut *tx).await?;
-    }
-    let stamp = query("INSERT INTO format VALUES ($1)").bind(known);
-    stamp.execute(&mut *tx).await?;
+    let script = migration(found as usize, "INTEGER PRIMARY KEY AUTOINCREMENT", [""]);
+    raw_sql(AssertSqlSafe(script)).execute(&mut *tx).await?;
     Ok(tx.commit().await?)
 }
 

@@ -1,4 +1,4 @@
-INSERT INTO stacks VALUES ('default', 1, '{"host":"here","pid":1,"since":0}');
+INSERT INTO stacks (name, fence, holder) VALUES ('default', 1, '{"host":"here","pid":1,"since":0}');
 INSERT INTO progress VALUES ('default', '{"run":1,"status":"CREATE_INTERRUPTED","reason":"",
     "outputs":{},"directory":"/stack","secrets":[],"endpoint":{"bound":"127.0.0.1:1",
     "options":{"address":null,"advertise":null,"tls":null},"prefix":"http://127.0.0.1:1/v1/signal/"}}');

@@ -14,8 +14,8 @@ use super::{group, stack, up};
 use crate::event::Event;
 use crate::request::Remembered;
 use crate::store::{
-    Answer, Backend, Batch, Cursor, Holder, Lease, Memory, News, Ruling, Store, StoreError, Stored,
-    Wanted, Wish,
+    Answer, Backend, Batch, Cursor, Holder, Lease, Listed, Memory, News, Ruling, Store, StoreError,
+    Stored, Wanted, Wish,
 };
 use crate::sync::lock;
 use crate::{Engine, Error, RunOutcome};
@@ -44,13 +44,14 @@ impl Backend for Arc<Spy> {
     forward! {
         load(stack: &'a str) -> Stored;
         news(stack: &'a str, since: Cursor) -> News;
-        timeline(stack: &'a str, run: i64) -> Vec<Event>;
+        timeline_from(stack: &'a str, run: i64, skip: usize) -> Vec<Event>;
+        list() -> Vec<Listed>;
         wish(stack: &'a str, wish: &'a Wish) -> i64;
         rule(stack: &'a str, ruling: &'a Ruling) -> ();
         append(entries: &'a [(String, Entry)]) -> Vec<bool>;
         take(stack: &'a str, me: &'a Holder) -> Result<Lease, Holder>;
         holder(stack: &'a str) -> Option<Holder>;
-        release(lease: Lease) -> ();
+        release(lease: &'a Lease) -> ();
     }
 
     fn commit<'a>(&'a self, lease: &'a Lease, batch: &'a Batch) -> Answer<'a, ()> {

@@ -1,0 +1,91 @@
+//! A few connections, made when they are needed.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Mutex;
+
+use async_lock::{Semaphore, SemaphoreGuard};
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{ConnectOptions, PgConnection};
+
+use crate::store::sql::{self, Fault, Reader, Statement};
+use crate::sync::lock;
+
+pub(super) struct Lane {
+    options: PgConnectOptions,
+    turns: Semaphore,
+    idle: Mutex<Vec<PgConnection>>,
+}
+
+/// A connection in use. Unless it is given back it is closed, which ends its transaction.
+pub(super) struct Line<'a> {
+    lane: &'a Lane,
+    connection: PgConnection,
+    _turn: SemaphoreGuard<'a>,
+}
+
+impl Lane {
+    pub(super) fn new(options: &PgConnectOptions, connections: usize) -> Self {
+        Self {
+            options: options.clone(),
+            turns: Semaphore::new(connections),
+            idle: Mutex::default(),
+        }
+    }
+
+    pub(super) async fn line(&self) -> Result<Line<'_>, Fault> {
+        let turn = self.turns.acquire().await;
+        let idle = lock(&self.idle).pop();
+        let connection = match idle {
+            Some(connection) => connection,
+            None => Box::pin(self.options.connect()).await?,
+        };
+        Ok(Line {
+            lane: self,
+            connection,
+            _turn: turn,
+        })
+    }
+
+    pub(super) async fn run(
+        &self,
+        statement: Statement,
+        reader: Reader<'_>,
+    ) -> Result<bool, Fault> {
+        let mut line = self.line().await?;
+        let has_rows = line.run(statement, reader).await?;
+        line.give_back();
+        Ok(has_rows)
+    }
+
+    pub(super) fn close_idle(&self) {
+        lock(&self.idle).clear();
+    }
+}
+
+impl Line<'_> {
+    pub(super) async fn run(
+        &mut self,
+        statement: Statement,
+        reader: Reader<'_>,
+    ) -> Result<bool, Fault> {
+        sql::run::<sqlx::Postgres>(&mut self.connection, statement.numbered(), reader).await
+    }
+
+    pub(super) fn give_back(self) {
+        lock(&self.lane.idle).push(self.connection);
+    }
+}
+
+impl Deref for Line<'_> {
+    type Target = PgConnection;
+
+    fn deref(&self) -> &PgConnection {
+        &self.connection
+    }
+}
+
+impl DerefMut for Line<'_> {
+    fn deref_mut(&mut self) -> &mut PgConnection {
+        &mut self.connection
+    }
+}
