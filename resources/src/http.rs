@@ -102,7 +102,7 @@ impl Client {
                 }
             };
             let Some(location) = response
-                .location()
+                .header("location")
                 .filter(|_| request.follows(response.status()))
             else {
                 response.redirected_to = (redirects > 0).then_some(request.address);

@@ -8,7 +8,8 @@
 //! | wait for a port, URL, socket, file or command | `probe::Probe` | `probe` |
 //! | run a process, and stop all that it started | `command::Command` | `command` |
 //! | run a process that outlives this one, and find it again | `command::keeper::Keeper` | `command` |
-//! | give a stack commands, probes and ports | `types::local` | `local` |
+//! | render a template, and follow the files and Consul keys that it reads | `render::Sources` | `render` |
+//! | give a stack commands, services, files, probes and ports | `types::local` | `local` |
 //!
 //! The `tls` feature adds HTTPS to the listener, the sender and the probes. It needs a C compiler.
 
@@ -20,6 +21,8 @@ pub mod http;
 mod net;
 #[cfg(feature = "probe")]
 pub mod probe;
+#[cfg(feature = "render")]
+pub mod render;
 pub mod resource;
 #[cfg(feature = "sender")]
 pub mod sender;
@@ -27,11 +30,6 @@ pub mod text;
 pub mod types;
 pub mod wait;
 
-#[cfg(all(
-    doctest,
-    feature = "listener",
-    feature = "probe",
-    feature = "sender"
-))]
+#[cfg(all(doctest, feature = "listener", feature = "probe", feature = "sender"))]
 #[doc = include_str!("../../docs/probes-and-commands.md")]
 struct ProbesAndCommands;

@@ -2,6 +2,8 @@
 
 mod condition;
 mod delay;
+#[cfg(feature = "local")]
+mod file;
 mod handle;
 #[cfg(feature = "local")]
 mod local;
@@ -14,6 +16,8 @@ use std::time::Duration;
 use stepclock::Cx;
 
 use self::condition::Condition;
+#[cfg(feature = "local")]
+pub use self::file::file;
 use self::handle::Handle;
 #[cfg(feature = "local")]
 pub use self::local::local;

@@ -48,7 +48,7 @@ impl Address {
     }
 
     /// Resolves a redirect's `Location`. Credentials go along within the origin, and no further.
-    pub(super) fn join(&self, location: &str) -> Result<Self, String> {
+    pub(crate) fn join(&self, location: &str) -> Result<Self, String> {
         let joined = self.url.join(location).map_err(|error| error.to_string());
         let mut next = joined
             .and_then(Self::new)

@@ -9,7 +9,6 @@ use futures_lite::{AsyncRead, AsyncWrite, FutureExt, future};
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Bytes, Incoming};
 use hyper::client::conn::http1;
-use hyper::header::LOCATION;
 use smol_hyper::rt::FuturesIo;
 use stepclock::Cx;
 
@@ -81,9 +80,9 @@ impl Response {
         }
     }
 
-    pub(super) fn location(&self) -> Option<String> {
-        let location = self.message.headers().get(LOCATION)?;
-        Some(String::from_utf8_lossy(location.as_bytes()).into_owned())
+    pub(crate) fn header(&self, name: &str) -> Option<String> {
+        let value = self.message.headers().get(name)?;
+        Some(String::from_utf8_lossy(value.as_bytes()).into_owned())
     }
 
     /// The next piece of the body, or `None` at its end.

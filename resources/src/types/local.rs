@@ -35,6 +35,7 @@ pub fn local(keeper: Keeper) -> Types {
         .with("Local::Service", service::LocalService(keeper))
         .with("Local::Port", port::LocalPort::default())
         .with("Local::Probe", probe::LocalProbe)
+        .with_all(super::file(crate::render::Sources::new()))
 }
 
 /// A property that is a string, or a list of them.

@@ -1,0 +1,203 @@
+//! The inputs that are in use, each with its latest value and its readers.
+//!
+//! No task stands above the renderings. Each reader of an input runs a task that queues for the
+//! input's one permit, and the holder does the watching for all.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde_json::Value as Json;
+use stepclock::{Cx, GroupHandle, Semaphore, TaskId, Watch};
+
+use super::lock;
+use super::source::Function;
+use crate::text::printable;
+
+/// The pause before a source is called again, after it let a timeout of its own escape.
+const RESTART: Duration = Duration::from_secs(1);
+
+/// Names an input.
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
+pub(super) struct Key {
+    pub(super) function: Arc<str>,
+    pub(super) name: Arc<str>,
+}
+
+/// As a template would write it.
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}(\"{}\")", self.function, printable(&self.name))
+    }
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Answer {
+    Found(Arc<Json>),
+    Absent,
+    Unusable(Arc<str>),
+}
+
+/// How one rendering hears from all its inputs.
+#[derive(Clone)]
+pub(super) struct Bells {
+    /// Rings when an answer changes.
+    pub(super) changes: Watch<()>,
+    /// Rings then too, and when an outage begins or ends.
+    pub(super) news: Watch<()>,
+}
+
+struct Input {
+    key: Key,
+    watcher: Semaphore,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    answer: Option<Answer>,
+    outage: Option<String>,
+    readers: BTreeMap<u64, Bells>,
+    readers_ever: u64,
+}
+
+/// Where a [`Source`](super::Source) puts what it learns about one name. Saying the same again
+/// wakes nobody. Clones work from any thread.
+#[derive(Clone)]
+pub struct Feed(Arc<Input>);
+
+impl Feed {
+    /// It holds this value.
+    pub fn found(&self, value: impl Into<Json>) {
+        self.answer(Answer::Found(Arc::new(value.into())));
+    }
+
+    /// There is no such thing.
+    pub fn absent(&self) {
+        self.answer(Answer::Absent);
+    }
+
+    /// It is there, and cannot be used. A template that reads it fails with this reason.
+    pub fn unusable(&self, reason: impl fmt::Display) {
+        self.answer(Answer::Unusable(reason.to_string().into()));
+    }
+
+    /// There is no telling for now. The last answer stands, and the reason is shown until the next.
+    pub fn unavailable(&self, reason: impl fmt::Display) {
+        let (outage, mut state) = (Some(reason.to_string()), lock(&self.0.state));
+        if state.outage != outage {
+            state.outage = outage;
+            state.readers.values().for_each(|bells| bells.news.set(()));
+        }
+    }
+
+    pub(super) fn answer(&self, answer: Answer) {
+        let (answer, mut state) = (Some(answer), lock(&self.0.state));
+        let is_new = state.answer != answer;
+        if state.outage.take().is_none() && !is_new {
+            return;
+        }
+        state.answer = answer;
+        for bells in state.readers.values() {
+            if is_new {
+                bells.changes.set(());
+            }
+            bells.news.set(());
+        }
+    }
+
+    /// Watches the input whenever it is this reader's turn, until it is interrupted.
+    async fn serve(self, cx: Cx, function: Function) -> stepclock::Result<()> {
+        let _turn = self.0.watcher.acquire(&cx).await?;
+        while let Err(error) = function.watch(&cx, &self.0.key.name, &self).await {
+            if cx.interrupt().is_some() {
+                return Err(error);
+            }
+            self.unavailable(error);
+            cx.sleep(RESTART).await?;
+        }
+        if lock(&self.0.state).answer.is_none() {
+            self.unusable("its source ended with no answer");
+        }
+        cx.sleep(Duration::MAX).await
+    }
+}
+
+impl fmt::Debug for Feed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Feed({})", self.0.key)
+    }
+}
+
+pub(super) type Watchers = GroupHandle<'static, ()>;
+
+#[derive(Clone, Default)]
+pub(super) struct Inputs(Arc<Mutex<HashMap<Key, Arc<Input>>>>);
+
+impl Inputs {
+    /// Makes the owner of `bells` a reader of an input, with a task among its `watchers`.
+    pub(super) fn subscribe(
+        &self,
+        cx: &Cx,
+        key: &Key,
+        function: Function,
+        bells: &Bells,
+        watchers: &Watchers,
+    ) -> Subscription {
+        let mut inputs = lock(&self.0);
+        let input = inputs.entry(key.clone()).or_insert_with(|| {
+            Arc::new(Input {
+                key: key.clone(),
+                watcher: Semaphore::new(1),
+                state: Mutex::default(),
+            })
+        });
+        let mut state = lock(&input.state);
+        state.readers_ever += 1;
+        let number = state.readers_ever;
+        state.readers.insert(number, bells.clone());
+        drop(state);
+        let task = Feed(input.clone()).serve(cx.clone(), function);
+        // The group refuses only when it is ending, and the reader with it.
+        let task = watchers.submit(key.to_string(), task).ok();
+        Subscription {
+            inputs: self.clone(),
+            input: input.clone(),
+            number,
+            task: task.map(|token| (watchers.clone(), token.id())),
+        }
+    }
+}
+
+/// One rendering's use of one input. The input is forgotten with the last of them.
+pub(super) struct Subscription {
+    inputs: Inputs,
+    input: Arc<Input>,
+    number: u64,
+    task: Option<(Watchers, TaskId)>,
+}
+
+impl Subscription {
+    pub(super) fn answer(&self) -> Option<Answer> {
+        lock(&self.input.state).answer.clone()
+    }
+
+    pub(super) fn outage(&self) -> Option<String> {
+        lock(&self.input.state).outage.clone()
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        if let Some((watchers, task)) = &self.task {
+            watchers.cancel(*task);
+        }
+        let mut inputs = lock(&self.inputs.0);
+        let mut state = lock(&self.input.state);
+        state.readers.remove(&self.number);
+        if state.readers.is_empty() {
+            inputs.remove(&self.input.key);
+        }
+    }
+}

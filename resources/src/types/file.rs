@@ -1,0 +1,286 @@
+//! `Local::File`. It uses only what is public.
+
+mod destination;
+mod diff;
+mod props;
+mod writer;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use blocking::unblock;
+use serde::{Deserialize, Serialize};
+use stepclock::{Backoff, Cx, Debounce};
+
+use self::destination::Destination;
+use self::props::{Contents, Props};
+use self::writer::{Setback, Writer};
+use crate::render::{Rendered, Rendering, Sources};
+use crate::resource::{
+    Change, Health, Previous, Recovered, Resource, ResourceError, Schema, Site, Types, Updated,
+};
+
+/// For a write that the system refused. A full disk sends no word when it has room again.
+const BACKOFF: Backoff = Backoff::exponential(Duration::from_secs(1)).cap(Duration::from_secs(60));
+
+/// `Local::File`, with templates that read from `sources`. Needs the `local` feature.
+///
+/// [`local`](super::local) has it with the built-in sources. Add this after it to give templates a
+/// [source](crate::render::Source) of your own.
+///
+/// ```
+/// use stepclock_resources::{render::Sources, types};
+///
+/// let types = types::standard().with_all(types::file(Sources::new()));
+/// assert!(types.schema("Local::File").unwrap().is_host_bound());
+/// ```
+pub fn file(sources: Sources) -> Types {
+    Types::new().with("Local::File", LocalFile::new(sources))
+}
+
+struct LocalFile {
+    sources: Sources,
+    /// The id of the resource that was created last at each file. When a resource is renamed, or
+    /// its path is spelt anew, the delete of the old one must leave the file to the new.
+    heirs: Mutex<HashMap<PathBuf, String>>,
+}
+
+#[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default)]
+struct State {
+    path: String,
+    /// The file that was not there until we wrote it, relative to the stack's folder if it is in
+    /// that. It is not `path` if that is a link.
+    created: Option<PathBuf>,
+    reads_sources: bool,
+}
+
+impl Resource for LocalFile {
+    type Props = Props;
+    type State = State;
+
+    fn schema(&self) -> Schema {
+        Props::schema()
+    }
+
+    async fn create(&self, cx: &Cx, site: &Site, props: Props) -> Result<State, ResourceError> {
+        let writer = Writer::for_create(cx, site, &props)?;
+        let state = self.write_first(cx, site, &props, writer).await?;
+        let target = Destination::new(site, &props).target(cx).await?;
+        self.heirs().insert(target, site.id().to_owned());
+        Ok(state)
+    }
+
+    async fn update(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        props: Props,
+        previous: Previous<Props, State>,
+    ) -> Result<Updated<State>, ResourceError> {
+        let writer = Writer::new(cx, site, &props, previous.state);
+        let state = self.write_first(cx, site, &props, writer).await?;
+        Ok(Updated::InPlace(state))
+    }
+
+    async fn delete(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        props: Props,
+        state: Option<State>,
+    ) -> Result<(), ResourceError> {
+        let destination = Destination::new(site, &props);
+        let target = destination.target(cx).await?;
+        let has_heir = {
+            let mut heirs = self.heirs();
+            if heirs.get(&target).is_some_and(|id| id == site.id()) {
+                heirs.remove(&target);
+            }
+            heirs.contains_key(&target)
+        };
+        let created = state.or(site.last_checkpoint()?).and_then(|it| it.created);
+        let created = created.filter(|_| !has_heir);
+        let removed = unblock(move || destination.remove(created.as_deref()));
+        Ok(cx.io(removed).await??)
+    }
+
+    /// A write is all or nothing, and the same bytes are not written twice.
+    async fn recover(&self, _: &Cx, _: &Site, _: Props) -> Result<Recovered<State>, ResourceError> {
+        Ok(Recovered::Redo)
+    }
+
+    async fn drift(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        props: Props,
+        _: Option<State>,
+    ) -> Result<Option<String>, ResourceError> {
+        let text = match props.contents(site) {
+            Contents::Text(text) => Ok(text),
+            Contents::Template(template) => {
+                let preview = |mut rendering: Rendering| {
+                    let patience = props.timeout();
+                    async move {
+                        match cx.timeout(patience, rendering.render(cx)).await {
+                            Ok(Rendered::Text(text)) => Ok(Ok(text)),
+                            Ok(Rendered::Failed(reason)) => Ok(Err(reason)),
+                            _ => cx.interrupt().map_or(Ok(Err(rendering.status())), Err),
+                        }
+                    }
+                };
+                self.sources.with_rendering(cx, template, preview).await?
+            }
+        };
+        let destination = Destination::new(site, &props);
+        let compare = move || match text {
+            Ok(text) => diff::describe(&destination, &text).unwrap_or_else(|e| Some(e.to_string())),
+            Err(reason) => Some(reason),
+        };
+        Ok(cx.io(unblock(compare)).await?)
+    }
+
+    fn stays_live(&self, state: &State) -> bool {
+        state.reads_sources
+    }
+
+    async fn supervise(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        props: Props,
+        state: State,
+    ) -> Result<(), ResourceError> {
+        let Contents::Template(template) = props.contents(site) else {
+            return Ok(());
+        };
+        let writer = Writer::new(cx, site, &props, state);
+        let follow = |rendering| follow(cx, site, props.settle(), rendering, writer);
+        self.sources.with_rendering(cx, template, follow).await
+    }
+
+    async fn after_change(&self, cx: &Cx, site: &Site, props: Props) -> Result<(), ResourceError> {
+        writer::run_on_change(cx, site, &props).await
+    }
+}
+
+impl LocalFile {
+    fn new(sources: Sources) -> Self {
+        Self {
+            sources,
+            heirs: Mutex::default(),
+        }
+    }
+
+    fn heirs(&self) -> MutexGuard<'_, HashMap<PathBuf, String>> {
+        self.heirs.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn write_first(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        props: &Props,
+        mut writer: Writer<'_>,
+    ) -> Result<State, ResourceError> {
+        let (change, text, reads_sources) = match props.contents(site) {
+            Contents::Text(text) => (site.begin_change(), text, false),
+            Contents::Template(template) => {
+                let first = |rendering| render_first(cx, site, props, rendering);
+                self.sources.with_rendering(cx, template, first).await?
+            }
+        };
+        writer.write(&change, text).await?;
+        Ok(State {
+            path: Destination::new(site, props)
+                .path()
+                .to_string_lossy()
+                .into(),
+            reads_sources,
+            ..writer.into_state()
+        })
+    }
+}
+
+/// Gives the first whole output, as soon as there is one, and whether it read any source.
+async fn render_first<'a>(
+    cx: &Cx,
+    site: &'a Site,
+    props: &Props,
+    mut rendering: Rendering,
+) -> Result<(Change<'a>, String, bool), ResourceError> {
+    let path = Destination::new(site, props).path().to_owned();
+    let first = async {
+        loop {
+            let change = site.begin_change();
+            match render(cx, &mut rendering, &path).await? {
+                Rendered::Text(text) => return Ok((change, text, rendering.inputs().len() > 0)),
+                Rendered::Failed(reason) => return Err(ResourceError::new(reason)),
+                Rendered::Waiting => drop(change),
+            }
+            let mut at_once = Debounce::new(Duration::ZERO);
+            rendering.changed(cx, &mut at_once).await?;
+        }
+    };
+    match cx.timeout(props.timeout(), first).await {
+        Err(error) if error.interrupt().is_some() && cx.interrupt().is_none() => {
+            let after = humantime::format_duration(props.timeout());
+            let message = format!("timed out after {after} {}", rendering.status());
+            Err(ResourceError::new(message.trim_end()))
+        }
+        ended => ended,
+    }
+}
+
+/// Writes the file whenever its inputs have changed and settled, until it is interrupted.
+async fn follow(
+    cx: &Cx,
+    site: &Site,
+    mut settle: Debounce,
+    mut rendering: Rendering,
+    mut writer: Writer<'_>,
+) -> Result<(), ResourceError> {
+    let mut refusals = 0;
+    loop {
+        // It begins before the render, so that files with an input in common change together.
+        let change = site.begin_change();
+        let written = match render(cx, &mut rendering, writer.path()).await? {
+            Rendered::Text(text) => Some(writer.write(&change, text).await),
+            Rendered::Failed(reason) => Some(Err(Setback::Rejected(reason))),
+            Rendered::Waiting => None,
+        };
+        drop(change);
+        let is_refused = matches!(written, Some(Err(Setback::Refused(_))));
+        match written {
+            None => {}
+            Some(Ok(())) => site.report(cx, Health::Ready).await?,
+            Some(Err(Setback::Ended(error))) => return Err(error),
+            Some(Err(Setback::Rejected(reason) | Setback::Refused(reason))) => {
+                site.report(cx, Health::Failing(reason)).await?;
+            }
+        }
+        let changed = rendering.changed(cx, &mut settle);
+        if is_refused {
+            cx.race(changed, cx.sleep(BACKOFF.delay(cx, refusals)))
+                .await?;
+            refusals = refusals.saturating_add(1);
+        } else {
+            changed.await?;
+            refusals = 0;
+        }
+    }
+}
+
+async fn render(cx: &Cx, rendering: &mut Rendering, path: &Path) -> stepclock::Result<Rendered> {
+    let rendered = rendering.render(cx).await?;
+    let is_own = |(function, name)| function == "file" && path == Path::new(name);
+    Ok(match rendering.inputs().any(is_own) {
+        true => {
+            Rendered::Failed("the template reads its own output, and would never settle".into())
+        }
+        false => rendered,
+    })
+}

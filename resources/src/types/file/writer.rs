@@ -1,0 +1,189 @@
+//! The order of a write, and the commands around it.
+
+use std::io;
+use std::path::Path;
+
+use blocking::unblock;
+use sha2::{Digest, Sha256};
+use stepclock::Cx;
+
+use super::State;
+use super::destination::Destination;
+use super::props::Props;
+use crate::command::{Command, CommandError};
+use crate::resource::{Change, ResourceError, Site};
+use crate::types::local::Strings;
+use crate::types::local::program::as_unix_text;
+
+/// Why the old file stays.
+pub(super) enum Setback {
+    /// Only other contents can do better.
+    Rejected(String),
+    /// A later attempt may do better.
+    Refused(String),
+    /// The task is interrupted, or the state cannot be stored.
+    Ended(ResourceError),
+}
+
+impl From<ResourceError> for Setback {
+    fn from(error: ResourceError) -> Self {
+        Self::Ended(error)
+    }
+}
+
+impl From<stepclock::Interrupt> for Setback {
+    fn from(interrupt: stepclock::Interrupt) -> Self {
+        Self::Ended(interrupt.into())
+    }
+}
+
+impl From<io::Error> for Setback {
+    fn from(error: io::Error) -> Self {
+        Self::Refused(error.to_string())
+    }
+}
+
+impl From<Setback> for ResourceError {
+    fn from(setback: Setback) -> Self {
+        match setback {
+            Setback::Rejected(reason) | Setback::Refused(reason) => Self::new(reason),
+            Setback::Ended(error) => error,
+        }
+    }
+}
+
+pub(super) struct Writer<'a> {
+    cx: &'a Cx,
+    site: &'a Site,
+    props: &'a Props,
+    destination: Destination,
+    state: State,
+    /// A create that is tried again gets no state, so it keeps its own in the checkpoint.
+    is_create: bool,
+}
+
+impl<'a> Writer<'a> {
+    pub(super) fn new(cx: &'a Cx, site: &'a Site, props: &'a Props, state: State) -> Self {
+        Self {
+            cx,
+            site,
+            props,
+            destination: Destination::new(site, props),
+            state,
+            is_create: false,
+        }
+    }
+
+    pub(super) fn for_create(
+        cx: &'a Cx,
+        site: &'a Site,
+        props: &'a Props,
+    ) -> Result<Self, ResourceError> {
+        let state = site.last_checkpoint()?.unwrap_or_default();
+        Ok(Self {
+            is_create: true,
+            ..Self::new(cx, site, props, state)
+        })
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        self.destination.path()
+    }
+
+    pub(super) fn into_state(self) -> State {
+        self.state
+    }
+
+    /// Makes `text` the file's contents, unless it is already.
+    pub(super) async fn write(&mut self, change: &Change<'_>, text: String) -> Result<(), Setback> {
+        let (cx, site, props) = (self.cx, self.site, self.props);
+        let destination = self.destination.clone();
+        // A thread that was left behind could meet the next write at the same staged file.
+        let staged = cx.shield(cx.io(unblock(move || destination.stage(&text))));
+        let Some(staged) = staged.await?? else {
+            return Ok(());
+        };
+        if let Some(check) = &props.check {
+            let check = command(site, check).env("STAGED", staged.path());
+            run(cx, site, props, "check", check).await?;
+        }
+        if let Some(created) = staged
+            .creates()
+            .filter(|&it| self.state.created.as_deref() != Some(it))
+        {
+            self.state.created = Some(created.to_owned());
+            match self.is_create {
+                true => site.checkpoint(cx, &self.state).await?,
+                false => site.publish(cx, &self.state).await?,
+            }
+        }
+        let key = props.on_change.as_ref().map(|line| identity(site, line));
+        let owed = async { Ok(change.owe(cx, key.as_deref()).await?) };
+        let synced =
+            async { Ok::<_, Setback>(cx.shield(cx.io(unblock(|| staged.sync()))).await??) };
+        let (staged, ()) = cx.try_join(synced, owed).await?;
+        Ok(cx.shield(cx.io(unblock(|| staged.install()))).await??)
+    }
+}
+
+pub(super) async fn run_on_change(
+    cx: &Cx,
+    site: &Site,
+    props: &Props,
+) -> Result<(), ResourceError> {
+    match &props.on_change {
+        Some(line) => Ok(run(cx, site, props, "on_change", command(site, line)).await?),
+        None => Ok(()),
+    }
+}
+
+fn command(site: &Site, line: &Strings) -> Command {
+    let command = match line {
+        Strings::One(line) => Command::shell(as_unix_text(line)),
+        Strings::Many(words) => {
+            Command::new(words.first().map_or("", String::as_str)).args(words.iter().skip(1))
+        }
+    };
+    command.cwd(site.directory())
+}
+
+/// The same for the same command in the same folder. It is stored, so it must hold no secret.
+fn identity(site: &Site, line: &Strings) -> String {
+    let folder = site.directory().as_os_str().as_encoded_bytes();
+    let mut hasher = Sha256::new_with_prefix(Sha256::digest(folder));
+    hasher.update([u8::from(matches!(line, Strings::One(_)))]);
+    for word in line.as_slice() {
+        hasher.update(Sha256::digest(word));
+    }
+    let digest = hasher.finalize();
+    digest.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Runs the command of the property `role`, and logs the end of its output.
+async fn run(
+    cx: &Cx,
+    site: &Site,
+    props: &Props,
+    role: &str,
+    command: Command,
+) -> Result<(), Setback> {
+    let ended = cx.timeout(props.timeout(), command.run(cx)).await;
+    if let Ok(exit) | Err(CommandError::Failed(exit)) = &ended
+        && !exit.last_output().is_empty()
+    {
+        // The command's result stands, whatever becomes of its output.
+        let _ = site.log(cx, exit.last_output()).await;
+    }
+    match (ended, cx.interrupt()) {
+        (Ok(_), _) => Ok(()),
+        (Err(_), Some(interrupt)) => Err(interrupt.into()),
+        (Err(CommandError::Failed(exit)), _) if exit.code().is_some() => {
+            Err(Setback::Rejected(format!("{role} {exit}")))
+        }
+        (Err(CommandError::Interrupted(_)), _) => {
+            let after = humantime::format_duration(props.timeout());
+            Err(Setback::Refused(format!("{role} timed out after {after}")))
+        }
+        (Err(error), _) => Err(Setback::Refused(format!("{role}: {error}"))),
+    }
+}
