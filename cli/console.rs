@@ -158,7 +158,17 @@ impl Console {
         }
     }
 
-    fn insert(&self, rows: &str) {
+    /// Prints lines that are fit for a terminal on stdout, which may be the same screen.
+    pub(crate) fn insert_on_stdout(&self, rows: &str) {
+        let block = self.block();
+        write(&repaint(&block, "", ""));
+        // If nobody reads it any more, the work still goes on.
+        let _ = print(rows.as_bytes());
+        write(&repaint("", "", &block));
+    }
+
+    /// Prints lines that are fit for a terminal.
+    pub(crate) fn insert(&self, rows: &str) {
         let block = self.block();
         write(&repaint(&block, rows, &block));
     }
@@ -217,18 +227,26 @@ pub(crate) fn write(text: &str) {
 
 /// Writes a result to stdout. A reader that has had enough, as `head` has, is no error.
 pub(crate) fn print(bytes: &[u8]) -> Result<(), Fatal> {
+    print_while_read(bytes).map(drop)
+}
+
+/// As [`print`], and says whether there is still a reader.
+pub(crate) fn print_while_read(bytes: &[u8]) -> Result<bool, Fatal> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Fatal::failure(format!("cannot write to stdout: {error}")))
-        }
-        _ => Ok(()),
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        Err(error) => Err(Fatal::failure(format!("cannot write to stdout: {error}"))),
     }
 }
 
 /// Writes a result to stdout as one line of JSON.
 pub(crate) fn print_json(json: &serde_json::Value) -> Result<(), Fatal> {
-    print(escape_controls(&format!("{json}\n")).as_bytes())
+    print(json_line(json).as_bytes())
+}
+
+pub(crate) fn json_line(json: &serde_json::Value) -> String {
+    escape_controls(&format!("{json}\n"))
 }
 
 /// JSON may leave DEL and the C1 controls bare, and a terminal obeys some of those.

@@ -6,7 +6,7 @@ use std::task::Poll;
 
 use async_signal::{Signal, Signals};
 use futures_lite::StreamExt;
-use stepclock::{BoxRunner, Interrupt};
+use stepclock::{Interrupt, TaskRunner};
 use stepclock_resources::command::Subreaper;
 
 use crate::exit::Fatal;
@@ -41,9 +41,9 @@ impl Interrupts {
 
     /// Runs a task. The first signal cancels it and lets it clean up; a second Ctrl-C drops it,
     /// which kills its processes.
-    pub(crate) fn run<T, E: From<Interrupt>>(
+    pub(crate) fn run<T, E: From<Interrupt>, F: Future<Output = Result<T, E>> + ?Sized>(
         &mut self,
-        mut runner: BoxRunner<'_, T, E>,
+        mut runner: TaskRunner<F>,
         on_first_signal: impl Fn(),
     ) -> Ended<Result<T, E>> {
         let mut first = None;

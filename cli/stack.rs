@@ -1,17 +1,21 @@
 //! The commands that work on a stack.
 
 mod args;
+mod detach;
 mod display;
 mod logs;
+mod outcome;
 mod output;
 mod place;
 mod plan;
 mod resolve;
+mod restart;
 mod run;
 mod status;
-mod table;
+pub(crate) mod table;
 mod types;
 mod validate;
+mod visit;
 mod wish;
 
 use stepclock_engine::Error;
@@ -30,6 +34,7 @@ pub(crate) fn run(command: &StackCommand, types: &Types) -> Result<Exit, Fatal> 
         StackCommand::Output(args) => (output::run(args, types), args.place.file.json),
         StackCommand::Logs(args) => (logs::run(args, types), args.place.file.json),
         StackCommand::Resolve(args) => (resolve::run(args, types), args.place.file.json),
+        StackCommand::Restart(args) => (restart::run(args, types), args.place.file.json),
         StackCommand::Validate(args) => (validate::run(args, types), args.file.json),
         StackCommand::Types(args) => return types::run(args, types),
     };

@@ -1,5 +1,6 @@
 //! The arguments of the commands that work on a stack, and their help.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -14,6 +15,10 @@ pub(crate) enum StackCommand {
     /// Each resource starts as soon as those that it depends on are complete. It may be interrupted
     /// or killed at any moment, and the next `up` goes on from there. It remembers -p, -e and the
     /// listener's options. Progress goes to stderr, and the outputs to stdout.
+    ///
+    /// If the stack has a service or a file that watches something, it stays as the supervisor and
+    /// shows the logs. Ctrl-C then stops the services, and deletes nothing. If the stack has a
+    /// supervisor already, that one does the work.
     #[command(after_help = UP_NOTES)]
     Up(Box<UpArgs>),
 
@@ -38,8 +43,11 @@ pub(crate) enum StackCommand {
 
     /// Settle a step that failed, or whose outcome is unknown
     ///
-    /// It only records the decision. The next `up` or `down` acts on it.
+    /// It only records the decision. A supervisor, or else the next `up` or `down`, acts on it.
     Resolve(ResolveArgs),
+
+    /// Have the supervisor stop a service and start it again, and wait until it is ready
+    Restart(RestartArgs),
 
     /// Check a stack file, with no side effect
     ///
@@ -53,11 +61,14 @@ pub(crate) enum StackCommand {
 const UP_NOTES: &str = "\
 Exit status:
   0 complete, 1 a failure, 2 usage or an invalid file, 124 timeout, 128+N ended by Unix signal N
+  With a COMMAND: its status, or 1 if a service failed meanwhile
 
 Examples:
   stepclock up
   stepclock up -f fleet/stack.yaml -p workers=5 -t 10m
-  stepclock up -e laptop.yaml --name second-copy";
+  stepclock up -e laptop.yaml --name second-copy
+  stepclock up -d
+  stepclock up --down -- ./test.sh";
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct FileArgs {
@@ -76,10 +87,10 @@ pub(crate) struct PlaceArgs {
     #[command(flatten)]
     pub(super) file: FileArgs,
 
-    /// The folder that holds the state [default: .stepclock, beside the stack file]
+    /// A folder, or a postgres:// URL [default: .stepclock, beside the stack file]
     #[arg(
         long,
-        value_name = "FOLDER",
+        value_name = "STATE",
         env = "STEPCLOCK_STATE",
         hide_env_values = true
     )]
@@ -137,6 +148,10 @@ pub(crate) struct RunArgs {
     #[arg(long, value_name = "TIME", value_parser = duration::parse, default_value = "30s")]
     pub(super) grace: Duration,
 
+    /// Leave the work to the workers of the PostgreSQL state, and follow it
+    #[arg(long)]
+    pub(super) on_workers: bool,
+
     /// Print only what goes wrong
     #[arg(short, long, conflicts_with = "verbose")]
     pub(super) quiet: bool,
@@ -166,12 +181,34 @@ pub(crate) struct ListenerArgs {
 }
 
 #[derive(Debug, clap::Args)]
+#[command(group(ArgGroup::new("own_listener").multiple(true).conflicts_with("on_workers")
+    .args(["listen", "advertise", "tls_cert"])))]
 pub(crate) struct UpArgs {
     #[command(flatten)]
     pub(super) wish: WishArgs,
 
     #[command(flatten)]
     pub(super) run: RunArgs,
+
+    /// Return once the stack is up, and leave a supervisor; with --on-workers, return at once
+    #[arg(short, long, conflicts_with_all = ["once", "command"])]
+    pub(super) detach: bool,
+
+    /// This process is the supervisor that --detach has started.
+    #[arg(long, hide = true, requires = "detach")]
+    pub(super) detached: bool,
+
+    /// Do not stay: render the files once, and stop the services that were started
+    #[arg(long, conflicts_with_all = ["command", "on_workers"])]
+    pub(super) once: bool,
+
+    /// Delete the stack after the COMMAND, whatever has failed
+    #[arg(long, requires = "command")]
+    pub(super) down: bool,
+
+    /// Once the stack is up, run this with the outputs in its environment; then stop the services
+    #[arg(last = true, value_name = "COMMAND", conflicts_with = "on_workers")]
+    pub(super) command: Vec<OsString>,
 
     #[command(flatten, next_help_heading = "Signal options")]
     pub(super) listener: ListenerArgs,
@@ -217,6 +254,19 @@ pub(crate) struct OutputArgs {
 pub(crate) struct LogsArgs {
     /// The resource, such as launch or workers/1 [default: all]
     pub(super) resource: Option<String>,
+
+    /// Go on printing what is added, until Ctrl-C; with --json, an object a line
+    #[arg(long)]
+    pub(super) follow: bool,
+
+    #[command(flatten)]
+    pub(super) place: PlaceArgs,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct RestartArgs {
+    /// The service, such as db or workers/1
+    pub(super) resource: String,
 
     #[command(flatten)]
     pub(super) place: PlaceArgs,

@@ -2,7 +2,6 @@
 //! resources that are in progress.
 
 use std::collections::{BTreeMap, HashSet};
-use std::future::pending;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -36,6 +35,8 @@ struct State {
     failed: HashSet<String>,
     complete: usize,
     news: usize,
+    /// Whether the stack is up and supervised. From then on there is no block, and no limit on lines.
+    is_ready: bool,
 }
 
 struct Running {
@@ -65,12 +66,16 @@ impl Display {
         }
     }
 
-    /// Keeps the times in the live block moving. It never ends.
-    pub(super) async fn keep_time<T>(&self, cx: &Cx) -> T {
-        while self.console.can_draw() && cx.sleep(Duration::from_secs(1)).await.is_ok() {
+    /// Keeps the times in the live block moving, for as long as there is one.
+    pub(super) async fn keep_time(&self, cx: &Cx) {
+        let draws = || self.draws(&self.lock());
+        while draws() && cx.sleep(Duration::from_secs(1)).await.is_ok() {
             self.redraw(&self.lock());
         }
-        pending().await
+    }
+
+    fn draws(&self, state: &State) -> bool {
+        self.console.can_draw() && !state.is_ready
     }
 
     pub(super) fn changed(&self, event: &Event) {
@@ -88,14 +93,24 @@ impl Display {
                     note: String::new(),
                 };
                 state.running.insert(path.to_owned(), running);
-                let is_news = earlier.is_none_or(|earlier| earlier.action != action)
-                    && !self.console.can_draw();
-                is_news.then(|| (labels(action).0, format!("{path} ({})", event.type_name())))
+                let is_news =
+                    earlier.is_none_or(|earlier| earlier.action != action) && !self.draws(&state);
+                match event.reason() {
+                    reason if action == Action::Update && !reason.is_empty() => {
+                        Some((Label::Updating, format!("{path}: {reason}")))
+                    }
+                    _ => is_news
+                        .then(|| (labels(action).0, format!("{path} ({})", event.type_name()))),
+                }
             }
             Phase::Complete => {
                 state.complete += 1;
                 let took = earlier.map_or(Duration::ZERO, |earlier| since(earlier.since));
                 Some((labels(action).1, format!("{path} after {}", rough(took))))
+            }
+            Phase::Stopped => {
+                let line = format!("{path}: {}", event.reason());
+                Some((Label::Stopped, line.trim_end_matches(": ").to_owned()))
             }
             _ => {
                 self.report(event, &mut state);
@@ -107,18 +122,58 @@ impl Display {
 
     pub(super) fn noted(&self, path: &str, note: &str) {
         let mut state = self.lock();
-        if let Some(running) = state.running.get_mut(path) {
-            note.clone_into(&mut running.note);
-            let is_news = !note.is_empty() && (self.verbose || !self.console.can_draw());
-            self.update(
-                &mut state,
-                is_news.then(|| (Label::Progress, format!("{path}: {note}"))),
-            );
+        let is_ready = state.is_ready;
+        match state.running.get_mut(path) {
+            Some(running) => note.clone_into(&mut running.note),
+            None if is_ready => {}
+            None => return,
+        }
+        let is_news = !note.is_empty() && (self.verbose || !self.draws(&state));
+        self.update(
+            &mut state,
+            is_news.then(|| (Label::Progress, format!("{path}: {note}"))),
+        );
+    }
+
+    /// Shows lines of the resources' logs.
+    pub(super) fn log(&self, lines: &str, on_stdout: bool) {
+        match on_stdout {
+            true => self.console.insert_on_stdout(lines),
+            false => self.console.insert(lines),
+        }
+    }
+
+    /// The run is over, and this process is not.
+    pub(super) fn ready(&self, summary: &Summary, exit: Exit) {
+        self.lock().is_ready = true;
+        self.clear();
+        self.end(Some(summary), exit);
+    }
+
+    pub(super) fn staying(&self, is_detached: bool) {
+        let id = std::process::id();
+        let line = match is_detached {
+            true => format!("supervised by process {id}; `kill {id}` stops the services"),
+            false => "supervising; Ctrl-C stops the services, and deletes nothing".to_owned(),
+        };
+        self.console.tell(Label::Running, &line);
+    }
+
+    /// The supervisor has ended. `summary` is that of the last request that it ran.
+    pub(super) fn left(&self, summary: Option<&Summary>, exit: Exit) {
+        match (exit, summary) {
+            (Exit::Signal(_), _) => self
+                .console
+                .tell(Label::Stopped, "`stepclock up` starts the stack again"),
+            _ => self.end(summary, exit),
         }
     }
 
     pub(super) fn interrupted(&self) {
-        let advice = "letting the steps clean up; a second Ctrl-C kills them";
+        let advice = match self.lock().is_ready {
+            true => "the services, in reverse order; a second Ctrl-C kills them",
+            false => "letting the steps clean up; a second Ctrl-C kills them",
+        };
         self.console.say(Label::Stopping, advice);
     }
 
@@ -161,6 +216,10 @@ impl Display {
             }
             _ => self.console.say(Label::Failure, &result),
         }
+        if let Some(supervisor) = summary.supervisor() {
+            self.console
+                .tell(Label::Running, &format!("supervised by {supervisor}"));
+        }
     }
 
     fn report(&self, event: &Event, state: &mut State) {
@@ -175,7 +234,7 @@ impl Display {
 
     fn update(&self, state: &mut State, news: Option<(Label, String)>) {
         state.news += usize::from(news.is_some());
-        let is_brief = !self.verbose && state.news > LINES;
+        let is_brief = !self.verbose && !state.is_ready && state.news > LINES;
         if !is_brief || state.news.is_multiple_of(CHANGES_PER_REDRAW) {
             self.redraw(state);
         }
@@ -192,7 +251,7 @@ impl Display {
     }
 
     fn redraw(&self, state: &State) {
-        if !self.console.can_draw() {
+        if !self.draws(state) {
             return;
         }
         let whole = |start| exact(Duration::from_secs(since(start).as_secs()));

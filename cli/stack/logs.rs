@@ -1,15 +1,17 @@
 //! `stepclock logs`.
 
+use futures_lite::future::{or, pending};
 use serde_json::json;
-use stepclock_engine::ResourceStatus;
+use stepclock::{Cx, Watch};
 use stepclock_engine::stack::suggestion;
+use stepclock_engine::{Engine, Error, Log, ResourceStatus};
 use stepclock_resources::resource::Types;
 use stepclock_resources::text::printable;
 
 use super::Stop;
 use super::args::LogsArgs;
 use super::place::finish;
-use crate::console::{print, print_json};
+use crate::console::{Console, Label, json_line, print, print_json, print_while_read};
 use crate::exit::{Exit, Fatal};
 
 pub(super) fn run(args: &LogsArgs, types: &Types) -> Result<Exit, Stop> {
@@ -20,20 +22,94 @@ pub(super) fn run(args: &LogsArgs, types: &Types) -> Result<Exit, Stop> {
         let advice = suggestion(path, status.resources().iter().map(ResourceStatus::path));
         return Err(Fatal::failure(format!("the stack has no resource {path:?}{advice}")).into());
     }
-    if args.place.file.json {
-        print_json(&json!(logs))?;
-        return Ok(Exit::Success);
-    }
-    let paths = logs.iter().map(|log| log.path().chars().count());
-    let width = paths.max().unwrap_or(0);
-    for log in &logs {
-        let prefix = match wanted == Some(log.path()) {
-            true => String::new(),
-            false => format!("{:width$} | ", printable(log.path())),
-        };
-        print(escaped(&prefix, log.text()).as_bytes())?;
+    let mut prefixes = Prefixes {
+        bare: wanted,
+        width: 0,
+    };
+    let json = args.place.file.json;
+    match (args.follow, json) {
+        (false, true) => print_json(&json!(logs))?,
+        (false, false) => print(prefixes.lines(&logs).as_bytes())?,
+        (true, _) => {
+            drop(logs);
+            finish(async |cx| {
+                let mut follower = engine.follow_logs(cx, wanted).await?;
+                loop {
+                    let logs = follower.next(cx).await?;
+                    let text = match json {
+                        true => logs.iter().map(|log| json_line(&json!(log))).collect(),
+                        false => prefixes.lines(&logs),
+                    };
+                    match print_while_read(text.as_bytes()) {
+                        Ok(true) => {}
+                        ended => return Ok(ended),
+                    }
+                }
+            })??;
+        }
     }
     Ok(Exit::Success)
+}
+
+/// Runs `work`, and shows what is logged meanwhile, though not before `start` has a value.
+pub(super) async fn beside<T>(
+    cx: &Cx,
+    engine: &Engine,
+    start: &Watch<()>,
+    show: impl Fn(&str),
+    work: impl Future<Output = stepclock::Result<T>>,
+) -> stepclock::Result<T> {
+    let warn = |error: Error| match error {
+        Error::Interrupted(_) => {}
+        error => Console::new(false).say(Label::Warning, &format!("cannot show the logs: {error}")),
+    };
+    let open = async {
+        let mut follower = engine.follow_logs(cx, None).await?;
+        follower.skip(cx).await.map(|()| follower)
+    };
+    let Ok(mut follower) = open.await.map_err(warn) else {
+        return work.await;
+    };
+    let mut prefixes = Prefixes {
+        bare: None,
+        width: 0,
+    };
+    let relay = async {
+        start.reader().changed(cx).await?;
+        loop {
+            show(&prefixes.lines(&follower.next(cx).await?));
+        }
+    };
+    // Shielded, since services have things to say while they stop.
+    let relay = async {
+        let _ = cx.shield::<_, (), _>(relay).await.map_err(warn);
+        pending().await
+    };
+    let ended = or(work, relay).await;
+    if start.latest().is_some() {
+        let rest = cx.shield(follower.finish(cx)).await;
+        let _ = rest.map(|logs| show(&prefixes.lines(&logs))).map_err(warn);
+    }
+    ended
+}
+
+/// Puts its resource's path before each line of a log, as wide as the widest so far.
+struct Prefixes<'a> {
+    /// The path that needs none.
+    bare: Option<&'a str>,
+    width: usize,
+}
+
+impl Prefixes<'_> {
+    fn lines(&mut self, logs: &[Log]) -> String {
+        let widths = logs.iter().map(|log| log.path().chars().count());
+        self.width = widths.fold(self.width, usize::max);
+        let lines = |log: &Log| match (self.bare == Some(log.path()), self.width) {
+            (true, _) => escaped("", log.text()),
+            (_, width) => escaped(&format!("{:width$} | ", printable(log.path())), log.text()),
+        };
+        logs.iter().map(lines).collect()
+    }
 }
 
 /// Each line after `prefix`, with every control character escaped but the tab.

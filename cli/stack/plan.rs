@@ -6,6 +6,7 @@ use stepclock_resources::resource::{Types, Value};
 use stepclock_resources::text::printable;
 
 use super::args::PlanArgs;
+use super::logs::escaped;
 use super::place::finish;
 use super::table::tally;
 use super::{Stop, wish};
@@ -66,9 +67,10 @@ fn paragraph(step: &PlannedStep) -> String {
     let lines = [heading.trim_end_matches(": ").to_owned()]
         .into_iter()
         .chain(differences);
-    lines
+    let lines: String = lines
         .map(|line| format!("{}\n", printable(&line)))
-        .collect()
+        .collect();
+    lines + &escaped(&" ".repeat(12), step.drift().unwrap_or_default())
 }
 
 fn difference(change: Change, difference: &Difference) -> String {

@@ -15,7 +15,7 @@ pub(super) fn run(args: &ResolveArgs, types: &Types) -> Result<Exit, Stop> {
         (true, _) => (
             Resolution::Retry,
             "retry",
-            "will be tried again by the next run",
+            "will be tried again by the supervisor, or else by the next run",
         ),
         (_, true) => (Resolution::Done, "done", "counts as complete"),
         _ => (

@@ -1,137 +1,263 @@
 //! `stepclock up` and `stepclock down`.
 
+use std::future::pending;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use futures_lite::future::or;
-use serde_json::{Value, json};
-use stepclock::{Cx, TaskRunner};
-use stepclock_engine::{Down, Engine, RunOutcome, Store, Summary, Up};
+use serde_json::json;
+use stepclock::{Cx, TaskRunner, Watch};
+use stepclock_engine::{Down, Engine, Error, Event, RunOutcome, Store, Summary, Up};
 use stepclock_resources::resource::Types;
 
 use super::args::{DownArgs, RunArgs, UpArgs};
+use super::detach::{self, Parent};
 use super::display::Display;
 use super::place::finish;
-use super::{Stop, output, wish};
-use crate::console::{Console, Label, print, print_json};
-use crate::exit::Exit;
+use super::visit::Visit;
+use super::{Stop, logs, outcome, wish};
+use crate::console::{Console, Label, print_json};
+use crate::exit::{Exit, Fatal};
 use crate::interrupts::{Ended, Interrupts};
 
-enum Request {
-    Up(Up),
-    Down(Down),
-}
-
 pub(super) fn up(args: &UpArgs, types: &Types) -> Result<Exit, Stop> {
+    if args.detach && !args.run.on_workers && !args.detached {
+        return Ok(detach::launch()?);
+    }
+    let parent = args.detached.then(Parent::leave_session);
     let (place, console) = (&args.wish.place, Console::new(args.run.quiet));
-    let up = wish::read(&args.wish, &args.listener, types, &console)?;
-    let up = up
+    let up = wish::read(&args.wish, &args.listener, types, &console)?
         .parallel(args.run.limit())
-        .keep_going(args.run.keep_going);
-    let state = place.state()?;
-    let engine = place.engine(finish(async |cx| Store::open(cx, state).await)?, types);
-    follow(engine, Request::Up(up), &args.run, place.file.json)
+        .keep_going(args.run.keep_going)
+        .on_workers(args.run.on_workers)
+        .timeout(args.run.timeout)
+        .grace(args.run.grace)
+        .spare_adopted(!args.command.is_empty());
+    let (engine, json) = (place.open(types)?, place.file.json);
+    if args.detach && args.run.on_workers {
+        finish(async |cx| engine.submit(cx, up).await)?;
+        console.tell(
+            Label::Done,
+            "stored for the workers; `stepclock status` shows its progress",
+        );
+        if json {
+            print_json(&json!({"outcome": "submitted"}))?;
+        }
+        return Ok(Exit::Success);
+    }
+
+    let visit = Visit::new(args, &engine, types);
+    let session = Session::new(&args.run, json);
+    let exit = session.up(&engine, up, args, types, parent, visit.as_ref());
+    let Some(visit) = visit.filter(Visit::owes_down) else {
+        return exit;
+    };
+    match (
+        exit,
+        Session::new(&args.run, false).down(&engine, visit.down()),
+    ) {
+        (Ok(Exit::Success | Exit::Passed(0)), deleted) => deleted,
+        (exit, _) => exit,
+    }
 }
 
 pub(super) fn down(args: &DownArgs, types: &Types) -> Result<Exit, Stop> {
-    let engine = match args.place.find(types)? {
-        Some((engine, _)) => engine,
+    let (engine, on_workers) = match args.place.find(types)? {
+        Some((engine, _)) => (engine, args.run.on_workers),
         None => {
             Console::new(false).say(Label::Warning, &args.place.absence()?);
-            args.place.engine(Store::memory(), types)
+            (args.place.engine(Store::memory(), types), false)
         }
     };
-    let down = Down::new()
-        .parallel(args.run.limit())
-        .keep_going(args.run.keep_going);
-    follow(engine, Request::Down(down), &args.run, args.place.file.json)
+    let down = args.run.down().on_workers(on_workers);
+    Session::new(&args.run, args.place.file.json).down(&engine, down)
 }
 
 impl RunArgs {
     fn limit(&self) -> usize {
         self.parallel.map_or(0, NonZeroUsize::get)
     }
+
+    pub(super) fn down(&self) -> Down {
+        Down::new()
+            .parallel(self.limit())
+            .keep_going(self.keep_going)
+    }
 }
 
-/// Runs the request to its end, showing its progress and its result.
-fn follow(engine: Engine, request: Request, args: &RunArgs, json: bool) -> Result<Exit, Stop> {
-    let display = Arc::new(Display::new(args));
-    let (changes, notes) = (Arc::clone(&display), Arc::clone(&display));
-    let engine = engine
-        .on_event(move |event| changes.changed(event))
-        .on_note(move |path, note| notes.noted(path, note));
+/// One request, run to its end with its progress and its result shown.
+struct Session<'a> {
+    args: &'a RunArgs,
+    json: bool,
+    display: Arc<Display>,
+    /// A signal decides the exit status, but the summary is still worth showing.
+    result: OnceLock<Result<Summary, Error>>,
+}
 
-    // A signal decides the exit status, but the summary is still worth showing.
-    let result = OnceLock::new();
-    let task = async |cx: &Cx| {
-        let work = async {
-            match request {
-                Request::Up(up) => engine.up(cx, up).await,
-                Request::Down(down) => engine.down(cx, down).await,
+impl<'a> Session<'a> {
+    fn new(args: &'a RunArgs, json: bool) -> Self {
+        Self {
+            args,
+            json,
+            display: Arc::new(Display::new(args)),
+            result: OnceLock::new(),
+        }
+    }
+
+    fn observed(&self, engine: &Engine, also: impl Fn(&Event) + Send + Sync + 'static) -> Engine {
+        let (changes, notes) = (Arc::clone(&self.display), Arc::clone(&self.display));
+        let on_event = move |event: &Event| {
+            changes.changed(event);
+            also(event);
+        };
+        (engine.clone().on_event(on_event)).on_note(move |path, note| notes.noted(path, note))
+    }
+
+    fn down(self, engine: &Engine, down: Down) -> Result<Exit, Stop> {
+        let engine = self.observed(engine, |_| {});
+        let signal = self.drive(self.args.timeout, self.args.grace, async |cx| {
+            let _ = self.result.set(engine.down(cx, down).await);
+            Ok(())
+        })?;
+        self.conclude(signal)
+    }
+
+    fn up(
+        self,
+        engine: &Engine,
+        up: Up,
+        args: &UpArgs,
+        types: &Types,
+        parent: Option<Parent>,
+        visit: Option<&Visit<'_>>,
+    ) -> Result<Exit, Stop> {
+        let (ready, is_live) = (Watch::<Summary>::empty(), Watch::<()>::empty());
+        let (on_ready, on_service, types) = (ready.clone(), is_live.clone(), types.clone());
+        let engine = self.observed(engine, move |event| {
+            if (types.schema(event.type_name())).is_some_and(|it| it.is_stoppable()) {
+                on_service.set(());
+            }
+        });
+        let engine = engine.on_ready(move |summary| on_ready.set(summary.clone()));
+
+        let (is_up, passed) = (OnceLock::new(), OnceLock::new());
+        let hold = async |cx: &Cx| {
+            let ended = match args.once {
+                true => engine.up(cx, up).await,
+                false => engine.supervise(cx, up).await,
+            };
+            // The stack is not live, or is another's to supervise.
+            let summary = ended
+                .as_ref()
+                .ok()
+                .filter(|it| it.outcome() == RunOutcome::Succeeded);
+            let summary = summary.filter(|_| visit.is_some()).cloned();
+            let _ = self.result.set(ended);
+            match summary {
+                Some(summary) => ready.set(summary),
+                None if is_up.get().is_some() && visit.is_some() => {}
+                None => return Ok(()),
+            }
+            cx.sleep(Duration::MAX).await
+        };
+        let meanwhile = async |cx: &Cx| {
+            let summary = ready.reader().changed(cx).await?;
+            let exit = outcome::exit(&summary);
+            is_live.set(());
+            let _ = is_up.set(());
+            self.display.ready(&summary, exit);
+            if let Some(visit) = visit {
+                let _ = passed.set(match exit {
+                    Exit::Success => visit.run(cx, &summary).await?,
+                    exit => exit,
+                });
+                return Ok(());
+            }
+            // A reader that has gone is no reason to stop the services.
+            let _ = outcome::print(Some(&summary), exit, self.json).map_err(Fatal::report);
+            self.display.staying(parent.is_some());
+            parent.into_iter().for_each(|parent| parent.release(exit));
+            cx.sleep(Duration::MAX).await
+        };
+
+        let shows_logs = match visit {
+            Some(_) => self.args.verbose,
+            None => !(self.args.quiet || args.once || args.detach),
+        };
+        let show = |text: &str| self.display.log(text, !self.json && visit.is_none());
+        // The engine bounds the run itself, and each service has its own time to stop.
+        let signal = self.drive(Duration::MAX, Duration::MAX, async |cx| {
+            let work = cx.race(hold(cx), meanwhile(cx));
+            match shows_logs {
+                true => logs::beside(cx, &engine, &is_live, show, work).await,
+                false => work.await,
+            }
+        })?;
+
+        if is_up.get().is_none() {
+            return self.conclude(signal);
+        }
+        let last = self.result.into_inner().transpose()?;
+        let exit = match (
+            signal,
+            last.as_ref().map(outcome::exit),
+            passed.into_inner(),
+        ) {
+            (Some(number), ..) => Exit::Signal(number),
+            (_, Some(Exit::Success) | None, Some(passed)) => passed,
+            (_, exit, _) => exit.unwrap_or(Exit::Failure),
+        };
+        if visit.is_none() {
+            self.display.left(last.as_ref(), exit);
+        }
+        Ok(exit)
+    }
+
+    /// Runs the task. Gives the number of the Unix signal that ended it, if one did.
+    fn drive(
+        &self,
+        timeout: Duration,
+        grace: Duration,
+        task: impl AsyncFnOnce(&Cx) -> stepclock::Result<()>,
+    ) -> Result<Option<i32>, Stop> {
+        let mut interrupts = Interrupts::catch()?;
+        let task = async |cx: &Cx| {
+            let keep_time = async {
+                self.display.keep_time(cx).await;
+                pending().await
+            };
+            or(task(cx), keep_time).await
+        };
+        let runner = TaskRunner::new(task)
+            .name("stack")
+            .timeout(timeout)
+            .grace(grace);
+        let ended = interrupts.run(runner, || self.display.interrupted());
+        self.display.clear();
+        match (ended, interrupts.release()) {
+            (Ended::BySignal(number), _) | (_, Some(number)) => Ok(Some(number)),
+            (Ended::ByItself(Err(interrupt)), None) if self.result.get().is_none() => {
+                Err(Error::from(interrupt).into())
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn conclude(self, signal: Option<i32>) -> Result<Exit, Stop> {
+        let result = self.result.into_inner();
+        let (exit, summary) = match signal {
+            Some(number) => (Exit::Signal(number), result.and_then(Result::ok)),
+            None => {
+                let summary = result.transpose()?;
+                (
+                    summary.as_ref().map_or(Exit::Failure, outcome::exit),
+                    summary,
+                )
             }
         };
-        let _ = result.set(or(work, display.keep_time(cx)).await);
-        stepclock::ok(())
-    };
-    let mut interrupts = Interrupts::catch()?;
-    let runner = TaskRunner::new(task)
-        .name("stack")
-        .timeout(args.timeout)
-        .grace(args.grace);
-    let ended = interrupts.run(runner.boxed(), || display.interrupted());
-    display.clear();
-
-    let (signal, summary) = match (ended, interrupts.release(), result.into_inner()) {
-        (Ended::BySignal(number), _, result) | (_, Some(number), result) => {
-            (Some(number), result.and_then(Result::ok))
-        }
-        (Ended::ByItself(Err(interrupt)), None, None) => {
-            return Err(stepclock_engine::Error::from(interrupt).into());
-        }
-        (_, None, result) => (None, result.transpose()?),
-    };
-    let exit = signal.map_or_else(
-        || summary.as_ref().map_or(Exit::Failure, exit),
-        Exit::Signal,
-    );
-    display.end(summary.as_ref(), exit);
-    match summary {
-        Some(summary) if json => print_json(&as_json(&summary))?,
-        None if json => print_json(&json!({"outcome": "interrupted"}))?,
-        Some(summary) if exit == Exit::Success => {
-            print(output::lines(summary.outputs(), false).as_bytes())?
-        }
-        _ => {}
+        self.display.end(summary.as_ref(), exit);
+        outcome::print(summary.as_ref(), exit, self.json)?;
+        Ok(exit)
     }
-    Ok(exit)
-}
-
-fn exit(summary: &Summary) -> Exit {
-    match summary.outcome() {
-        RunOutcome::Succeeded => Exit::Success,
-        RunOutcome::Interrupted if summary.interrupt().is_some_and(|why| why.is_timeout()) => {
-            Exit::Timeout
-        }
-        _ => Exit::Failure,
-    }
-}
-
-fn as_json(summary: &Summary) -> Value {
-    let outcome = match (exit(summary), summary.outcome()) {
-        (Exit::Success, _) => "success",
-        (Exit::Timeout, _) => "timeout",
-        (_, RunOutcome::Interrupted) => "interrupted",
-        _ => "failure",
-    };
-    json!({
-        "outcome": outcome,
-        "status": summary.status(),
-        "reason": summary.reason(),
-        "created": summary.created(),
-        "updated": summary.updated(),
-        "deleted": summary.deleted(),
-        "unchanged": summary.unchanged(),
-        "failures": summary.failures(),
-        "outputs": output::as_json(summary.outputs(), false),
-    })
 }

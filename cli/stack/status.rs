@@ -29,11 +29,15 @@ fn page(stack: &StackStatus) -> String {
     if let Some(holder) = stack.holder() {
         heading += &format!(", held by {holder}");
     }
+    if let Some(host) = stack.home() {
+        heading += &format!(", stays on host {host}");
+    }
     if let Some(reason) = stack.reason().lines().next() {
         heading += &format!(": {reason}");
     }
     let resources = stack.resources().iter().flat_map(|resource| {
-        let mut lines = resource.note().unwrap_or(resource.reason()).lines();
+        let note = resource.note().unwrap_or_default();
+        let mut lines = note.lines().chain(resource.reason().lines());
         let status = resource.status().to_string();
         let first = [
             resource.path(),

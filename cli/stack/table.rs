@@ -8,7 +8,7 @@ use stepclock_resources::text::printable;
 const WIDEST: usize = 48;
 
 /// Each row on a line, after `indent`. Control characters are escaped.
-pub(super) fn table<const N: usize>(
+pub(crate) fn table<const N: usize>(
     indent: &str,
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {

@@ -104,7 +104,8 @@ impl Engine {
     /// See [`Error`]. A resource that fails is in the summary.
     pub async fn up(&self, cx: &Cx, up: Up) -> Result<Summary, Error> {
         let (scope, terms, listen) = (self.bind(cx, &up).await?, up.terms, up.given.listen.clone());
-        self.pursue(cx, up.into_wish(), Some(scope), listen, terms).await
+        self.pursue(cx, up.into_wish(), Some(scope), listen, terms)
+            .await
     }
 
     /// As [`up`](Self::up), but if the stack is then live, it stays as its supervisor: it looks
@@ -186,7 +187,9 @@ impl Engine {
     pub async fn submit(&self, cx: &Cx, up: Up) -> Result<(), Error> {
         self.bind(cx, &up).await?;
         self.holder_among_workers(cx).await?;
-        self.wish(cx, &up.on_workers(true).into_wish()).await.map(drop)
+        self.wish(cx, &up.on_workers(true).into_wish())
+            .await
+            .map(drop)
     }
 
     /// The worker that holds the stack, if any does.
@@ -226,7 +229,9 @@ impl Engine {
         let stored = self.store.backend().rule(&self.name, &ruling);
         self.store.announce(cx, stored).await?;
         match lease {
-            Ok(lease) => hold(cx, self, lease, None, None, Terms::default()).await.map(drop),
+            Ok(lease) => hold(cx, self, lease, None, None, Terms::default())
+                .await
+                .map(drop),
             Err(_) => Ok(()),
         }
     }
@@ -313,7 +318,10 @@ impl Up {
 
 pub(crate) fn no_such_resource(ledger: &Ledger, path: &str) -> String {
     let paths = ledger.iter().map(|row| row.id.path.as_str());
-    format!("the stack has no resource {path:?}{}", suggestion(path, paths))
+    format!(
+        "the stack has no resource {path:?}{}",
+        suggestion(path, paths)
+    )
 }
 
 /// The instance that a `resolve` of `path` is about, or why there is none.
@@ -333,7 +341,9 @@ fn unsettled<'a>(
     let row = rows
         .rfind(|row| !row.status.is_complete())
         .unwrap_or(latest);
-    let is_host_bound = types.schema(&row.type_name).is_some_and(|it| it.is_host_bound());
+    let is_host_bound = types
+        .schema(&row.type_name)
+        .is_some_and(|it| it.is_host_bound());
     let problem = match holder {
         // Its machine may be gone for good.
         None if is_host_bound && resolution == Resolution::Forget => return Ok(row),

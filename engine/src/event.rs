@@ -21,7 +21,7 @@ pub struct Event {
 }
 
 /// The stored form, which need not follow the one that is shown.
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub(crate) struct StoredEvent(Timestamp, String, String, Status, String);
 
 impl Event {

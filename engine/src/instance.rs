@@ -157,6 +157,20 @@ impl Instance {
         self.reason.clear();
     }
 
+    /// Records that it no longer runs.
+    pub(crate) fn stop(&mut self, reason: &str) {
+        (self.status, self.reason) = (Action::Update.at(Phase::Stopped), reason.into());
+    }
+
+    /// How it is shown while something that is owed for it fails.
+    pub(crate) fn failing(&self, reason: &str) -> Self {
+        Self {
+            status: Action::Update.at(Phase::Failed),
+            reason: reason.into(),
+            ..self.clone()
+        }
+    }
+
     /// What is left of it once a person has had their say.
     pub(crate) fn resolved(mut self, resolution: Resolution) -> Option<Self> {
         match (resolution, self.status.action) {

@@ -61,3 +61,9 @@ pub(crate) fn child(parent: &str, name: &str) -> String {
         parent => format!("{parent}/{name}"),
     }
 }
+
+/// Whether `path` is `outer`, or is inside it at any depth.
+pub(crate) fn is_within(path: &str, outer: &str) -> bool {
+    let rest = path.strip_prefix(outer);
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}

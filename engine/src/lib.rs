@@ -26,10 +26,12 @@
 //! # Ok::<(), stepclock_engine::Error>(())
 //! ```
 
+mod course;
 mod decide;
 mod engine;
 mod error;
 mod event;
+mod follow;
 mod instance;
 mod ledger;
 mod listen;
@@ -48,19 +50,21 @@ mod store;
 mod summary;
 mod sync;
 mod timestamp;
+mod worker;
 
 pub use engine::Engine;
 pub use error::Error;
 pub use event::Event;
 pub use instance::Resolution;
 pub use listen::Listen;
-pub use logs::Log;
+pub use logs::{Log, LogFollower};
 pub use plan::{Change, Difference, Plan, PlannedStep};
 pub use report::{ResourceStatus, StackStatus};
 pub use request::{Down, Remembered, Up};
 pub use status::{Action, Phase, Status};
-pub use store::{Holder, Store, StoreError};
+pub use store::{Holder, StackListing, Store, StoreError};
 pub use summary::{RunOutcome, Summary};
+pub use worker::{Worker, WorkerEvent, WorkerMetrics};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/engine.md")]

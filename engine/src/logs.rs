@@ -1,10 +1,14 @@
 //! The logs of a stack's resources.
 
+mod follow;
+
 use std::fs;
 
 use stepclock::Cx;
+use stepclock_resources::resource::LogFile;
 
-use crate::ledger::Ledger;
+pub use self::follow::LogFollower;
+use crate::ledger::{Ledger, is_within};
 use crate::secrets::Secrets;
 use crate::store::StoreError;
 use crate::{Engine, Error};
@@ -39,17 +43,9 @@ impl Engine {
     ///
     /// If the state or a log cannot be read.
     pub async fn logs(&self, cx: &Cx, path: Option<&str>) -> Result<Vec<Log>, Error> {
-        let Some(folder) = self.store.folder().cloned() else {
-            return Ok(Vec::new());
-        };
-        let (stack, path) = (self.name.clone(), path.map(str::to_owned));
+        let (engine, path) = (self.clone(), path.map(str::to_owned));
         let read = move || {
-            let mut files = folder.list_logs(&stack)?;
-            if let Some(path) = path {
-                let (own, inside) = (folder.log(&stack, &path), format!("{path}/"));
-                files.retain(|(other, file)| *file == own || other.starts_with(&inside));
-            }
-            files.sort_by(|a, b| a.0.cmp(&b.0));
+            let files = files(&engine, path.as_deref())?;
             let texts = files.into_iter().map(|(path, file)| match file.read() {
                 Ok(bytes) => Ok((path, bytes)),
                 Err(error) => Err(StoreError::io(file.path(), &error)),
@@ -57,7 +53,13 @@ impl Engine {
             texts.collect::<Result<Vec<_>, _>>()
         };
         let texts = self.store.offload(cx, read).await??;
+        self.masked_logs(cx, texts).await
+    }
 
+    async fn masked_logs(&self, cx: &Cx, texts: Vec<(String, Vec<u8>)>) -> Result<Vec<Log>, Error> {
+        if texts.is_empty() {
+            return Ok(Vec::new());
+        }
         // Read second, so that every secret in the logs is in the state.
         let stored = self.load(cx).await?;
         let mask = move || {
@@ -71,6 +73,20 @@ impl Engine {
         };
         Ok(self.store.offload(cx, mask).await?)
     }
+}
+
+/// The logs at and inside `path`, or all, in order of path. It blocks.
+fn files(engine: &Engine, path: Option<&str>) -> Result<Vec<(String, LogFile)>, StoreError> {
+    let Some(folder) = engine.store.folder() else {
+        return Ok(Vec::new());
+    };
+    let mut files = folder.list_logs(&engine.name)?;
+    if let Some(path) = path {
+        let own = folder.log(&engine.name, path);
+        files.retain(|(other, file)| *file == own || is_within(other, path));
+    }
+    files.sort_by(|a, b| a.0.cmp(&b.0));
+    Ok(files)
 }
 
 /// Removes the oldest logs of resources that are not in the ledger.

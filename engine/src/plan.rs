@@ -26,6 +26,7 @@ pub struct PlannedStep {
     certain: bool,
     reason: String,
     differences: Vec<Difference>,
+    drift: Option<String>,
     after: Vec<String>,
 }
 
@@ -131,6 +132,12 @@ impl PlannedStep {
     /// The properties that would get new values. For a new resource, that is all of them.
     pub fn differences(&self) -> &[Difference] {
         &self.differences
+    }
+
+    /// How the world differs from the properties, such as a file's diff, unless the reason says it
+    /// all. It may hold any character, so escape it for a terminal.
+    pub fn drift(&self) -> Option<&str> {
+        self.drift.as_deref()
     }
 }
 

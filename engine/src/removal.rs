@@ -31,7 +31,7 @@ impl Census {
         self.settled.insert(path.to_owned(), generation);
     }
 
-    fn is_settled(&self, id: &InstanceId) -> bool {
+    pub(crate) fn is_settled(&self, id: &InstanceId) -> bool {
         self.settled.get(&id.path) == Some(&id.generation)
     }
 

@@ -1,13 +1,15 @@
 //! A stack as it is stored, for people to read.
 
+use std::collections::HashMap;
+
 use serde::{Serialize, Serializer};
 use stepclock::Cx;
 use stepclock_resources::resource::Map;
 
 use crate::event::Event;
 use crate::ledger::Ledger;
-use crate::status::{Phase, Status};
-use crate::store::Holder;
+use crate::status::{Action, Phase, Status};
+use crate::store::{Holder, Progress};
 use crate::timestamp::Timestamp;
 use crate::{Engine, Error};
 
@@ -19,6 +21,7 @@ pub struct StackStatus {
     reason: String,
     #[serde(serialize_with = "shown_holder")]
     holder: Option<Holder>,
+    home: Option<String>,
     #[serde(serialize_with = "by_path")]
     resources: Vec<ResourceStatus>,
     #[serde(serialize_with = "masked")]
@@ -51,18 +54,38 @@ impl Engine {
         let earlier = cx.io(backend.holder(&self.name)).await??;
         let stored = self.load(cx).await?;
         let holder = cx.io(backend.holder(&self.name)).await??.or(earlier);
-        let Some(mut progress) = stored.progress else {
+        let awaited = || Progress::new(Action::Create.at(Phase::InProgress));
+        let Some(mut progress) = stored.progress.or(stored.is_due.then(awaited)) else {
             return Ok(None);
         };
-        if holder.is_none() && progress.status.phase == Phase::InProgress {
+        if holder.is_none() && stored.is_due {
+            progress.status.phase = Phase::InProgress;
+            progress.reason = "waiting for a worker".into();
+        } else if holder.is_none() && progress.status.phase == Phase::InProgress {
             progress.status.phase = Phase::Interrupted;
             progress.reason = "the process that ran it died; the next run recovers it".into();
         }
+        let is_supervised = progress.course.is_supervised;
+        if is_supervised && holder.is_none() && progress.reason.is_empty() {
+            progress.reason = "its supervisor died; the next `up` adopts what still runs".into();
+        }
+        let failing = progress
+            .course
+            .debts
+            .iter()
+            .filter(|it| !it.failure.is_empty());
+        let failing: HashMap<_, _> = failing.map(|it| (it.duty.path(), &it.failure)).collect();
 
         let ledger = Ledger::from_iter(stored.instances);
         let resources = ledger.iter().map(|row| {
             let (path, generation) = (&row.id.path, row.id.generation);
-            let is_live = holder.is_some() && row.status.phase == Phase::InProgress;
+            let is_live =
+                holder.is_some() && (is_supervised || row.status.phase == Phase::InProgress);
+            let failure = failing
+                .get(path.as_str())
+                .filter(|_| row.status.is_complete());
+            let shown = failure.map(|failure| row.failing(failure));
+            let row = shown.as_ref().unwrap_or(row);
             ResourceStatus {
                 path: match ledger.at(path).last().is_some_and(|last| last.id == row.id) {
                     true => path.clone(),
@@ -80,6 +103,7 @@ impl Engine {
             status: progress.status,
             reason: progress.reason,
             holder,
+            home: stored.home.map(|home| home.host),
             resources,
             outputs: progress.outputs,
             timeline: cx.io(backend.timeline(&self.name, progress.run)).await??,
@@ -106,6 +130,11 @@ impl StackStatus {
     /// The process that is running it.
     pub fn holder(&self) -> Option<&Holder> {
         self.holder.as_ref()
+    }
+
+    /// The machine that has its services and files, if several share the store.
+    pub fn home(&self) -> Option<&str> {
+        self.home.as_deref()
     }
 
     /// Every resource that has been begun and not deleted, in order of path.
@@ -150,7 +179,7 @@ impl ResourceStatus {
         &self.reason
     }
 
-    /// What its running action waits for, such as `2 of 3 received`.
+    /// What its running action, or its supervision, waits for, such as `2 of 3 received`.
     pub fn note(&self) -> Option<&str> {
         self.note.as_deref()
     }
@@ -164,7 +193,10 @@ pub(crate) fn masked<S: Serializer>(outputs: &Map, to: S) -> Result<S::Ok, S::Er
     to.collect_map(outputs.iter().map(|(name, value)| (name, value.masked())))
 }
 
-fn shown_holder<S: Serializer>(holder: &Option<Holder>, to: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn shown_holder<S: Serializer>(
+    holder: &Option<Holder>,
+    to: S,
+) -> Result<S::Ok, S::Error> {
     #[derive(Serialize)]
     struct Shown<'a> {
         host: &'a str,

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::listen::Listen;
+use crate::run::Terms;
 use crate::stack::Stack;
 
 /// A stack to bring up, and how.
@@ -18,12 +20,17 @@ pub struct Up {
     pub(crate) directory: PathBuf,
     pub(crate) given: Remembered,
     pub(crate) pace: Pace,
+    pub(crate) terms: Terms,
+    pub(crate) on_workers: bool,
 }
 
 /// How to take a stack down.
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct Down(pub(crate) Pace);
+pub struct Down {
+    pub(crate) pace: Pace,
+    pub(crate) on_workers: bool,
+}
 
 /// What the last `up` was given beside its files. `down` forgets it.
 #[derive(Clone, Default, Deserialize, Eq, PartialEq, Serialize)]
@@ -54,6 +61,8 @@ impl Up {
             directory: std::path::absolute(directory.join(".")).unwrap_or(directory),
             given: Remembered::default(),
             pace: Pace::default(),
+            terms: Terms::default(),
+            on_workers: false,
         }
     }
 
@@ -86,6 +95,33 @@ impl Up {
         self.pace.keep_going = keep_going;
         self
     }
+
+    /// Leaves the work to the workers of a shared database, and only follows it. An interrupt then
+    /// stops the following, and not the work.
+    pub fn on_workers(mut self, on_workers: bool) -> Self {
+        self.on_workers = on_workers;
+        self
+    }
+
+    /// Interrupts the run after this long. Unlike a runner's timeout, it does not end the
+    /// [supervision](crate::Engine::supervise) of a stack that is up by then.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.terms.timeout = timeout;
+        self
+    }
+
+    /// Gives interrupted steps this long to clean up. The rest of the runner's grace is then left
+    /// for stopping the services. By default the steps may take all of it.
+    pub fn grace(mut self, grace: Duration) -> Self {
+        self.terms.grace = Some(grace);
+        self
+    }
+
+    /// Has the supervisor stop only the services that it started, and not those that it adopted.
+    pub fn spare_adopted(mut self, spare: bool) -> Self {
+        self.terms.spares_adopted = spare;
+        self
+    }
 }
 
 impl Down {
@@ -96,13 +132,19 @@ impl Down {
 
     /// As [`Up::parallel`].
     pub fn parallel(mut self, limit: usize) -> Self {
-        self.0.parallel = NonZeroUsize::new(limit);
+        self.pace.parallel = NonZeroUsize::new(limit);
         self
     }
 
     /// After a failure, still deletes whatever the failed resource does not need.
     pub fn keep_going(mut self, keep_going: bool) -> Self {
-        self.0.keep_going = keep_going;
+        self.pace.keep_going = keep_going;
+        self
+    }
+
+    /// As [`Up::on_workers`].
+    pub fn on_workers(mut self, on_workers: bool) -> Self {
+        self.on_workers = on_workers;
         self
     }
 }

@@ -3,35 +3,46 @@
 //! [`holder`] has the loop, and [`converge`] is one run of it: a [`walk`] over the stack with a
 //! [`step`] for each resource, and a [`sweep`] of what is left over. Every action of a type goes
 //! through [`action`], and every write through the [`journal`].
+//!
+//! Beside the loop, [`wards`] supervises the live resources and [`debts`] pays what their changes
+//! call for. [`services`] stops them at the end.
 
 mod action;
+mod books;
 mod converge;
+mod debts;
+mod desk;
 mod holder;
 mod journal;
 mod notes;
 mod reception;
+mod services;
 mod step;
 mod sweep;
 mod walk;
+mod wards;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, Weak};
 
 use stepclock::{Cx, Interrupt, Semaphore, Watch};
 use stepclock_resources::resource::ResourceError;
 use stepclock_resources::resource::host::SeededBytes;
 
-pub(crate) use self::holder::{Goal, hold};
-use self::journal::Journal;
+use self::books::Books;
+pub(crate) use self::holder::{Goal, Stay, Terms, hold};
+use self::journal::{Asked, Journal};
 use self::notes::Noticeboard;
 use self::reception::Reception;
+use self::wards::Wards;
 use crate::event::Event;
 use crate::instance::{Followup, Instance, InstanceId};
 use crate::ledger::Ledger;
 use crate::mailroom::Mailroom;
 use crate::removal::Census;
+use crate::request::Pace;
 use crate::secrets::Secrets;
 use crate::status::Phase;
 use crate::store::{Batch, Progress};
@@ -46,7 +57,9 @@ const MAX_REASON_BYTES: usize = 16 << 10;
 /// What lasts for as long as this process holds a stack.
 struct Tenure {
     engine: Engine,
+    terms: Terms,
     journal: Journal,
+    asked: Watch<Asked>,
     /// What is stored. Only the journal changes it.
     ledger: Mutex<Ledger>,
     progress: Mutex<Option<Progress>>,
@@ -55,6 +68,17 @@ struct Tenure {
     notices: Noticeboard,
     secrets: Mutex<Secrets>,
     seeded: Option<SeededBytes>,
+    /// The folder of the stack file, once a run has begun.
+    directory: Mutex<Option<PathBuf>>,
+    /// The run for a wish that is under way.
+    run: Mutex<Weak<Run>>,
+    wards: Wards,
+    books: Mutex<Books>,
+    paying: async_lock::Mutex<()>,
+    /// Whether something has happened, since the latest run began, that the stack has to follow.
+    is_stirred: AtomicBool,
+    /// The failed instances that a person has since allowed to be tried again.
+    resolved: Mutex<HashSet<InstanceId>>,
     /// Once it has a reason, nothing new starts.
     halt: Watch<Option<String>>,
     /// The first error that is no resource's fault. It ends the tenure.
@@ -65,6 +89,9 @@ struct Tenure {
 struct Run {
     tenure: Arc<Tenure>,
     directory: PathBuf,
+    /// Nobody asked for it: it follows what live resources have done. So it retries no failure, and
+    /// looks for no change in the world.
+    is_following: bool,
     keep_going: bool,
     turns: Option<Semaphore>,
     census: Mutex<Census>,
@@ -196,9 +223,16 @@ impl Tenure {
         }
     }
 
+    /// Has the loop walk the stack again.
+    fn stir(&self) {
+        self.is_stirred.store(true, Ordering::Relaxed);
+        self.asked.update(|_| {});
+    }
+
     fn abort(&self, error: Error) -> Setback {
         self.halt(|| error.to_string());
         lock(&self.fault).get_or_insert(error);
+        self.stir();
         Setback::Stopped
     }
 
@@ -208,9 +242,26 @@ impl Tenure {
 }
 
 impl Run {
+    fn new(tenure: &Arc<Tenure>, pace: Pace, is_following: bool) -> Arc<Self> {
+        Arc::new(Self {
+            tenure: tenure.clone(),
+            directory: lock(&tenure.directory).clone().unwrap_or_default(),
+            is_following,
+            keep_going: pace.keep_going || is_following,
+            turns: pace.parallel.map(|limit| Semaphore::new(limit.get())),
+            census: Mutex::default(),
+            tally: Mutex::default(),
+            changed: Mutex::default(),
+            has_withdrawn: AtomicBool::default(),
+        })
+    }
+
     /// Refuses once nothing new may start.
     fn may_start(&self, cx: &Cx) -> Result<(), Setback> {
-        match cx.interrupt().is_some() || self.tenure.halted_by().is_some() {
+        match cx.interrupt().is_some()
+            || self.tenure.halted_by().is_some()
+            || self.tenure.is_leaving()
+        {
             true => Err(Setback::Stopped),
             false => Ok(()),
         }
@@ -224,6 +275,12 @@ impl Run {
         }
         (lock(&self.tally).failures).push(Event::new(Timestamp::now(cx), row));
         Setback::Failed(format!("{path}: {}", row.reason).into())
+    }
+
+    /// As [`fail`](Self::fail), for a failure that many steps may come upon.
+    fn fail_once(&self, cx: &Cx, row: &Instance) -> Setback {
+        (lock(&self.tally).failures).retain(|earlier| earlier.path() != row.id.path);
+        self.fail(cx, row)
     }
 }
 

@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-/// The latest action and how it went. It prints as `CREATE_COMPLETE` or `UPDATE_FAILED`.
+/// The latest action and how it went. It prints as `CREATE_COMPLETE`, `UPDATE_FAILED` or
+/// `STOPPED`.
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 pub struct Status {
     pub(crate) action: Action,
@@ -37,7 +38,11 @@ pub enum Phase {
     Interrupted,
     /// Nobody can tell whether it took effect.
     Unknown,
+    /// It succeeded, and the service has been stopped since. The action is then always an update.
+    Stopped,
 }
+
+const STOPPED: &str = "STOPPED";
 
 const ACTIONS: [(Action, &str); 3] = [
     (Action::Create, "CREATE"),
@@ -78,6 +83,9 @@ impl Action {
 
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.phase == Phase::Stopped {
+            return f.pad(STOPPED);
+        }
         let (action, phase) = (ACTIONS[self.action as usize], PHASES[self.phase as usize]);
         f.pad(&format!("{}_{}", action.1, phase.1))
     }
@@ -97,6 +105,7 @@ impl<'de> Deserialize<'de> for Status {
             let (phase, _) = PHASES.iter().find(|(_, name)| *name == phase)?;
             Some(action.at(*phase))
         });
+        let status = status.or((text == STOPPED).then(|| Action::Update.at(Phase::Stopped)));
         status.ok_or_else(|| de::Error::custom(format!("{text:?} is not a status")))
     }
 }

@@ -5,6 +5,7 @@ use stepclock_resources::resource::Map;
 
 use crate::event::Event;
 use crate::status::Status;
+use crate::store::Holder;
 
 /// How an `up` or a `down` went. All of it is stored.
 #[derive(Clone, Debug)]
@@ -14,6 +15,7 @@ pub struct Summary {
     pub(crate) reason: String,
     pub(crate) outcome: RunOutcome,
     pub(crate) interrupt: Option<Interrupt>,
+    pub(crate) supervisor: Option<Holder>,
     pub(crate) outputs: Map,
     pub(crate) tally: Tally,
 }
@@ -59,6 +61,11 @@ impl Summary {
     /// What interrupted it.
     pub fn interrupt(&self) -> Option<&Interrupt> {
         self.interrupt.as_ref()
+    }
+
+    /// The other process that ran it, if that goes on supervising the stack.
+    pub fn supervisor(&self) -> Option<&Holder> {
+        self.supervisor.as_ref()
     }
 
     /// The resources that failed or wait for `resolve`, first failure first.

@@ -26,7 +26,7 @@ use stepclock::Cx;
 pub use self::coerce::Mismatch;
 pub use self::error::ResourceError;
 pub use self::live::{Change, Health};
-pub use self::log_file::LogFile;
+pub use self::log_file::{LogFile, LogPosition};
 pub use self::mailbox::Mailbox;
 pub use self::map::Map;
 pub use self::property::{Kind, Property};

@@ -200,7 +200,7 @@ fn names_and_states_keep_stacks_apart() {
         "2\n"
     );
     sandbox
-        .run("stepclock status --state postgres://me:hunter2@localhost/db")
+        .run("stepclock status --state mysql://me:hunter2@db.invalid/db")
         .exits(2)
         .never_says("hunter2");
 }

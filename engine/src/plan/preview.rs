@@ -7,15 +7,16 @@ use std::sync::Arc;
 
 use stepclock::Cx;
 use stepclock_resources::resource::host::Driver;
-use stepclock_resources::resource::{Kind, Map, Property, Value};
+use stepclock_resources::resource::{Kind, Map, Property, Site, Value};
 
 use super::{Change, Difference, Plan, PlannedStep};
 use crate::decide::{Move, Target, decide};
-use crate::instance::{Followup, Inputs, Instance};
+use crate::instance::{Followup, Inputs, Instance, InstanceId};
 use crate::ledger::{Ledger, child};
 use crate::mailroom::{Mailroom, NO_LISTENER};
 use crate::removal::{self, Census, Stage};
 use crate::request::Up;
+use crate::secrets::Secrets;
 use crate::siblings::{Offer, Siblings, order};
 use crate::stack::{Declaration, Scope};
 use crate::status::{Action, Phase};
@@ -43,6 +44,8 @@ impl Engine {
             .await??;
 
         let mailroom = Arc::new(Mailroom::default());
+        let loose = stored.progress.as_ref().map_or(&[][..], |it| &it.secrets);
+        let secrets = Secrets::of(loose, stored.instances.iter());
         let endpoint = stored.progress.and_then(|progress| progress.endpoint);
         let listen = up.given.listen.as_ref();
         let endpoint = endpoint.filter(|last| listen.is_none_or(|listen| last.options == *listen));
@@ -67,6 +70,7 @@ impl Engine {
             directory: &up.directory,
             ledger: &ledger,
             mailroom,
+            secrets,
             census: Census::default(),
             stirred: HashSet::new(),
             steps: Vec::new(),
@@ -87,6 +91,7 @@ struct Preview<'a> {
     directory: &'a Path,
     ledger: &'a Ledger,
     mailroom: Arc<Mailroom>,
+    secrets: Secrets,
     census: Census,
     /// The handles that a step which acts names, so that it may withdraw a signal from them.
     stirred: HashSet<String>,
@@ -101,6 +106,7 @@ impl Preview<'_> {
         inherited: &'a [String],
     ) -> Pin<Box<dyn Future<Output = Result<Siblings, Error>> + Send + 'a>> {
         Box::pin(async move {
+            (scope.secrets().iter()).for_each(|value| self.secrets.learn(value));
             let (resources, siblings) = (
                 order(scope, path, &self.engine.types, self.ledger),
                 Siblings::default(),
@@ -214,7 +220,18 @@ impl Preview<'_> {
         let fresh = schema
             .reference_field()
             .map_or_else(own_path, |_| Value::UNKNOWN);
-        let next = decide(rows, target, false);
+        let mut next = decide(rows, target, false);
+        let drift = self
+            .drift(driver, declaration, step, &next, &inputs.props)
+            .await?;
+        let (drift, doubt) = match drift {
+            Ok(drift) => (drift, doubt),
+            Err(why) => (None, Some(why)),
+        };
+        let has_drifted = matches!(next, Move::Keep(_)) && drift.is_some();
+        if let (Move::Keep(row), true) = (&next, has_drifted) {
+            next = Move::Apply(row);
+        }
         let offer = match next {
             Move::Keep(row) if doubt.is_none() => Offer {
                 generation: row.id.generation,
@@ -238,10 +255,65 @@ impl Preview<'_> {
             Move::Delete(row) | Move::Replace(row) => unknown(row.id.generation, fresh),
         };
         step.explain(&next, target, doubt);
+        match drift {
+            Some(line) if has_drifted && line.lines().count() == 1 => step.reason = line,
+            drift if has_drifted => (step.reason, step.drift) = ("it has drifted".into(), drift),
+            drift => step.drift = drift,
+        }
         if step.change != Change::Keep && !schema.only_waits() {
             self.stirred.extend(handles);
         }
         Ok(offer)
+    }
+
+    /// How the world differs from a live resource's properties, or why that cannot be told yet.
+    async fn drift(
+        &mut self,
+        driver: &Driver,
+        declaration: &Declaration,
+        step: &PlannedStep,
+        next: &Move<'_>,
+        props: &Map,
+    ) -> Result<Result<Option<String>, String>, Error> {
+        let blank;
+        let mut row = match next {
+            _ if !driver.schema().is_live() || !props.values().all(Value::is_known) => {
+                return Ok(Ok(None));
+            }
+            Move::Blocked(_) | Move::Recover(_) => return Ok(Ok(None)),
+            Move::Keep(row) if row.status.phase == Phase::Stopped => {
+                return Ok(Ok(Some("it is stopped".into())));
+            }
+            Move::Keep(row) | Move::Apply(row) => *row,
+            Move::Create | Move::Delete(_) | Move::Replace(_) => {
+                let (path, generation) = (step.resource.clone(), 0);
+                blank = Instance::new(
+                    InstanceId { path, generation },
+                    &step.type_name,
+                    String::new(),
+                );
+                &blank
+            }
+        }
+        .clone();
+        declaration.folder().clone_into(&mut row.placement.folder);
+        let assignment = self.engine.assignment(self.cx, &row, self.directory);
+        let site = Site::new(assignment, self.mailroom.clone());
+        let state = row.state.as_ref().map(Value::reveal);
+        let drift = driver.drift(self.cx, &site, props, state).await;
+        if let Some(interrupt) = self.cx.interrupt() {
+            return Err(interrupt.into());
+        }
+        // What is made from a secret need not hold it literally.
+        let has_secret = props.values().any(Value::has_secret);
+        let mut shown = |text: &str| match has_secret && text.lines().count() > 1 {
+            true => "it differs, and is made from a secret".to_owned(),
+            false => self.secrets.mask(text),
+        };
+        Ok(match drift {
+            Ok(drift) => Ok(drift.as_deref().map(shown)),
+            Err(error) => Err(shown(&error.to_string())),
+        })
     }
 
     /// The fingerprint; or if it cannot be had yet, the stored one and why it is in doubt.
@@ -320,6 +392,7 @@ impl PlannedStep {
             certain: true,
             reason: String::new(),
             differences: Vec::new(),
+            drift: None,
             after: Vec::new(),
         }
     }

@@ -1,16 +1,13 @@
 //! One action of a type: store the intent, act, store the result.
 
-use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::Arc;
 
 use serde_json::Value as Json;
 use stepclock::{Cx, Interrupt};
-use stepclock_resources::resource::host::{Assignment, Driver, Entry, Host, Pending, Record};
-use stepclock_resources::resource::{
-    Attempt, Mailbox, Recovered, ResourceError, Site, Updated, Value,
-};
+use stepclock_resources::resource::host::Driver;
+use stepclock_resources::resource::{Attempt, Recovered, ResourceError, Site, Updated, Value};
 
+use super::desk::{Desk, Purpose};
 use super::{Run, Setback, await_resolve};
 use crate::instance::{Followup, Inputs, Instance, Intent, Placement};
 use crate::status::{Action, Phase};
@@ -139,7 +136,21 @@ impl Run {
         };
         self.may_start(cx)?;
 
+        let pause = match schema.is_live() {
+            true => Some(Box::pin(tenure.pause(cx, &row.id)).await?),
+            false => None,
+        };
         let before = lock(&tenure.ledger).get(&row.id).cloned();
+        if let (Some(_), Some(before)) = (&pause, &before) {
+            row.state.clone_from(&before.state);
+        }
+        if schema.is_stoppable() {
+            lock(&tenure.wards.started).insert(row.id.clone());
+        }
+        // An action takes in the changes that were made before it began.
+        let reload = tenure
+            .reload_owed(&row)
+            .filter(|_| brief.recovery.is_none());
         if let Some(intent) = row
             .intent
             .as_mut()
@@ -182,6 +193,7 @@ impl Run {
             Ok(Answer::Deleted) => {
                 (row.status.phase, row.reason) = (Phase::Complete, String::new());
                 tenure.remove(cx, &row, |_| {}).await?;
+                lock(&tenure.wards.started).remove(&row.id);
                 return Ok(Done::Finished(Box::new(row)));
             }
             Ok(Answer::State(state)) => {
@@ -190,7 +202,14 @@ impl Run {
                 if let Some(placement) = brief.settles_at {
                     row.placement = placement.clone();
                 }
-                tenure.put(cx, &row).await?;
+                tenure
+                    .put_with(cx, &row, |batch| {
+                        if let Some(reload) = &reload {
+                            lock(&tenure.books).settle(reload);
+                            tenure.add_progress(batch);
+                        }
+                    })
+                    .await?;
                 self.count(&row);
                 return Ok(Done::Finished(Box::new(row)));
             }
@@ -208,6 +227,10 @@ impl Run {
             }
             // The error may be the store's. The intent stands, and the next run recovers it.
             Err(_) if tenure.is_aborted() && stopped.is_none() => return Err(Setback::Stopped),
+            // The successor goes on with a wait as after a crash, so that its deadline stands.
+            Err(_) if stopped.is_some() && tenure.is_leaving() && cx.interrupt().is_none() => {
+                return Err(Setback::Stopped);
+            }
             Err(error) => Err(self.record(cx, &mut row, &brief, &error, stopped)),
         };
         tenure.put(cx, &row).await?;
@@ -223,17 +246,16 @@ impl Run {
         brief: &Brief<'_>,
     ) -> (Instance, Result<Answer, ResourceError>, Option<String>) {
         let (tenure, schema) = (&self.tenure, brief.driver.schema());
-        let desk = Arc::new(Desk {
-            run: self.clone(),
-            driver: brief.driver.clone(),
-            row: Mutex::new(row.clone()),
-        });
-        let site = Site::new(self.assignment(cx, &row, brief.attempt), desk.clone());
-        // In a scope of its own, so that an action which ignores an interrupt is dropped alone.
-        let action = Box::pin(cx.timeout(Duration::MAX, call(cx, &site, &row, brief)));
+        let desk = Desk::new(tenure, brief.driver, &row, Purpose::Action(self.clone()));
+        let site = desk.site(cx, brief.attempt);
         let (mut answer, mut halt) = (None, None);
         let act = async {
-            answer = Some(tenure.notices.follow(&row.id.path, action).await);
+            answer = Some(
+                tenure
+                    .notices
+                    .follow(cx, &row.id.path, call(cx, &site, &row, brief))
+                    .await,
+            );
             Ok(())
         };
         let raced: stepclock::Result<()> = if schema.only_waits() {
@@ -251,26 +273,7 @@ impl Run {
             .interrupt()
             .map(|interrupt| describe(&interrupt).to_owned());
         let stopped = stopped.or(halt.map(|why| format!("stopped because {why}")));
-        (lock(&desk.row).clone(), answer, stopped)
-    }
-
-    fn assignment(&self, cx: &Cx, row: &Instance, attempt: Attempt) -> Assignment {
-        let engine = &self.tenure.engine;
-        let mut assignment = Assignment::new(&row.id.path, cx.wall_time());
-        if let Some(intent) = &row.intent {
-            assignment.key.clone_from(&intent.key);
-            assignment.began = intent.began.time();
-            assignment.last_checkpoint.clone_from(&intent.checkpoint);
-        }
-        assignment.id.clone_from(&row.uid);
-        assignment.attempt = attempt;
-        assignment.directory.clone_from(&self.directory);
-        assignment.directory.extend(&row.placement.folder);
-        if let Some(folder) = engine.store.folder() {
-            assignment.folder = Some(folder.of_instance(&row.uid));
-            assignment.log_file = Some(folder.log(&engine.name, &row.id.path));
-        }
-        assignment
+        (desk.row(), answer, stopped)
     }
 
     /// Notes on the instance how its action fell short.
@@ -373,68 +376,5 @@ async fn call(
             }
         }
         _ => driver.create(cx, site, props).await.map(Answer::State),
-    }
-}
-
-/// Serves the site of one action.
-struct Desk {
-    run: Arc<Run>,
-    driver: Driver,
-    row: Mutex<Instance>,
-}
-
-impl Desk {
-    async fn change(&self, cx: &Cx, change: impl FnOnce(&mut Instance)) -> Result<(), Setback> {
-        let row = {
-            let mut row = lock(&self.row);
-            change(&mut row);
-            row.clone()
-        };
-        self.run.tenure.put(cx, &row).await
-    }
-
-    async fn post(&self, cx: &Cx, mailbox: &Mailbox, entry: Entry) -> Result<(), Setback> {
-        self.run.has_withdrawn.store(true, Ordering::Relaxed);
-        let entry = (mailbox.token().to_owned(), entry);
-        self.run
-            .tenure
-            .write(cx, |batch| batch.entries.push(entry))
-            .await
-    }
-}
-
-impl Host for Desk {
-    fn store<'a>(&'a self, cx: &'a Cx, record: Record) -> Pending<'a, ()> {
-        Box::pin(async move {
-            let stored = match record {
-                Record::Checkpoint(json) => {
-                    self.change(cx, |row| {
-                        if let Some(intent) = &mut row.intent {
-                            intent.checkpoint = Some(json);
-                        }
-                    })
-                    .await
-                }
-                Record::State(json) => {
-                    self.change(cx, |row| row.set_state(self.driver.schema(), json))
-                        .await
-                }
-                Record::Entry(mailbox, entry) => self.post(cx, &mailbox, entry).await,
-                Record::Health(_) | Record::Debt(_) => Ok(()),
-            };
-            stored.map_err(|_| ResourceError::new("the state cannot be written"))
-        })
-    }
-
-    fn mailbox(&self, reference: &str) -> Option<Mailbox> {
-        let (mailroom, row) = (&self.run.tenure.mailroom, lock(&self.row));
-        match reference == row.id.path {
-            true => mailroom.of(&row.id),
-            false => mailroom.find(reference),
-        }
-    }
-
-    fn fill_random(&self, bytes: &mut [u8]) -> Result<(), ResourceError> {
-        self.run.tenure.fill_random(bytes)
     }
 }

@@ -1,25 +1,29 @@
 //! One run, from storing that it has begun to storing how it ended.
 
 use std::mem::take;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::Path;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
 
-use stepclock::{Cx, Semaphore};
+use stepclock::Cx;
 use stepclock_resources::resource::Map;
 use stepclock_resources::resource::host::Entry;
 
 use super::walk::Place;
 use super::{Goal, Run, Setback, Tenure};
-use crate::logs;
+use crate::course::Verdict;
 use crate::removal::Census;
 use crate::secrets::Secrets;
 use crate::siblings::Siblings;
 use crate::stack::Scope;
 use crate::status::{Action, Phase, Status};
 use crate::store::{Batch, Folder, Notes, Progress};
-use crate::summary::{RunOutcome, Summary};
+use crate::summary::{RunOutcome, Summary, Tally};
 use crate::sync::lock;
+use crate::{Error, logs};
+
+/// Why a run is halted when something else is asked for.
+pub(super) const SUPERSEDED: &str = "a later request came";
 
 /// How many runs back timelines, and the tokens of deleted handles, are kept.
 const KEPT_RUNS: i64 = 10;
@@ -32,26 +36,24 @@ const KEPT_SECRETS: usize = 1000;
 const MAX_WALKS: usize = 10;
 
 impl Tenure {
+    /// Runs the difference between `goal` and what is. See [`Run::is_following`].
     pub(super) async fn converge(
         self: &Arc<Self>,
         cx: &Cx,
-        goal: Goal,
+        goal: &Goal,
+        is_following: bool,
     ) -> Result<Summary, Setback> {
         self.halt.set(None);
+        self.is_stirred.store(false, Ordering::Relaxed);
         let before = lock(&self.progress)
             .as_ref()
             .map(|progress| progress.status);
-        let directory = self.announce(cx, &goal, before).await?;
-        let run = Arc::new(Run {
-            tenure: self.clone(),
-            directory,
-            keep_going: goal.pace.keep_going,
-            turns: goal.pace.parallel.map(|limit| Semaphore::new(limit.get())),
-            census: Default::default(),
-            tally: Default::default(),
-            changed: Default::default(),
-            has_withdrawn: Default::default(),
-        });
+        Box::pin(self.announce(cx, goal, before, is_following)).await?;
+        let run = Run::new(self, goal.pace, is_following);
+        if !is_following {
+            *lock(&self.run) = Arc::downgrade(&run);
+            lock(&self.books).hold_failures();
+        }
 
         let mut outputs = Map::new();
         let walked = match &goal.up {
@@ -66,16 +68,43 @@ impl Tenure {
             (Err(Setback::Stopped), Err(failure)) => Err(failure),
             (walked, swept) => walked.and(swept),
         };
-        run.conclude(cx, ended, outputs, before).await
+        let paid = Box::pin(run.pay_the_rest(cx)).await;
+        *lock(&self.run) = Weak::new();
+        Box::pin(run.conclude(cx, ended.and(paid), outputs, before)).await
     }
 
-    /// Stores that a run has begun, and gives the folder of the stack file.
+    /// Stores that a wish cannot be run at all.
+    pub(super) async fn reject(&self, cx: &Cx, wish: i64, error: &Error) -> Result<(), Setback> {
+        let (reason, is_live) = (self.masked(&error.to_string()), self.is_live());
+        {
+            let mut progress = lock(&self.progress);
+            let progress =
+                progress.get_or_insert_with(|| Progress::new(Action::Create.at(Phase::Failed)));
+            let status = match progress.status == Action::Create.at(Phase::Failed) {
+                true => progress.status,
+                false => Action::Update.at(Phase::Failed),
+            };
+            let verdict = Verdict::new(wish, is_live, status, &reason, &Tally::default());
+            (progress.status, progress.reason) = (status, reason);
+            (progress.wish, progress.course.verdict) = (wish, Some(verdict));
+            progress.run += 1;
+            progress.course.wished_run = progress.run;
+        }
+        self.write(cx, |batch| {
+            self.add_progress(batch);
+            batch.fulfils = (!is_live).then_some(wish).or(batch.fulfils);
+        })
+        .await
+    }
+
+    /// Stores that a run has begun.
     async fn announce(
         &self,
         cx: &Cx,
         goal: &Goal,
         before: Option<Status>,
-    ) -> Result<PathBuf, Setback> {
+        is_following: bool,
+    ) -> Result<(), Setback> {
         let action = match before {
             _ if goal.up.is_none() => Action::Delete,
             Some(last) if last.action == Action::Update => Action::Update,
@@ -83,16 +112,18 @@ impl Tenure {
             _ => Action::Create,
         };
         let beside_state = self.engine.store.folder().and_then(Folder::parent);
-        let mut progress = lock(&self.progress).clone().unwrap_or_else(|| Progress {
-            run: 0,
-            status: action.at(Phase::InProgress),
-            reason: String::new(),
-            outputs: Map::new(),
-            directory: None,
-            endpoint: None,
-            secrets: Vec::new(),
-        });
+        let mut progress = lock(&self.progress)
+            .clone()
+            .unwrap_or_else(|| Progress::new(action.at(Phase::InProgress)));
         progress.run += 1;
+        if !is_following {
+            (progress.wish, progress.course.wished_run) = (goal.version, progress.run);
+            // It may be that of an earlier run for the same wish.
+            progress
+                .course
+                .verdict
+                .take_if(|it| it.wish >= goal.version);
+        }
         (progress.status, progress.reason) = (action.at(Phase::InProgress), String::new());
         if let Some((scope, directory)) = &goal.up {
             progress.directory = Some(directory.clone()).filter(|own| Some(&**own) != beside_state);
@@ -100,6 +131,14 @@ impl Tenure {
         }
         let directory = progress.directory.as_deref().or(beside_state);
         let directory = directory.unwrap_or(Path::new(".")).to_owned();
+        let directory = self
+            .engine
+            .store
+            .workplace(cx, &self.engine.name, directory)
+            .await;
+        let directory = directory.map_err(|error| self.abort(error))?;
+        let is_first = lock(&self.directory).replace(directory).is_none();
+        progress.course.is_supervised &= !is_first;
 
         let has_failed = before.is_some_and(|last| last.phase == Phase::Failed)
             || lock(&self.ledger)
@@ -113,11 +152,12 @@ impl Tenure {
         *lock(&self.progress) = Some(progress);
         self.write(cx, |batch| {
             self.add_progress(batch);
-            batch.notes = Some(Notes::new());
+            if is_first {
+                batch.notes = Some(Notes::new());
+            }
             batch.entries.extend(pardons);
         })
-        .await?;
-        Ok(directory)
+        .await
     }
 
     pub(super) fn add_progress(&self, batch: &mut Batch) {
@@ -126,6 +166,7 @@ impl Tenure {
             if progress.status == Action::Delete.at(Phase::Complete) {
                 progress.endpoint = None;
             }
+            progress.course.debts = lock(&self.books).debts().cloned().collect();
             batch.progress = Some(progress.clone());
         }
     }
@@ -163,6 +204,11 @@ impl Run {
             if is_stale && ended.is_ok() {
                 continue;
             }
+            if ended.is_ok() {
+                ended = self
+                    .until_well(cx, |id| lock(&self.census).is_settled(id))
+                    .await;
+            }
             for (name, value) in scope.outputs(&siblings) {
                 match value {
                     Ok(value) if value.is_known() => drop(outputs.insert(name, value)),
@@ -181,6 +227,13 @@ impl Run {
         );
         self.tenure.halt(|| reason.clone());
         Err(Setback::Failed(reason.into()))
+    }
+
+    /// Pays what the steps have left owing, once they have all ended.
+    async fn pay_the_rest(&self, cx: &Cx) -> Result<(), Setback> {
+        let tenure = &self.tenure;
+        lock(&tenure.books).prune(|path| !tenure.rows(path).is_empty());
+        self.pay(cx, tenure.is_live(), |_| true).await
     }
 
     /// Lays the outputs that are known so far over the stored ones. Whoever is to signal a handle
@@ -213,22 +266,34 @@ impl Run {
         outputs: Map,
         before: Option<Status>,
     ) -> Result<Summary, Setback> {
+        if self.tenure.is_leaving() && matches!(ended, Err(Setback::Stopped)) {
+            return Err(Setback::Stopped);
+        }
         let (tenure, tally) = (&self.tenure, take(&mut *lock(&self.tally)));
         let interrupt = cx.interrupt().filter(|_| ended.is_err());
         let (phase, reason) = match ended {
-            Ok(()) => (Phase::Complete, String::new()),
+            Ok(()) => match tally.failures.first() {
+                None => (Phase::Complete, String::new()),
+                Some(first) => (
+                    Phase::Failed,
+                    format!("{}: {}", first.path(), first.reason()),
+                ),
+            },
             Err(Setback::Failed(reason)) => (Phase::Failed, reason.to_string()),
             Err(Setback::Stopped) => match &interrupt {
                 Some(interrupt) => (
                     Phase::Interrupted,
                     super::action::describe(interrupt).into(),
                 ),
-                None => (Phase::Failed, tenure.halted_by().unwrap_or_default()),
+                None => match tenure.halted_by().unwrap_or_default() {
+                    reason if reason == SUPERSEDED => (Phase::Interrupted, reason),
+                    reason => (Phase::Failed, reason),
+                },
             },
         };
         let has_changed =
             tally.created + tally.updated + tally.deleted > 0 || phase != Phase::Complete;
-        let secrets = tenure.loose_secrets();
+        let (secrets, is_live) = (tenure.loose_secrets(), tenure.is_live());
         let progress = {
             let mut progress = lock(&tenure.progress);
             let progress = progress.as_mut().ok_or(Setback::Stopped)?;
@@ -244,12 +309,28 @@ impl Run {
                 progress.outputs.insert(name, value.clone());
             }
             progress.secrets = secrets;
+            if !self.is_following {
+                let verdict = Verdict::new(
+                    progress.wish,
+                    is_live,
+                    progress.status,
+                    &progress.reason,
+                    &tally,
+                );
+                progress.course.verdict = Some(verdict);
+            }
             progress.clone()
         };
         let finish = |batch: &mut Batch| {
             tenure.add_progress(batch);
-            batch.notes = Some(Notes::new());
-            batch.forget_run = has_changed.then_some(progress.run - KEPT_RUNS);
+            if !is_live {
+                batch.notes = Some(Notes::new());
+                batch.fulfils = (interrupt.is_none())
+                    .then_some(progress.wish)
+                    .or(batch.fulfils);
+            }
+            batch.forget_run =
+                (has_changed || self.is_following).then_some(progress.run - KEPT_RUNS);
         };
         tenure.write(cx, finish).await?;
         if phase == Phase::Complete && tally.deleted > 0 {
@@ -260,7 +341,7 @@ impl Run {
 
         let outcome = match (phase, &interrupt) {
             (Phase::Complete, _) => RunOutcome::Succeeded,
-            (_, Some(_)) => RunOutcome::Interrupted,
+            (Phase::Interrupted, _) | (_, Some(_)) => RunOutcome::Interrupted,
             (_, None) => RunOutcome::Failed,
         };
         Ok(Summary {
@@ -269,6 +350,7 @@ impl Run {
             outputs: progress.outputs,
             outcome,
             interrupt,
+            supervisor: None,
             tally,
         })
     }

@@ -116,7 +116,10 @@ pub(crate) async fn hold(
     terms: Terms,
 ) -> Result<Option<Summary>, Error> {
     let backend = engine.store.backend();
-    let stored = engine.store.persist(cx, || backend.load(&lease.stack)).await?;
+    let stored = engine
+        .store
+        .persist(cx, || backend.load(&lease.stack))
+        .await?;
     if goal.is_some() {
         engine.check_home(&stored)?;
     }
@@ -134,7 +137,10 @@ pub(crate) async fn hold(
         wish: version,
         entry: 0,
     };
-    let news = engine.store.persist(cx, || backend.news(&lease.stack, since)).await?;
+    let news = engine
+        .store
+        .persist(cx, || backend.news(&lease.stack, since))
+        .await?;
     let cursor = tenure.hear(news, &tenure.asked);
 
     let mut holder = Holder {
@@ -156,7 +162,8 @@ pub(crate) async fn hold(
         let life = async {
             let pay = async { tenure.keep_paying(cx).await.map(drop) };
             let _ = terms.bound(cx, Duration::MAX, cx.race(run_loop, pay)).await;
-            let all = terms.stay == Stay::Supervisor && !terms.spares_adopted && cx.interrupt().is_some();
+            let all =
+                terms.stay == Stay::Supervisor && !terms.spares_adopted && cx.interrupt().is_some();
             stopped = cx.shield(Box::pin(tenure.wind_up(cx, all))).await;
             Ok(())
         };
@@ -225,8 +232,16 @@ impl Tenure {
             halt: Watch::new(None),
             fault: Mutex::default(),
         };
-        let reloads = |row: &&Arc<Instance>| tenure.schema(row).is_some_and(|it| it.reload_property().is_some());
-        let followers = lock(&tenure.ledger).iter().filter(reloads).map(|row| row.id.path.clone()).collect();
+        let reloads = |row: &&Arc<Instance>| {
+            tenure
+                .schema(row)
+                .is_some_and(|it| it.reload_property().is_some())
+        };
+        let followers = lock(&tenure.ledger)
+            .iter()
+            .filter(reloads)
+            .map(|row| row.id.path.clone())
+            .collect();
         lock(&tenure.books).followers = followers;
         let prefix = match stored.handles.iter().find(|handle| handle.owner.is_some()) {
             Some(open) => (tenure.reception.open(cx, &engine.store, &open.token)).await?,
@@ -302,7 +317,10 @@ enum Operation {
 impl Holder<'_> {
     /// What others have asked for, and is next.
     fn request(&self, asked: &Asked) -> Option<Operation> {
-        let ruling = asked.rulings.iter().find(|(number, _)| *number > self.ruled);
+        let ruling = asked
+            .rulings
+            .iter()
+            .find(|(number, _)| *number > self.ruled);
         let ruling = ruling.map(|(number, ruling)| Operation::Rule(*number, ruling.clone()));
         ruling.or(self.has_newer_wish(asked).then_some(Operation::TakeUpWish))
     }
@@ -357,8 +375,15 @@ impl Holder<'_> {
                 }
             }
         };
-        let timeout = if self.is_settled { Duration::MAX } else { tenure.terms.timeout };
-        let raced = tenure.terms.bound(cx, timeout, cx.race(run, give_way)).await;
+        let timeout = if self.is_settled {
+            Duration::MAX
+        } else {
+            tenure.terms.timeout
+        };
+        let raced = tenure
+            .terms
+            .bound(cx, timeout, cx.race(run, give_way))
+            .await;
         self.is_goal_run = true;
         match (summary, &mut self.summary) {
             (Some(later), Some(first)) if is_following => {
@@ -420,7 +445,12 @@ impl Resolver for Holder<'_> {
 
     fn idle(&mut self) {
         let is_first = !std::mem::replace(&mut self.is_settled, true);
-        let observer = self.tenure.engine.ready_observer.as_ref().filter(|_| is_first);
+        let observer = self
+            .tenure
+            .engine
+            .ready_observer
+            .as_ref()
+            .filter(|_| is_first);
         if let Some((observer, summary)) = observer.zip(self.summary.as_ref()) {
             observer(summary);
         }

@@ -1,12 +1,13 @@
 //! Storing what the running actions say, so that `status` in another process can show it.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use futures_lite::future::poll_fn;
 use stepclock::{Cx, Snapshot, Watch};
+use stepclock_resources::resource::ResourceError;
 
 use super::{Setback, Tenure};
 use crate::store::Notes;
@@ -18,10 +19,22 @@ const PAUSE: Duration = Duration::from_millis(200);
 const MAX_NOTES: usize = 1000;
 
 pub(super) struct Noticeboard {
-    /// The paths at which an action is running.
-    running: Mutex<HashSet<String>>,
+    /// How many calls of a type are running, at each path that has any.
+    running: Mutex<HashMap<String, usize>>,
     /// Moves whenever an action has run, which is the only time that its note can change.
     stirred: Watch<()>,
+}
+
+struct Running<'a>(&'a Noticeboard, &'a str);
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        let mut running = lock(&self.0.running);
+        match running.get_mut(self.1) {
+            Some(count @ 2..) => *count -= 1,
+            _ => drop(running.remove(self.1)),
+        }
+    }
 }
 
 impl Noticeboard {
@@ -32,15 +45,22 @@ impl Noticeboard {
         }
     }
 
-    pub(super) async fn follow<F: Future + Unpin>(&self, path: &str, mut action: F) -> F::Output {
-        lock(&self.running).insert(path.to_owned());
-        let output = poll_fn(|context| {
+    /// Runs a call of a type in a scope of its own, so that one which ignores an interrupt is
+    /// dropped alone.
+    pub(super) async fn follow<T>(
+        &self,
+        cx: &Cx,
+        path: &str,
+        call: impl Future<Output = Result<T, ResourceError>>,
+    ) -> Result<T, ResourceError> {
+        *lock(&self.running).entry(path.to_owned()).or_default() += 1;
+        let _running = Running(self, path);
+        let mut call = Box::pin(cx.timeout(Duration::MAX, call));
+        poll_fn(|context| {
             self.stirred.update(|()| {});
-            std::pin::Pin::new(&mut action).poll(context)
+            call.as_mut().poll(context)
         })
-        .await;
-        lock(&self.running).remove(path);
-        output
+        .await
     }
 
     /// Each running action's note, or else the first of a task inside it.
@@ -54,7 +74,7 @@ impl Noticeboard {
         let (mut notes, mut action) = (Vec::new(), None);
         for task in tasks.take_while(|task| task.depth() > top) {
             action = action.filter(|&(_, depth)| task.depth() > depth);
-            if action.is_none() && running.contains(task.name()) {
+            if action.is_none() && running.contains_key(task.name()) {
                 action = Some((task.name(), task.depth()));
             }
             if let Some(note) = task.note() {
@@ -85,12 +105,7 @@ impl Tenure {
                 let earlier = std::mem::replace(&mut stored, notes.clone());
                 // If that fails the tenure is ending, and its steps still need the time to stop.
                 let _ = self.write(cx, |batch| batch.notes = Some(notes)).await;
-                if let Some(observer) = &self.engine.note_observer {
-                    let changed = stored
-                        .iter()
-                        .filter(|&(path, note)| earlier.get(path) != Some(note));
-                    changed.for_each(|(path, note)| observer(path, note));
-                }
+                self.engine.tell_notes(&earlier, &stored);
             }
         }
     }

@@ -1,5 +1,7 @@
 //! Settling one resource.
 
+mod live;
+
 use std::sync::Arc;
 
 use stepclock::Cx;
@@ -56,6 +58,10 @@ impl Run {
 impl Step<'_> {
     async fn settle(&self, driver: &Driver, props: Map) -> Result<Instance, Setback> {
         let (run, cx, tenure) = (self.run, self.cx, &self.run.tenure);
+        let is_live = driver.schema().is_live();
+        if is_live {
+            Box::pin(self.prepare(driver.schema(), &props)).await?;
+        }
         let inputs = Inputs {
             fingerprint: self.fingerprint(driver, &props).await?,
             props,
@@ -69,7 +75,16 @@ impl Step<'_> {
         loop {
             let rows = tenure.rows(&self.place.path);
             let row = match decide(&rows, target, must_replace) {
+                Move::Keep(row) if is_live => {
+                    match Box::pin(self.keep_live(driver, row, &inputs)).await? {
+                        Some(kept) => return Ok(kept),
+                        None => row.clone(),
+                    }
+                }
                 Move::Keep(row) => return self.keep(row, &inputs).await,
+                Move::Apply(row) if self.is_left_failed(row, target) => {
+                    return Err(run.fail(cx, row));
+                }
                 Move::Blocked(row) => return Err(run.fail(cx, row)),
                 Move::Delete(row) => {
                     Box::pin(run.delete(cx, row)).await?;
@@ -77,6 +92,7 @@ impl Step<'_> {
                     continue;
                 }
                 Move::Recover(row) => {
+                    run.until_well(cx, |other| self.place.needs(other)).await?;
                     let may_redo = row.type_name == self.type_name
                         && row
                             .latest_inputs()
@@ -94,6 +110,7 @@ impl Step<'_> {
                     tenure.new_instance(&self.place.path, self.type_name)?
                 }
             };
+            run.until_well(cx, |other| self.place.needs(other)).await?;
             match self
                 .apply(driver, row, inputs.clone(), resumed.take())
                 .await?
@@ -104,12 +121,26 @@ impl Step<'_> {
         }
     }
 
+    /// Only a person has a failure tried again, unless its inputs have changed.
+    fn is_left_failed(&self, row: &Instance, target: Target<'_>) -> bool {
+        let is_resolved = lock(&self.run.tenure.resolved).remove(&row.id);
+        let is_same = row
+            .latest_inputs()
+            .is_some_and(|old| target.has_inputs(old));
+        self.run.is_following && row.status.phase == Phase::Failed && is_same && !is_resolved
+    }
+
     /// A resource that has acted in this run is not asked again: it may have changed its own inputs.
+    /// Nor is one whose properties are as they were, in a run that nobody asked for.
     async fn fingerprint(&self, driver: &Driver, props: &Map) -> Result<Option<String>, Setback> {
         let (run, path) = (self.run, &self.place.path);
-        if !driver.schema().only_waits() && lock(&run.changed).contains(path) {
+        let has_acted = lock(&run.changed).contains(path);
+        if !driver.schema().only_waits() && (has_acted || run.is_following) {
             let row = run.tenure.rows(path).pop();
-            return Ok(row.and_then(|row| row.latest_inputs()?.fingerprint.clone()));
+            let old = row.as_deref().and_then(Instance::latest_inputs);
+            if has_acted || old.is_some_and(|old| old.props == *props) {
+                return Ok(old.and_then(|old| old.fingerprint.clone()));
+            }
         }
         let directory = run.directory.join(&self.place.placement.folder);
         let asked = (run.tenure.mailroom).fingerprint(self.cx, driver, path, directory, props);
@@ -126,15 +157,25 @@ impl Step<'_> {
         if !row.status.is_complete() {
             row.complete();
         }
-        row.placement = self.place.placement.clone();
-        let old = row.applied.replace(inputs.clone());
-        if row != *stored || old.is_some_and(|old| !same_secrecy(&old.props, &inputs.props)) {
+        if self.place_anew(&mut row, inputs) || !stored.status.is_complete() {
             self.run.tenure.put(self.cx, &row).await?;
         }
-        if !lock(&self.run.changed).contains(&row.id.path) {
+        self.count_unchanged();
+        Ok(row)
+    }
+
+    /// Gives an instance what the declaration says now, and says whether that has to be stored.
+    fn place_anew(&self, row: &mut Instance, inputs: &Inputs) -> bool {
+        let placement = std::mem::replace(&mut row.placement, self.place.placement.clone());
+        let old = row.applied.replace(inputs.clone());
+        placement != row.placement
+            || old.is_none_or(|old| old != *inputs || !same_secrecy(&old.props, &inputs.props))
+    }
+
+    fn count_unchanged(&self) {
+        if !lock(&self.run.changed).contains(&self.place.path) {
             lock(&self.run.tally).unchanged += 1;
         }
-        Ok(row)
     }
 
     async fn apply(
@@ -187,7 +228,8 @@ impl Step<'_> {
         Ok(Some(handle))
     }
 
-    /// Fails the resource with no action. The record of an unfinished action is left as it is.
+    /// Fails the resource with no action. The record of an unfinished action is left as it is, and
+    /// so is that of a resource which is being supervised.
     async fn refuse(&self, reason: &str) -> Setback {
         let tenure = &self.run.tenure;
         let stored = tenure.rows(&self.place.path).pop();
@@ -200,7 +242,7 @@ impl Step<'_> {
         let action = row.next_action();
         (row.status, row.reason) = (action.at(Phase::Failed), tenure.masked(reason));
         let failure = self.run.fail(self.cx, &row);
-        if row.intent.is_none() {
+        if row.intent.is_none() && !tenure.wards.has(&row.id) {
             // If that fails, the fault is reported in place of this failure.
             let _ = tenure.put(self.cx, &row).await;
         }

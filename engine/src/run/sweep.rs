@@ -49,6 +49,7 @@ impl Run {
             } else {
                 ""
             };
+            let _pause = tenure.pause(cx, &row.id).await?;
             (row.status, row.reason) = (Action::Delete.at(Phase::Complete), reason.into());
             tenure.remove(cx, &row, |_| {}).await?;
             lock(&self.tally).deleted += usize::from(!row.nested);

@@ -8,7 +8,7 @@ use stepclock_resources::resource::Schema;
 
 use super::{Run, Setback};
 use crate::instance::{Instance, InstanceId, Placement};
-use crate::ledger::child;
+use crate::ledger::{child, is_within};
 use crate::siblings::{Offer, Siblings, order};
 use crate::stack::{Declaration, Scope};
 use crate::status::{Action, Phase};
@@ -19,6 +19,8 @@ use crate::sync::lock;
 pub(super) struct Place {
     pub(super) path: String,
     pub(super) placement: Placement,
+    /// Where it is in each file around it, outermost first, and in its own.
+    pub(super) position: Vec<usize>,
 }
 
 impl Place {
@@ -31,12 +33,17 @@ impl Place {
         needs.sort();
         Self {
             path: child(&self.path, declaration.name()),
+            position: [&self.position[..], &[declaration.position()]].concat(),
             placement: Placement {
                 needs,
                 retain: self.placement.retain || declaration.retain(),
                 folder: declaration.folder().to_owned(),
             },
         }
+    }
+
+    pub(super) fn needs(&self, other: &InstanceId) -> bool {
+        (self.placement.needs.iter()).any(|need| is_within(&other.path, &need.path))
     }
 
     /// Until an action has succeeded, its instance may need what it needed before as well.

@@ -172,6 +172,14 @@ pub(crate) struct Lease {
 }
 
 impl Lease {
+    /// A worker's, whose session vouches for it.
+    pub(crate) fn seated(stack: &str, fence: i64, seat: Arc<Seat>) -> Self {
+        Self {
+            seat: Some(seat),
+            ..Self::new(stack, fence, ())
+        }
+    }
+
     pub(crate) fn new(stack: &str, fence: i64, proof_of_life: impl Send + Sync + 'static) -> Self {
         Self {
             stack: stack.to_owned(),

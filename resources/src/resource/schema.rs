@@ -120,7 +120,7 @@ impl Schema {
         self.live()
     }
 
-    /// This property lists the references of the resources that one of this type follows. A
+    /// This property lists the paths of the live resources that one of this type follows. A
     /// [change](super::Site::begin_change) of any of them [reloads](super::Resource::reload) it.
     pub fn reload_on(mut self, property: impl Into<String>) -> Self {
         self.reload_property = Some(property.into());
