@@ -1,0 +1,8 @@
+//! Templates, their sources, and `Local::File` with no engine.
+
+mod board;
+mod discovery;
+mod following;
+mod templates;
+mod watched_files;
+mod writes;
