@@ -14,6 +14,8 @@ use stepclock_resources::http::Client;
 use crate::console::{self, shown};
 use crate::duration;
 use crate::exit::{Exit, Fatal};
+use crate::list::ListArgs;
+use crate::serve::ServeArgs;
 use crate::stack::StackCommand;
 
 /// Wait for machines, ports, URLs, files and commands, and bring stacks of them up in order
@@ -43,6 +45,17 @@ pub(crate) enum Subcommand {
     #[command(flatten)]
     Stack(StackCommand),
 
+    /// List the stacks of a state, with the status and the holder of each
+    List(ListArgs),
+
+    /// Be a worker: run the stacks of a PostgreSQL database, and take their signals
+    ///
+    /// Whoever can write to the database can run commands here. On TERM or Ctrl-C it lets acting
+    /// steps finish and hands its stacks over; another Ctrl-C interrupts them. It logs a JSON object
+    /// a line to stderr.
+    #[command(after_help = SERVE_NOTES)]
+    Serve(Box<ServeArgs>),
+
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(stepclock completions bash)")]
     Completions {
@@ -63,6 +76,15 @@ Examples:
   stepclock wait db:5432 http://localhost:8080/health -- ./run-tests
   stepclock wait --expect web-1,web-2 -t 10m --run ./start-machines.sh
   stepclock signal --id web-1 -- ./bootstrap.sh";
+
+const SERVE_NOTES: &str = "\
+Environment:
+  STEPCLOCK_FOLDER   where this machine keeps logs and the records of commands
+  PGPASSWORD, PGPASSFILE, PGSSLMODE, PGSSLROOTCERT and the like, as for psql
+
+Example:
+  export STEPCLOCK_STATE=postgres://stepclock@db/stepclock
+  stepclock serve --listen 0.0.0.0:7070 --advertise https://signals.example.com --metrics 9090";
 
 const STACK_EXAMPLE: &str = "  stepclock up -f stack.yaml -p workers=5";
 

@@ -7,9 +7,12 @@ mod duration;
 mod exit;
 mod interrupts;
 mod keeper;
+mod list;
 mod manual;
+mod serve;
 mod signal;
 mod stack;
+mod state;
 mod wait;
 
 use std::process::ExitCode;
@@ -41,6 +44,10 @@ pub fn main_with(plugins: Types) -> ExitCode {
         Ok(Subcommand::Signal(args)) => signal::run(&args),
         Ok(Subcommand::Stack(command)) => {
             keeper::types().and_then(|own| stack::run(&command, &own.with_all(plugins)))
+        }
+        Ok(Subcommand::List(args)) => list::run(&args),
+        Ok(Subcommand::Serve(args)) => {
+            keeper::types().and_then(|own| serve::run(&args, own.with_all(plugins)))
         }
         Ok(Subcommand::Completions { shell }) => manual::completions(shell),
         Ok(Subcommand::Man { command }) => manual::man_page(command.as_deref()),

@@ -1,6 +1,6 @@
 //! Finding the state of the stack that is meant.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use stepclock::{Cx, TaskRunner};
 use stepclock_engine::{Engine, Error, StackStatus, Store};
@@ -9,6 +9,7 @@ use stepclock_resources::resource::Types;
 use super::Stop;
 use super::args::PlaceArgs;
 use crate::exit::Fatal;
+use crate::state::State;
 
 impl PlaceArgs {
     /// The folder of the stack file.
@@ -16,12 +17,9 @@ impl PlaceArgs {
         self.file.file.parent().unwrap_or(Path::new(""))
     }
 
-    pub(super) fn state(&self) -> Result<PathBuf, Fatal> {
+    fn state(&self) -> Result<State, Fatal> {
         match &self.state {
-            Some(state) if state.to_string_lossy().contains("://") => {
-                Err(Fatal::usage("--state takes a folder, not a URL"))
-            }
-            Some(state) => Ok(state.clone()),
+            Some(state) => State::parse(state),
             None if self.file.file.is_dir() => {
                 let file = self.file.file.join("stack.yaml");
                 Err(Fatal::usage(format!(
@@ -29,7 +27,7 @@ impl PlaceArgs {
                     file.display()
                 )))
             }
-            None => Ok(self.folder().join(".stepclock")),
+            None => Ok(State::Folder(self.folder().join(".stepclock"))),
         }
     }
 
@@ -37,10 +35,14 @@ impl PlaceArgs {
         Engine::new(store, types.clone()).name(&self.name)
     }
 
+    /// The engine, on a state that is made if there is none.
+    pub(super) fn open(&self, types: &Types) -> Result<Engine, Stop> {
+        Ok(self.engine(self.state()?.open()?, types))
+    }
+
     /// The engine, if there is any state. It creates nothing.
     pub(super) fn existing(&self, types: &Types) -> Result<Option<Engine>, Stop> {
-        let state = self.state()?;
-        let store = finish(async |cx| Store::open_existing(cx, state).await)?;
+        let store = self.state()?.open_existing()?;
         Ok(store.map(|store| self.engine(store, types)))
     }
 
@@ -62,11 +64,11 @@ impl PlaceArgs {
     }
 
     pub(super) fn absence(&self) -> Result<String, Fatal> {
-        Ok(format!(
-            "there is no stack {:?} in {}",
-            self.name,
-            self.state()?.display()
-        ))
+        let place = match self.state()? {
+            State::Folder(folder) => folder.display().to_string(),
+            State::Database(_) => "the database".to_owned(),
+        };
+        Ok(format!("there is no stack {:?} in {place}", self.name))
     }
 }
 

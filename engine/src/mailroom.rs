@@ -20,6 +20,19 @@ pub(crate) const NO_LISTENER: &str = "http://stepclock.invalid/v1/signal/";
 const MAX_ENTRIES: usize = MemoryHandle::MAX_SIGNALS;
 const MAX_BYTES: usize = 128 << 20;
 
+/// How many more entries and bytes a handle takes, if any.
+pub(crate) fn room_after(entries: usize, bytes: usize) -> Result<(usize, usize), HandleFull> {
+    match (entries, bytes) {
+        (MAX_ENTRIES.., _) => Err(HandleFull::Signals(MAX_ENTRIES)),
+        (_, MAX_BYTES..) => Err(HandleFull::Bytes(MAX_BYTES)),
+        _ => Ok((MAX_ENTRIES - entries, MAX_BYTES - bytes)),
+    }
+}
+
+pub(crate) fn stored_size(entry: &Entry) -> usize {
+    serde_json::to_vec(entry).map_or(0, |text| text.len())
+}
+
 #[derive(Default)]
 pub(crate) struct Mailroom(Mutex<Shelves>);
 
@@ -89,11 +102,9 @@ impl Mailroom {
             .by_token
             .get(token)
             .ok_or(InboxError::UnknownToken)?;
-        match shelf.as_ref().ok_or(InboxError::Deleted)? {
-            shelf if shelf.entries >= MAX_ENTRIES => Err(HandleFull::Signals(MAX_ENTRIES).into()),
-            shelf if shelf.bytes >= MAX_BYTES => Err(HandleFull::Bytes(MAX_BYTES).into()),
-            shelf => Ok(shelf.mailbox.clone()),
-        }
+        let shelf = shelf.as_ref().ok_or(InboxError::Deleted)?;
+        room_after(shelf.entries, shelf.bytes)?;
+        Ok(shelf.mailbox.clone())
     }
 
     /// Hands stored entries to their mailboxes.
@@ -102,7 +113,7 @@ impl Mailroom {
         for (token, entry) in entries {
             if let Some(Some(shelf)) = token.parse().ok().and_then(|t| by_token.get_mut(&t)) {
                 shelf.entries += 1;
-                shelf.bytes += serde_json::to_vec(&entry).map_or(0, |text| text.len());
+                shelf.bytes += stored_size(&entry);
                 shelf.mailbox.apply(entry);
             }
         }

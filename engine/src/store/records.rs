@@ -256,7 +256,7 @@ pub(crate) struct Stored {
 }
 
 /// How much of the news a reader has had.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Cursor {
     pub(crate) wish: i64,
     pub(crate) entry: i64,

@@ -2,8 +2,10 @@
 
 mod contract;
 mod format;
+pub(crate) mod model;
 #[path = "../../tests/postgres/server.rs"]
 mod server;
+mod sharing;
 mod writes;
 
 use std::path::Path;

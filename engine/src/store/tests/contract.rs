@@ -197,6 +197,7 @@ async fn a_ruling_is_news_until_it_has_been_applied(store: &dyn Backend, other: 
         instance: id("db", 1),
         key: None,
         resolution: Resolution::Done,
+        is_restart: false,
     };
     other.rule("a", &ruling).await.unwrap();
     let news = store.news("a", Cursor::default()).await.unwrap();

@@ -1,0 +1,90 @@
+//! A worker's log: one JSON object a line, on stderr.
+
+use std::io::Write;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use serde_json::{Value, json};
+use stepclock::{Clock, SystemClock};
+use stepclock_engine::{Phase, Status, WorkerEvent};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Level {
+    Info,
+    Warn,
+    Error,
+}
+
+pub(super) fn log(level: Level, event: &str, facts: Value) {
+    let time = humantime::format_rfc3339_millis(SystemClock.wall_time()).to_string();
+    let level = ["info", "warn", "error"][level as usize];
+    let mut line = json!({"time": time, "level": level, "event": event});
+    if let (Some(line), Value::Object(facts)) = (line.as_object_mut(), facts) {
+        line.extend(
+            facts
+                .into_iter()
+                .filter(|(_, fact)| fact != "" && !fact.is_null()),
+        );
+    }
+    // JSON escapes only the lower control characters, and a terminal obeys the upper ones too.
+    let mut text = String::new();
+    for character in line.to_string().chars() {
+        match character.is_control() {
+            true => text += &format!("\\u{:04x}", u32::from(character)),
+            false => text.push(character),
+        }
+    }
+    // A log that nobody reads is no reason to stop working.
+    let _ = std::io::stderr().write_all((text + "\n").as_bytes());
+}
+
+pub(super) fn observer(is_quiet: bool) -> impl Fn(&WorkerEvent<'_>) + Send + Sync {
+    let last_refusal = AtomicU64::new(0);
+    move |event| match *event {
+        WorkerEvent::Connected => log(Level::Info, "connected", json!({})),
+        WorkerEvent::Disconnected(error) => {
+            log(
+                Level::Warn,
+                "disconnected",
+                json!({"reason": error.to_string()}),
+            );
+        }
+        WorkerEvent::Reaped(count) => log(Level::Warn, "reaped", json!({"processes": count})),
+        WorkerEvent::Took(stack) => log(Level::Info, "took", json!({"stack": stack})),
+        WorkerEvent::Changed(_, change) if is_quiet && level(change.status()) == Level::Info => {}
+        WorkerEvent::Changed(stack, change) => {
+            let (path, status, reason) = (change.path(), change.status(), change.reason());
+            let facts =
+                json!({"stack": stack, "resource": path, "status": status, "reason": reason});
+            log(level(status), "changed", facts);
+        }
+        WorkerEvent::Finished(stack, run) => {
+            let facts = json!({"stack": stack, "status": run.status(), "reason": run.reason()});
+            log(level(run.status()), "finished", facts);
+        }
+        WorkerEvent::HandedOver(stack) => log(Level::Info, "handed_over", json!({"stack": stack})),
+        WorkerEvent::Lost(stack) => log(Level::Warn, "lost", json!({"stack": stack})),
+        WorkerEvent::Failed(stack, error) => {
+            log(
+                Level::Error,
+                "failed",
+                json!({"stack": stack, "reason": error.to_string()}),
+            );
+        }
+        // Any stranger can cause one, so there is a line a second at most.
+        WorkerEvent::Refused(refusal) => {
+            let second = SystemClock.now().since_origin().as_secs() + 1;
+            if last_refusal.swap(second, Relaxed) != second {
+                let facts = json!({"peer": refusal.peer(), "reason": refusal.reason()});
+                log(Level::Warn, "refused", facts);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn level(status: Status) -> Level {
+    match status.phase() {
+        Phase::Failed | Phase::Interrupted | Phase::Unknown => Level::Warn,
+        _ => Level::Info,
+    }
+}

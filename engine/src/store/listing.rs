@@ -1,0 +1,90 @@
+//! All the stacks of a store, at a glance.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+use stepclock::Cx;
+
+use super::{Holder, Listed, Store};
+use crate::Error;
+use crate::status::{Action, Phase, Status};
+
+/// One stack of a [`Store::list`].
+#[derive(Clone, Debug, Serialize)]
+pub struct StackListing {
+    name: String,
+    status: Status,
+    reason: String,
+    #[serde(serialize_with = "crate::report::shown_holder")]
+    holder: Option<Holder>,
+    home: Option<String>,
+}
+
+impl Store {
+    /// Every stack that has been run or waits for a worker, in order of name.
+    ///
+    /// # Errors
+    ///
+    /// If the state cannot be read.
+    pub async fn list(&self, cx: &Cx) -> Result<Vec<StackListing>, Error> {
+        let stacks = cx.io(self.backend.list()).await??;
+        let mut holders = HashMap::new();
+        if let Some(cluster) = self.backend.cluster() {
+            holders = cx.io(cluster.holders()).await??;
+        } else {
+            for Listed { name, .. } in &stacks {
+                let holder = cx.io(self.backend.holder(name)).await??;
+                holders.extend(holder.map(|holder| (name.clone(), holder)));
+            }
+        }
+        // Read again, so that a run which has just ended does not look dead.
+        let stacks = cx.io(self.backend.list()).await??.into_iter();
+        let listing = |stack: Listed| StackListing::new(holders.remove(&stack.name), stack);
+        Ok(stacks.map(listing).collect())
+    }
+}
+
+impl StackListing {
+    fn new(holder: Option<Holder>, stack: Listed) -> Self {
+        let unbegun = (Action::Create.at(Phase::InProgress), String::new());
+        let (mut status, mut reason) =
+            (stack.progress).map_or(unbegun, |at| (at.status, at.reason));
+        if holder.is_none() && stack.is_due {
+            (status.phase, reason) = (Phase::InProgress, "waiting for a worker".into());
+        } else if holder.is_none() && status.phase == Phase::InProgress {
+            (status.phase, reason) = (Phase::Interrupted, "the process that ran it died".into());
+        }
+        Self {
+            name: stack.name,
+            status,
+            reason,
+            holder,
+            home: stack.home.map(|home| home.host),
+        }
+    }
+
+    /// The stack's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// How its latest run went, or is going.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// Why that did not succeed, or nothing. It may hold any character, so escape it for a terminal.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+
+    /// The process that is running it.
+    pub fn holder(&self) -> Option<&Holder> {
+        self.holder.as_ref()
+    }
+
+    /// The machine that it stays on, because its services or files are there.
+    pub fn home(&self) -> Option<&str> {
+        self.home.as_deref()
+    }
+}

@@ -1,0 +1,210 @@
+//! Keeping a session, claiming stacks in it, and giving each a task.
+
+use std::convert::Infallible;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+
+use futures_lite::future::{or, pending};
+use stepclock::{Cx, GroupHandle, Interrupt, OnFailure, TaskGroup};
+
+use super::{Worker, WorkerEvent};
+use crate::run::{Terms, hold};
+use crate::store::cluster::Ticket;
+use crate::store::{Holder, Lease, Post, Role, Seat, Session, StoreError, next};
+use crate::summary::RunOutcome;
+use crate::sync::lock;
+use crate::{Engine, Error};
+
+/// Small, so that workers which hear of many stacks at once share them.
+const STACKS_PER_CLAIM: usize = 32;
+
+struct Dispatch<'a> {
+    worker: &'a Worker,
+    cx: &'a Cx,
+    stacks: GroupHandle<'a, (), Interrupt>,
+    post: Arc<Post>,
+    /// Held from a claim until its stacks have their tasks, so that a drain leaves none out.
+    claiming: async_lock::Mutex<()>,
+    ticket: Mutex<Option<Ticket>>,
+    fault: Mutex<Option<Error>>,
+}
+
+impl Worker {
+    pub(super) async fn hold_stacks(&self, cx: &Cx) -> Result<(), Error> {
+        let mut group = TaskGroup::new()
+            .on_failure(OnFailure::Continue)
+            .forget_submitted();
+        let dispatch = Dispatch {
+            worker: self,
+            cx,
+            stacks: group.handle(),
+            post: Arc::new(Post {
+                prefix: self.prefix(),
+                is_leaving: false.into(),
+            }),
+            claiming: async_lock::Mutex::new(()),
+            ticket: Mutex::default(),
+            fault: Mutex::default(),
+        };
+        let stacks = async { drop(group.run(cx).await) };
+        // Leases are needed for as long as any stack is cleaning up.
+        let attend = async {
+            let _ = cx
+                .shield(or(dispatch.keep_sessions(), dispatch.close()))
+                .await;
+        };
+        or(stacks, attend).await;
+
+        let (cluster, ticket) = (self.store.cluster()?, lock(&dispatch.ticket).take());
+        if let Some(ticket) = ticket {
+            // If that fails, it expires.
+            let leave = self
+                .store
+                .within(cx, self.term / 3, cluster.leave(&ticket.id));
+            let _ = cx.shield(leave).await;
+        }
+        let fault = lock(&dispatch.fault).take();
+        fault
+            .or(cx.interrupt().map(Error::from))
+            .map_or(Ok(()), Err)
+    }
+
+    async fn run_stack(&self, cx: &Cx, stack: &str, fence: i64, seat: Arc<Seat>) {
+        let lease = || Lease::seated(stack, fence, seat.clone());
+        let (newsroom, name) = (self.newsroom.clone(), stack.to_owned());
+        let mut engine = Engine::new(self.store.clone(), self.types.clone())
+            .name(stack)
+            .on_event(move |event| newsroom.tell(WorkerEvent::Changed(&name, event)));
+        engine.seed = self.seed;
+
+        self.newsroom.tell(WorkerEvent::Took(stack));
+        let ended = hold(cx, &engine, lease(), None, None, Terms::worker()).await;
+        let is_leaving = seat.is_leaving() || cx.interrupt().is_some();
+        self.newsroom.tell(match &ended {
+            Ok(Some(run)) if run.outcome() != RunOutcome::Interrupted => {
+                WorkerEvent::Finished(stack, run)
+            }
+            Err(Error::Store(StoreError::Fenced)) => WorkerEvent::Lost(stack),
+            Err(error) if !is_leaving => WorkerEvent::Failed(stack, error),
+            _ => WorkerEvent::HandedOver(stack),
+        });
+        match ended {
+            Err(Error::Store(StoreError::Fenced)) => return,
+            // Given back at once, it would be claimed again at once.
+            Err(_) => drop(or(cx.sleep(self.term), next(cx, &mut self.draining.reader())).await),
+            Ok(_) => {}
+        }
+        let lease = lease();
+        let release = (self.store).persist(cx, || self.store.backend().release(&lease));
+        if (Box::pin(cx.shield(cx.timeout(self.term, release))).await).is_err() {
+            seat.session.expect_strays();
+        }
+    }
+}
+
+impl<'a> Dispatch<'a> {
+    /// Begins a new session whenever one has been ended for being late.
+    async fn keep_sessions(&self) -> Result<Infallible, Error> {
+        let (worker, cx) = (self.worker, self.cx);
+        let fault = loop {
+            let cluster = worker.store.cluster()?;
+            let ticket = match worker.store.persist(cx, || cluster.join(worker.term)).await {
+                Ok(ticket) => ticket,
+                Err(error) => break error,
+            };
+            let session = Session::new(ticket.id.clone(), worker.term);
+            *lock(&self.ticket) = Some(ticket);
+            *lock(&worker.session) = Some(session.clone());
+            let work = async { match or(self.claim(&session), self.report(&session)).await? {} };
+            match or(session.keep(cx, &worker.store), work).await? {
+                StoreError::Fenced => {}
+                error => break error.into(),
+            }
+        };
+        *lock(&self.fault) = Some(fault);
+        worker.drain();
+        pending().await
+    }
+
+    async fn close(&self) -> Result<Infallible, Error> {
+        next(self.cx, &mut self.worker.draining.reader()).await?;
+        self.post.is_leaving.store(true, Relaxed);
+        let session = lock(&self.worker.session).clone();
+        session.iter().for_each(|session| session.ring_all());
+        drop(self.cx.wait(self.claiming.lock()).await?);
+        self.stacks.close();
+        pending().await
+    }
+
+    async fn report(&self, session: &Session) -> Result<Infallible, Error> {
+        let mut was_connected = None;
+        loop {
+            let renewal = session.next_renewal();
+            let trouble = session.trouble();
+            let is_known = trouble.is_some() || session.is_good_at(self.cx.now());
+            if is_known && was_connected.replace(trouble.is_none()) != Some(trouble.is_none()) {
+                let event =
+                    (trouble.as_ref()).map_or(WorkerEvent::Connected, WorkerEvent::Disconnected);
+                self.worker.newsroom.tell(event);
+            }
+            self.cx.wait(renewal).await?;
+        }
+    }
+
+    /// What fails here is tried again after the next renewal.
+    async fn claim(&self, session: &Arc<Session>) -> Result<Infallible, Error> {
+        let (worker, cx, store) = (self.worker, self.cx, &self.worker.store);
+        let (cluster, mut chores) = (store.cluster()?, session.chores.reader());
+        loop {
+            next(cx, &mut chores).await?;
+            let _alone = cx.wait(self.claiming.lock()).await?;
+            if self.post.is_leaving.load(Relaxed) || !session.is_good_at(cx.now()) {
+                continue;
+            }
+            if session.should_reap()
+                && let Ok(count @ 1..) = store.within(cx, worker.term, cluster.reap()).await?
+            {
+                worker.newsroom.tell(WorkerEvent::Reaped(count));
+            }
+            let mut claimed = session.take_strays();
+            let held = worker.newsroom.stacks.load(Relaxed) + claimed.len();
+            let room = worker.max_stacks.saturating_sub(held).min(STACKS_PER_CLAIM);
+            if room > 0 {
+                let mut me = Holder::this_process(cx);
+                me.role = Role::Worker;
+                let claim = cluster.claim(&session.id, &me, room);
+                match store.within(cx, worker.term, claim).await? {
+                    Ok(stacks) => {
+                        if stacks.len() == room {
+                            session.chores.set(());
+                        }
+                        claimed.extend(stacks);
+                    }
+                    Err(_) => session.expect_strays(),
+                }
+            }
+            for (stack, fence) in claimed {
+                self.start(session, stack, fence);
+            }
+        }
+    }
+
+    fn start(&self, session: &Arc<Session>, stack: String, fence: i64) {
+        let Some(seat) = session.seat(&stack, fence, Some(self.post.clone())) else {
+            return;
+        };
+        let (worker, cx) = (self.worker, self.cx);
+        worker.newsroom.stacks.fetch_add(1, Relaxed);
+        let task = async move {
+            worker.run_stack(cx, &stack, fence, seat).await;
+            if worker.newsroom.stacks.fetch_sub(1, Relaxed) >= worker.max_stacks {
+                (lock(&worker.session).iter()).for_each(|session| session.chores.set(()));
+            }
+            Ok(())
+        };
+        // Only an interrupt closes the group under a claim. The lease then goes with the session.
+        if self.stacks.submit("stack", task).is_err() {
+            worker.newsroom.stacks.fetch_sub(1, Relaxed);
+        }
+    }
+}

@@ -1,0 +1,315 @@
+//! Three workers that a script starts, pauses and kills, with their stacks and their senders.
+
+use std::collections::BTreeSet;
+use std::pin::pin;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_lite::future::{or, poll_fn};
+use serde::Deserialize;
+use stepclock::{Cx, TaskGroup, Watch};
+use stepclock_resources::resource::host::Entry;
+use stepclock_resources::resource::{
+    Kind, Property, Recovered, Resource, ResourceError, Schema, Site, Types,
+};
+use stepclock_resources::types::standard;
+use stepclock_resources::wait::{Inbox, Signal};
+
+use crate::stack::{Sources, Stack};
+use crate::status::Phase;
+use crate::store::tests::model::{Model, now};
+use crate::store::{Cursor, Store, next};
+use crate::sync::lock;
+use crate::worker::counter::Counter;
+use crate::{Engine, Error, Up, Worker, WorkerEvent};
+
+const STACK: &str = "
+resources:
+  ready: {type: OS::Heat::WaitConditionHandle}
+  before: {type: Test::Job, depends_on: ready, properties: {stack: {get_param: OS::stack_name}}}
+  wait:
+    type: OS::Heat::WaitCondition
+    depends_on: before
+    properties: {handle: {get_resource: ready}, count: 2, timeout: 1h}
+  after: {type: Test::Job, depends_on: wait, properties: {stack: {get_param: OS::stack_name}}}
+";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Mode {
+    Dead,
+    Running,
+    Draining,
+    Paused,
+    CutOff,
+}
+
+pub(super) struct Fleet {
+    pub(super) model: Arc<Model>,
+    modes: [Watch<Mode>; 3],
+    job: Job,
+    log: Arc<Mutex<Vec<String>>>,
+    /// The stack and the id of each signal that has yet to get its 200. None is sent after that.
+    unsent: Mutex<BTreeSet<(String, u32)>>,
+    /// Has a value once signals are sent, and moves when there are more.
+    sending: Watch<()>,
+}
+
+/// Takes three seconds. Like a command on another machine, it cannot tell whether it has run.
+#[derive(Clone, Default)]
+struct Job(Arc<Mutex<Vec<(String, String)>>>);
+
+#[derive(Deserialize)]
+struct Props {
+    stack: String,
+}
+
+impl Resource for Job {
+    type Props = Props;
+    type State = ();
+
+    fn schema(&self) -> Schema {
+        Schema::new("").property(Property::new("stack", Kind::String, ""))
+    }
+
+    async fn create(&self, cx: &Cx, site: &Site, props: Props) -> Result<(), ResourceError> {
+        site.checkpoint(cx, &true).await?;
+        lock(&self.0).push((props.stack, site.name().into()));
+        Ok(cx.sleep(Duration::from_secs(3)).await?)
+    }
+
+    async fn recover(&self, _: &Cx, site: &Site, _: Props) -> Result<Recovered<()>, ResourceError> {
+        Ok(match site.last_checkpoint::<bool>()? {
+            Some(_) => Recovered::Unknown("it may have begun".into()),
+            None => Recovered::Redo,
+        })
+    }
+}
+
+impl Fleet {
+    pub(super) const MAX_STACKS: usize = 40;
+
+    pub(super) fn new(seed: u64) -> Self {
+        Self {
+            model: Model::new(seed),
+            modes: [(); 3].map(|()| Watch::new(Mode::Dead)),
+            job: Job::default(),
+            log: Arc::default(),
+            unsent: Mutex::default(),
+            sending: Watch::empty(),
+        }
+    }
+
+    /// Runs the workers for as long as the script does.
+    pub(super) async fn beside(
+        &self,
+        cx: &Cx,
+        script: impl Future<Output = Result<(), Error>>,
+    ) -> Result<(), Error> {
+        let mut group = TaskGroup::new();
+        for slot in 0..self.modes.len() {
+            group.add(format!("worker {slot}"), self.live(cx, slot));
+        }
+        let workers = async { group.run(cx).await.into_result().map(drop) };
+        self.keeping_time(cx, or(script, workers)).await
+    }
+
+    pub(super) async fn keeping_time<T>(&self, cx: &Cx, task: impl Future<Output = T>) -> T {
+        let (mut task, start) = (pin!(task), *lock(&self.model.now));
+        poll_fn(|context| {
+            *lock(&self.model.now) = start + cx.now().since_origin();
+            task.as_mut().poll(context)
+        })
+        .await
+    }
+
+    pub(super) fn set(&self, slot: usize, mode: Mode) {
+        self.modes[slot].set(mode);
+    }
+
+    /// Each life is a new process. One that is paused is simply not polled.
+    async fn live(&self, cx: &Cx, slot: usize) -> Result<(), Error> {
+        let mut modes = self.modes[slot].reader();
+        loop {
+            let link = self.model.link(&slot.to_string());
+            let (is_cut, worker) = (
+                link.is_cut.clone(),
+                self.worker(slot, Store::new(link, None)),
+            );
+            let mut process = Box::pin(self.work(cx, &worker));
+            let mut mode = Mode::Dead;
+            loop {
+                let change = async { modes.changed(cx).await.map(Some).map_err(Error::from) };
+                let reading = match mode {
+                    Mode::Dead | Mode::Paused => change.await?,
+                    _ => or(change, async { process.as_mut().await.map(|()| None) }).await?,
+                };
+                let Some(reading) = reading else { break };
+                modes.acknowledge(&reading);
+                mode = *reading;
+                is_cut.store(mode == Mode::CutOff, Relaxed);
+                match mode {
+                    Mode::Dead => break,
+                    Mode::Draining => worker.drain(),
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    pub(super) fn worker(&self, slot: usize, store: Store) -> Worker {
+        let (log, model) = (self.log.clone(), self.model.clone());
+        let observer = move |event: &WorkerEvent<'_>| {
+            let what = match event {
+                WorkerEvent::Took(stack) => format!("took {stack}"),
+                WorkerEvent::Finished(stack, _) => format!("finished {stack}"),
+                WorkerEvent::HandedOver(stack) => format!("handed over {stack}"),
+                WorkerEvent::Lost(stack) => format!("lost {stack}"),
+                WorkerEvent::Failed(stack, error) => format!("failed {stack}: {error}"),
+                _ => return,
+            };
+            lock(&log).push(format!("{:?} {slot} {what}", *lock(&model.now)));
+        };
+        let mut worker = Worker::new(store, self.types()).max_stacks(Self::MAX_STACKS);
+        worker.seed = Some(1);
+        worker.on_event(observer)
+    }
+
+    pub(super) async fn work(&self, cx: &Cx, worker: &Worker) -> Result<(), Error> {
+        let counter = Counter::new(worker);
+        let send = async {
+            let mut sending = self.sending.reader();
+            loop {
+                next(cx, &mut sending).await?;
+                while self.send_one(cx, &counter).await? {}
+            }
+        };
+        or(worker.run_with(cx, &counter), async {
+            cx.shield(send).await
+        })
+        .await
+    }
+
+    /// Says whether there was one to send.
+    async fn send_one(&self, cx: &Cx, counter: &Counter<'_>) -> Result<bool, Error> {
+        cx.sleep(Duration::from_millis(500 + self.model.roll(1000)))
+            .await?;
+        let unsent = Vec::from_iter(lock(&self.unsent).iter().cloned());
+        if unsent.is_empty() {
+            return Ok(false);
+        }
+        let (stack, id) = &unsent[self.model.roll(unsent.len() as u64) as usize];
+        if let Some(handle) = now(self.model.data.load(stack)).handles.pop() {
+            let token = handle.token.parse().unwrap();
+            let send = async {
+                counter.check(&token).await?;
+                counter.deliver(&token, Signal::success().id(id)).await
+            };
+            if cx.wait(send).await?.is_ok() {
+                lock(&self.unsent).remove(&(stack.clone(), *id));
+            }
+        }
+        Ok(true)
+    }
+
+    pub(super) fn release_signals(&self) {
+        self.sending.set(());
+    }
+
+    fn types(&self) -> Types {
+        standard().with("Test::Job", self.job.clone())
+    }
+
+    pub(super) fn client(&self, stack: &str) -> Engine {
+        Engine::new(Store::new(self.model.link("client"), None), self.types()).name(stack)
+    }
+
+    /// A request whose answer was lost has been stored all the same.
+    pub(super) async fn submit(&self, cx: &Cx, name: &str) -> Result<(), Error> {
+        let stack = Stack::from_sources(Sources::new("stack.yaml", STACK), &self.types())?;
+        while now(self.model.data.news(name, Cursor::default()))
+            .wish
+            .is_none()
+        {
+            if (self
+                .client(name)
+                .submit(cx, Up::new(stack.clone(), "/"))
+                .await)
+                .is_err()
+            {
+                cx.sleep(Duration::from_secs(1)).await?;
+            }
+        }
+        lock(&self.unsent).extend([1, 2].map(|id| (name.to_owned(), id)));
+        if self.sending.latest().is_some() {
+            self.release_signals();
+        }
+        Ok(())
+    }
+
+    pub(super) async fn submit_unknown_type(&self, cx: &Cx, name: &str) -> Result<(), Error> {
+        let types = standard().with("Test::Newer", Job::default());
+        let sources = Sources::new("stack.yaml", "resources: {a: {type: Test::Newer}}");
+        let up = Up::new(Stack::from_sources(sources, &types)?, "/");
+        self.client(name).submit(cx, up).await
+    }
+
+    pub(super) fn log(&self) -> Vec<String> {
+        lock(&self.log).clone()
+    }
+
+    /// The jobs of a stack that have begun.
+    pub(super) fn runs(&self, stack: &str) -> Vec<String> {
+        let runs = lock(&self.job.0);
+        let own = runs.iter().filter(|(other, _)| other == stack);
+        own.map(|(_, job)| job.clone()).collect()
+    }
+
+    pub(super) fn status(&self, stack: &str) -> String {
+        let progress = now(self.model.data.load(stack)).progress;
+        progress.unwrap().status.to_string()
+    }
+
+    pub(super) fn reason(&self, stack: &str, path: &str) -> String {
+        let mut rows = now(self.model.data.load(stack)).instances.into_iter();
+        rows.find(|row| row.id.path == path).unwrap().reason
+    }
+
+    pub(super) fn is_busy(&self) -> bool {
+        !lock(&self.unsent).is_empty() || now(self.model.data.list()).iter().any(|one| one.is_due)
+    }
+
+    /// Asserts what must hold at the end, and counts the stacks that wait for `resolve`.
+    pub(super) fn check(&self) -> usize {
+        let stacks = now(self.model.data.list());
+        let is_blocked = |name: &str| {
+            let entries = now(self.model.data.news(name, Cursor::default())).entries;
+            for id in [1, 2] {
+                let signal = Entry::Signal(Signal::success().id(id));
+                assert!(
+                    entries.iter().any(|(_, entry)| *entry == signal),
+                    "{name} lost {id}"
+                );
+            }
+            let (runs, log) = (self.runs(name), self.log());
+            if self.status(name) == "CREATE_COMPLETE" {
+                assert_eq!(runs, ["before", "after"], "{name}: {log:#?}");
+                return false;
+            }
+            assert!(
+                ["before", "after"].starts_with(&Vec::from_iter(runs.iter().map(|job| &**job)))
+            );
+            let mut rows = now(self.model.data.load(name)).instances;
+            rows.retain(|row| row.status.phase != Phase::Complete);
+            let is_unknown = |row: &crate::instance::Instance| {
+                row.type_name == "Test::Job" && row.reason.starts_with("it may have begun")
+            };
+            assert!(
+                matches!(&rows[..], [row] if is_unknown(row)),
+                "{name}: {rows:#?} {log:#?}"
+            );
+            true
+        };
+        stacks.iter().filter(|one| is_blocked(&one.name)).count()
+    }
+}
