@@ -21,6 +21,7 @@ pub(super) fn exit(summary: &Summary) -> Exit {
 pub(super) fn print(summary: Option<&Summary>, exit: Exit, json: bool) -> Result<(), Fatal> {
     match summary {
         Some(summary) if json => print_json(&as_json(summary)),
+        None if json && exit == Exit::Timeout => print_json(&json!({"outcome": "timeout"})),
         None if json => print_json(&json!({"outcome": "interrupted"})),
         Some(summary) if exit == Exit::Success => {
             console::print(output::lines(summary.outputs(), false).as_bytes())

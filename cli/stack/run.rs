@@ -248,6 +248,9 @@ impl<'a> Session<'a> {
         let result = self.result.into_inner();
         let (exit, summary) = match signal {
             Some(number) => (Exit::Signal(number), result.and_then(Result::ok)),
+            None if matches!(&result, Some(Err(Error::Interrupted(why))) if why.is_timeout()) => {
+                (Exit::Timeout, None)
+            }
             None => {
                 let summary = result.transpose()?;
                 (

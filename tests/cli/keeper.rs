@@ -248,3 +248,29 @@ fn help_and_completions_leave_the_keeper_out() {
     assert!(ran.stdout.contains("signal"));
     assert!(!ran.stdout.contains("stepclock__keeper") && !ran.stdout.contains("  keeper"));
 }
+
+#[test]
+fn a_start_that_is_dropped_at_any_step_leaves_no_command_running() {
+    for steps in 1.. {
+        let sandbox = Sandbox::new();
+        let (job, folder) = (job(&sandbox, "exec sleep 600"), sandbox.path("run"));
+        fs::create_dir(&folder).unwrap();
+        let mut runner = TaskRunner::new(async |cx| keeper().start(cx, folder, &job).await);
+        let mut left = steps;
+        let is_over = async_io::block_on(std::future::poll_fn(|context| {
+            left -= 1;
+            match std::pin::Pin::new(&mut runner).poll(context) {
+                std::task::Poll::Pending if left > 0 => std::task::Poll::Pending,
+                polled => std::task::Poll::Ready(polled.is_ready()),
+            }
+        }));
+        drop(runner);
+        if let Some(mut run) = find(&sandbox) {
+            let ended = finish(async |cx| cx.timeout(Duration::from_secs(60), run.wait(cx)).await);
+            assert!(matches!(ended, Outcome::Stopped), "{steps}: {ended:?}");
+        }
+        if is_over {
+            break;
+        }
+    }
+}

@@ -86,7 +86,7 @@ fn the_stacks_page_shows_what_happens() {
 
 #[test]
 fn the_stacks_page_names_every_option() {
-    let commands = "up plan down status output logs resolve validate types";
+    let commands = "up plan down status output logs resolve restart validate types";
     check_options(commands, include_str!("../../docs/stacks.md"));
 }
 
@@ -102,15 +102,37 @@ fn the_local_types_page_shows_what_happens() {
 
 #[test]
 fn the_local_types_page_names_every_property_and_attribute() {
-    let page = include_str!("../../docs/local-types.md");
-    let line = "for t in Command Probe Port; do stepclock types Local::$t | tail -n +3; done";
+    check_properties(
+        "Command Probe Port",
+        include_str!("../../docs/local-types.md"),
+    );
+}
+
+#[test]
+fn the_live_stacks_page_names_every_property_and_attribute() {
+    let page = include_str!("../../docs/live-stacks.md");
+    check_properties("Service", page);
+}
+
+#[test]
+fn the_live_stacks_page_shows_what_happens() {
+    check_as_a_whole(include_str!("../../docs/live-stacks.md"));
+}
+
+fn check_properties(types: &str, page: &str) {
+    let line = &format!("for t in {types}; do stepclock types Local::$t | tail -n +3; done");
     let listing = Sandbox::new().run(line).stdout;
     let rows = listing.lines().filter_map(|line| line.strip_prefix("  "));
     let names: Vec<_> = rows
         .filter_map(|row| row.split([' ', '.', ',']).next())
         .collect();
-    assert!(names.contains(&"on_delete") && names.contains(&"port"));
+    assert!(names.contains(&"command"));
     for name in names.into_iter().filter(|name| !name.is_empty()) {
         assert!(page.contains(&format!("`{name}`")), "{name}");
     }
+}
+
+#[test]
+fn the_rendered_files_page_shows_what_happens() {
+    check_as_a_whole(include_str!("../../docs/rendered-files.md"));
 }

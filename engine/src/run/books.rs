@@ -19,6 +19,8 @@ pub(super) struct Books {
     /// The changes under way, by number, each with what it owes.
     changes: BTreeMap<u64, Vec<Duty>>,
     latest_change: u64,
+    /// Whether a debt has been added since they were last given to the journal.
+    pub(super) is_ahead: bool,
     /// The paths of the resources that reload on others.
     pub(super) followers: BTreeSet<String>,
     /// Where each live resource is in the stack file, and in the files around that.
@@ -85,6 +87,7 @@ impl Books {
             };
             Account::new(debt, State::Early)
         });
+        self.is_ahead = true;
         account.debt.key = key;
         account.debt.version += 1;
         match self.changes.get_mut(&change) {

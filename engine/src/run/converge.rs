@@ -166,7 +166,8 @@ impl Tenure {
             if progress.status == Action::Delete.at(Phase::Complete) {
                 progress.endpoint = None;
             }
-            progress.course.debts = lock(&self.books).debts().cloned().collect();
+            let mut books = lock(&self.books);
+            (progress.course.debts, books.is_ahead) = (books.debts().cloned().collect(), false);
             batch.progress = Some(progress.clone());
         }
     }

@@ -77,7 +77,15 @@ impl Tenure {
         for (duty, key) in duties {
             lock(&self.books).owe(change, duty, key);
         }
-        self.write(cx, |batch| self.add_progress(batch)).await
+        // The debts are stored as a whole, so those that come together share the copying.
+        cx.yield_now().await?;
+        let is_ahead = lock(&self.books).is_ahead;
+        self.write(cx, |batch| {
+            if is_ahead {
+                self.add_progress(batch);
+            }
+        })
+        .await
     }
 
     fn follows(&self, row: &Instance, path: &str) -> bool {
@@ -228,6 +236,9 @@ impl Tenure {
                 }
             };
             events.extend(news.map(|row| Event::new(Timestamp::now(cx), &row)));
+        }
+        if !events.is_empty() && self.wards.is_timeline_full() {
+            self.stir();
         }
         // A reload may have waited for this, and a retry has a new time.
         self.wards.pulse.set(());

@@ -5,6 +5,7 @@ mod crashes;
 mod disk;
 mod failures;
 mod lifecycle;
+mod live;
 mod nesting;
 mod plans;
 mod rig;

@@ -95,9 +95,11 @@ impl Step<'_> {
         }
 
         run.until_well(cx, |other| other == id).await?;
-        let reload = Duty::Reload(id.path.clone());
-        run.pay(cx, self.will_stay(), |duty| *duty == reload)
-            .await?;
+        if driver.schema().reload_property().is_some() {
+            let reload = Duty::Reload(id.path.clone());
+            run.pay(cx, self.will_stay(), |duty| *duty == reload)
+                .await?;
+        }
         latest().map(Some)
     }
 
