@@ -167,8 +167,18 @@ impl Engine {
                 return Ok(summary);
             }
         };
+        let stored = async {
+            if self.store.cluster().is_ok() {
+                self.check_home(&self.load(cx).await?)?;
+            }
+            self.wish(cx, &wish).await
+        };
+        let version = match Box::pin(stored).await {
+            Ok(version) => version,
+            Err(error) => return self.give_back(cx, lease, error).await,
+        };
         let goal = Goal {
-            version: self.wish(cx, &wish).await?,
+            version,
             up: scope.zip(wish.up.map(|up| up.directory)),
             pace: wish.pace,
         };
@@ -217,8 +227,31 @@ impl Engine {
     /// [`Error::Refused`] if there is no such resource, or nothing to settle.
     pub async fn resolve(&self, cx: &Cx, path: &str, resolution: Resolution) -> Result<(), Error> {
         let lease = self.take(cx, Role::OneShot).await?;
+        let ruled = self.rule(cx, path, resolution, lease.as_ref().err()).await;
+        match (lease, ruled) {
+            (Ok(lease), Ok(())) => hold(cx, self, lease, None, None, Terms::default())
+                .await
+                .map(drop),
+            (Ok(lease), Err(error)) => self.give_back(cx, lease, error).await,
+            (Err(_), ruled) => ruled,
+        }
+    }
+
+    /// A lease that is only dropped keeps other machines out until it expires.
+    async fn give_back<T>(&self, cx: &Cx, lease: Lease, error: Error) -> Result<T, Error> {
+        self.store.release(cx, lease).await;
+        Err(error)
+    }
+
+    async fn rule(
+        &self,
+        cx: &Cx,
+        path: &str,
+        resolution: Resolution,
+        holder: Option<&Holder>,
+    ) -> Result<(), Error> {
         let ledger = Ledger::from_iter(self.load(cx).await?.instances);
-        let row = unsettled(&ledger, &self.types, path, resolution, lease.as_ref().err());
+        let row = unsettled(&ledger, &self.types, path, resolution, holder);
         let row = row.map_err(Error::Refused)?;
         let ruling = Ruling {
             instance: row.id.clone(),
@@ -227,13 +260,7 @@ impl Engine {
             is_restart: false,
         };
         let stored = self.store.backend().rule(&self.name, &ruling);
-        self.store.announce(cx, stored).await?;
-        match lease {
-            Ok(lease) => hold(cx, self, lease, None, None, Terms::default())
-                .await
-                .map(drop),
-            Err(_) => Ok(()),
-        }
+        self.store.announce(cx, stored).await
     }
 
     /// Stores a signal for the handle at `path`, whether or not the stack is being run.

@@ -4,8 +4,8 @@
 //! [`step`] for each resource, and a [`sweep`] of what is left over. Every action of a type goes
 //! through [`action`], and every write through the [`journal`].
 //!
-//! Beside the loop, [`wards`] supervises the live resources and [`debts`] pays what their changes
-//! call for. [`services`] stops them at the end.
+//! [`tenure`] runs the loop. Beside it, [`wards`] supervises the live resources and [`debts`]
+//! pays what their changes call for. [`services`] stops them at the end.
 
 mod action;
 mod books;
@@ -19,6 +19,7 @@ mod reception;
 mod services;
 mod step;
 mod sweep;
+mod tenure;
 mod walk;
 mod wards;
 
@@ -32,10 +33,11 @@ use stepclock_resources::resource::ResourceError;
 use stepclock_resources::resource::host::SeededBytes;
 
 use self::books::Books;
-pub(crate) use self::holder::{Goal, Stay, Terms, hold};
+pub(crate) use self::holder::Goal;
 use self::journal::{Asked, Journal};
 use self::notes::Noticeboard;
 use self::reception::Reception;
+pub(crate) use self::tenure::{Stay, Terms, hold};
 use self::wards::Wards;
 use crate::event::Event;
 use crate::instance::{Followup, Instance, InstanceId};

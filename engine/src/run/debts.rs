@@ -85,7 +85,12 @@ impl Tenure {
                 self.add_progress(batch);
             }
         })
-        .await
+        .await?;
+        // The commit that carried it may have been an earlier one.
+        match self.is_aborted() {
+            true => Err(Setback::Stopped),
+            false => Ok(()),
+        }
     }
 
     fn follows(&self, row: &Instance, path: &str) -> bool {

@@ -2,28 +2,21 @@
 //! difference.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use stepclock::{Cx, Instant, Next, OnFailure, Recovery, Resolver, TaskGroup, Watch, reconcile};
-use stepclock_resources::resource::host::{Driver, SeededBytes};
+use stepclock::{Cx, Instant, Next, Recovery, Resolver};
+use stepclock_resources::resource::host::Driver;
 
-use super::books::Books;
 use super::converge::SUPERSEDED;
-use super::journal::{Asked, Journal};
-use super::notes::Noticeboard;
-use super::reception::Reception;
-use super::wards::Wards;
-use super::{Setback, Tenure};
+use super::journal::Asked;
+use super::{Setback, Stay, Tenure};
 use crate::instance::{Instance, Resolution};
-use crate::ledger::Ledger;
-use crate::listen::Listen;
 use crate::request::Pace;
-use crate::secrets::Secrets;
 use crate::stack::{Scope, Stack};
 use crate::status::{Action, Phase};
-use crate::store::{Cursor, Lease, Ruling, Stored, Wish};
+use crate::store::{Ruling, Wish};
 use crate::summary::{RunOutcome, Summary};
 use crate::sync::lock;
 use crate::{Engine, Error};
@@ -34,60 +27,6 @@ pub(crate) struct Goal {
     /// The stack and the folder of its file. None is `down`.
     pub(crate) up: Option<(Scope, PathBuf)>,
     pub(crate) pace: Pace,
-}
-
-/// How long a holder stays, and what it leaves.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Terms {
-    pub(crate) stay: Stay,
-    /// Of each run, until the stack has first been up.
-    pub(crate) timeout: Duration,
-    pub(crate) grace: Option<Duration>,
-    pub(crate) spares_adopted: bool,
-}
-
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(crate) enum Stay {
-    /// Until the stack is up. It stops the services that it started.
-    Once,
-    /// While the stack is live, if it came up. It stops the services.
-    Supervisor,
-    /// While the stack is live. It leaves the services to its successor.
-    Worker,
-}
-
-impl Default for Terms {
-    fn default() -> Self {
-        Self {
-            stay: Stay::Once,
-            timeout: Duration::MAX,
-            grace: None,
-            spares_adopted: false,
-        }
-    }
-}
-
-impl Terms {
-    pub(crate) fn worker() -> Self {
-        Self {
-            stay: Stay::Worker,
-            ..Self::default()
-        }
-    }
-
-    /// Runs `work` in a scope with this timeout, and the grace that the terms give.
-    fn bound<'a, T, E: From<stepclock::Interrupt>, F: Future<Output = Result<T, E>>>(
-        &self,
-        cx: &'a Cx,
-        timeout: Duration,
-        work: F,
-    ) -> stepclock::Timeout<'a, F> {
-        let scope = cx.timeout(timeout, work);
-        match self.grace {
-            Some(grace) => scope.grace(grace),
-            None => scope,
-        }
-    }
 }
 
 impl Goal {
@@ -105,156 +44,7 @@ impl Goal {
     }
 }
 
-/// Runs the loop until it has nothing to do, and gives the summary of its last run. With no goal,
-/// a worker takes up the stored wish, and any other only applies rulings.
-pub(crate) async fn hold(
-    cx: &Cx,
-    engine: &Engine,
-    lease: Lease,
-    goal: Option<Goal>,
-    listen: Option<Listen>,
-    terms: Terms,
-) -> Result<Option<Summary>, Error> {
-    let backend = engine.store.backend();
-    let stored = engine
-        .store
-        .persist(cx, || backend.load(&lease.stack))
-        .await?;
-    if goal.is_some() {
-        engine.check_home(&stored)?;
-    }
-    let group = TaskGroup::new().on_failure(OnFailure::Continue);
-    let mut group = group.forget_submitted();
-    let wards = Wards::new(group.handle());
-    let begun = Tenure::begin(cx, engine, &lease, stored, listen, terms, wards);
-    let tenure = Arc::new(Box::pin(begun).await?);
-    let version = match (&goal, terms.stay) {
-        (Some(goal), _) => goal.version,
-        (None, Stay::Worker) => 0,
-        (None, _) => i64::MAX,
-    };
-    let since = Cursor {
-        wish: version,
-        entry: 0,
-    };
-    let news = engine
-        .store
-        .persist(cx, || backend.news(&lease.stack, since))
-        .await?;
-    let cursor = tenure.hear(news, &tenure.asked);
-
-    let mut holder = Holder {
-        tenure: &tenure,
-        version,
-        is_goal_run: false,
-        goal,
-        ruled: 0,
-        is_settled: terms.stay == Stay::Worker,
-        summary: None,
-    };
-    let (mut ended, mut stopped) = (Ok(()), Ok(()));
-    let work = async {
-        let _open = tenure.journal.open();
-        let run_loop = async {
-            ended = reconcile(&mut holder, &tenure.asked).run(cx).await;
-            Ok(())
-        };
-        let life = async {
-            let pay = async { tenure.keep_paying(cx).await.map(drop) };
-            let _ = terms.bound(cx, Duration::MAX, cx.race(run_loop, pay)).await;
-            let all =
-                terms.stay == Stay::Supervisor && !terms.spares_adopted && cx.interrupt().is_some();
-            stopped = cx.shield(Box::pin(tenure.wind_up(cx, all))).await;
-            Ok(())
-        };
-        // Only the end of `life` ends it, so an interrupt leaves each service its turn to stop.
-        let supervision = cx.shield(async {
-            let _ = group.run(cx).await;
-            Ok(())
-        });
-        let beside = cx.race(tenure.receive(cx), tenure.keep_notes(cx));
-        let life = async { cx.try_join(supervision, life).await.map(drop) };
-        // Only the loop's end, or an interrupt that it hears too, ends the race.
-        let _ = cx.race(life, async { beside.await.map(drop) }).await;
-        Ok(())
-    };
-    let journal = cx.shield(tenure.keep_journal(cx, &lease, cursor, &tenure.asked));
-    let joined = cx
-        .subtask(engine.task_name(), cx.try_join(work, journal))
-        .await;
-    engine.store.release(cx, lease).await;
-
-    if let Some(fault) = lock(&tenure.fault).take() {
-        return Err(fault);
-    }
-    if let (Some(summary), Err(Setback::Failed(reason))) = (&mut holder.summary, stopped) {
-        (summary.outcome, summary.reason) = (RunOutcome::Failed, reason.to_string());
-        summary.status = Action::Update.at(Phase::Failed);
-    }
-    match (holder.summary, ended) {
-        (Some(summary), Ok(()) | Err(Error::Interrupted(_))) => Ok(Some(summary)),
-        (_, Err(error)) => Err(error),
-        (None, Ok(())) => Ok(joined.map(|_| None)?),
-    }
-}
-
 impl Tenure {
-    async fn begin(
-        cx: &Cx,
-        engine: &Engine,
-        lease: &Lease,
-        stored: Stored,
-        listen: Option<Listen>,
-        terms: Terms,
-        wards: Wards,
-    ) -> Result<Self, Error> {
-        let progress = stored.progress.as_ref();
-        let known = progress.map_or(&[][..], |progress| &progress.secrets);
-        let tenure = Self {
-            engine: engine.clone(),
-            terms,
-            journal: Journal::default(),
-            asked: Watch::new(Asked::default()),
-            directory: Mutex::default(),
-            run: Mutex::default(),
-            wards,
-            books: Mutex::new(Books::new(progress.map_or(&[], |it| &it.course.debts))),
-            paying: async_lock::Mutex::new(()),
-            is_stirred: false.into(),
-            resolved: Mutex::default(),
-            secrets: Mutex::new(Secrets::of(known, stored.instances.iter())),
-            ledger: Mutex::new(Ledger::from_iter(stored.instances)),
-            mailroom: Arc::default(),
-            reception: Reception::new(listen, progress.and_then(|p| p.endpoint.clone()), lease),
-            progress: Mutex::new(stored.progress),
-            notices: Noticeboard::new(),
-            seeded: (engine.seed).map(|seed| SeededBytes::new((seed, &lease.stack, lease.fence))),
-            halt: Watch::new(None),
-            fault: Mutex::default(),
-        };
-        let reloads = |row: &&Arc<Instance>| {
-            tenure
-                .schema(row)
-                .is_some_and(|it| it.reload_property().is_some())
-        };
-        let followers = lock(&tenure.ledger)
-            .iter()
-            .filter(reloads)
-            .map(|row| row.id.path.clone())
-            .collect();
-        lock(&tenure.books).followers = followers;
-        let prefix = match stored.handles.iter().find(|handle| handle.owner.is_some()) {
-            Some(open) => (tenure.reception.open(cx, &engine.store, &open.token)).await?,
-            None => String::new(),
-        };
-        (stored.handles.iter()).for_each(|handle| tenure.mailroom.add(handle, &prefix));
-        if let Some(folder) = engine.store.folder().cloned() {
-            let stack = lease.stack.clone();
-            (engine.store.offload(cx, move || folder.make_logs(&stack))).await??;
-        }
-        Ok(tenure)
-    }
-
     async fn apply(self: &Arc<Self>, cx: &Cx, number: i64, ruling: &Ruling) -> Result<(), Setback> {
         if ruling.is_restart {
             return self.restart(cx, number, &ruling.instance).await;
@@ -291,7 +81,7 @@ impl Tenure {
     }
 }
 
-struct Holder<'a> {
+pub(super) struct Holder<'a> {
     tenure: &'a Arc<Tenure>,
     /// The latest wish that has been taken up.
     version: i64,
@@ -302,11 +92,11 @@ struct Holder<'a> {
     ruled: i64,
     /// Whether the stack has been up, so that a failure no longer ends the tenure.
     is_settled: bool,
-    summary: Option<Summary>,
+    pub(super) summary: Option<Summary>,
 }
 
 #[derive(PartialEq)]
-enum Operation {
+pub(super) enum Operation {
     Rule(i64, Ruling),
     TakeUpWish,
     Converge,
@@ -314,7 +104,20 @@ enum Operation {
     Follow,
 }
 
-impl Holder<'_> {
+impl<'a> Holder<'a> {
+    /// `version` is that of the latest wish which it is not to take up.
+    pub(super) fn new(tenure: &'a Arc<Tenure>, goal: Option<Goal>, version: i64) -> Self {
+        Self {
+            tenure,
+            version,
+            goal,
+            is_goal_run: false,
+            ruled: 0,
+            is_settled: tenure.terms.stay == Stay::Worker,
+            summary: None,
+        }
+    }
+
     /// What others have asked for, and is next.
     fn request(&self, asked: &Asked) -> Option<Operation> {
         let ruling = asked
