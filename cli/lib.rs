@@ -87,3 +87,7 @@ struct TestingPage;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/plugins.md")]
 struct PluginsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rendered-files.md")]
+struct RenderedFilesPage;

@@ -288,6 +288,16 @@ impl Store {
         Ok(cx.io(choose).await??)
     }
 
+    /// Where the commands of a template in `folder` run. A made-up workplace has no subfolders.
+    pub(crate) fn inside(&self, workplace: &Path, folder: &Path) -> PathBuf {
+        let own = self.folder.as_ref().filter(|own| own.is_for_database());
+        let mut directory = workplace.to_owned();
+        if !own.is_some_and(|own| workplace.starts_with(own.path())) {
+            directory.extend(folder);
+        }
+        directory
+    }
+
     /// Does long or blocking work off the runner's thread, unless the store is in memory.
     pub(crate) async fn offload<T: Send + 'static>(
         &self,
@@ -307,7 +317,7 @@ impl Engine {
         match (&stored.home, self.store.backend.cluster()) {
             (Some(home), Some(cluster)) if home.id != cluster.home().id => {
                 Err(Error::Refused(format!(
-                    "stack {:?} has services, files or ports on {:?}; run it there, with the same \
+                    "stack {:?} has services or files on {:?}; run it there, with the same \
                      STEPCLOCK_FOLDER, or use --on-workers; if that machine is gone for good, \
                      `resolve --forget` each of them",
                     self.name, home.host

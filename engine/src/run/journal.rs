@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use event_listener::Event;
 use futures_lite::future;
 use stepclock::{Cx, Watch};
+use stepclock_resources::resource::Schema;
 use stepclock_resources::resource::host::Entry;
 
 use super::{Setback, Tenure};
@@ -221,7 +222,7 @@ impl Tenure {
         }
     }
 
-    /// The instances that tie the stack to this machine.
+    /// The instances that tie the stack to this machine. A command that has run does not.
     fn anchors(&self) -> HashSet<InstanceId> {
         let ledger = lock(&self.ledger);
         let rows = ledger.iter().filter(|row| self.is_anchor(row));
@@ -230,7 +231,8 @@ impl Tenure {
 
     fn is_anchor(&self, row: &Instance) -> bool {
         let schema = || self.engine.types.schema(&row.type_name);
-        self.reception.seat.is_some() && schema().is_some_and(|schema| schema.is_host_bound())
+        let stays = |schema: &Schema| schema.is_host_bound() && schema.is_live();
+        self.reception.seat.is_some() && schema().is_some_and(stays)
     }
 
     /// Adds what the batch means for the stack as a whole.

@@ -108,16 +108,14 @@ impl Store {
         let Subscription {
             here, ear, beat, ..
         } = seen;
-        let pushed = match ear {
-            // This process rings the bell too.
-            Some(listening) => {
-                let heard = async { cx.wait(listening.hear()).await.map(|heard| heard.is_ok()) };
-                let waited = async { cx.sleep(beat.unwrap_or(Duration::MAX)).await.map(|()| true) };
-                or(heard, waited).await?
+        let heard = async {
+            match &ear {
+                Some(ear) => Ok(cx.wait(ear.hear()).await?.is_ok()),
+                None => std::future::pending().await,
             }
-            None => return or(next(cx, here), cx.sleep(beat.unwrap_or(Duration::MAX))).await,
         };
-        if !pushed {
+        let otherwise = or(next(cx, here), cx.sleep(beat.unwrap_or(Duration::MAX)));
+        if !or(heard, async { otherwise.await.map(|()| true) }).await? {
             (*ear, *beat) = (None, Some(BEAT));
         }
         Ok(())

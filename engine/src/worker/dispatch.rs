@@ -80,11 +80,13 @@ impl Worker {
         self.newsroom.tell(WorkerEvent::Took(stack));
         let ended = hold(cx, &engine, lease(), None, None, Terms::worker()).await;
         let is_leaving = seat.is_leaving() || cx.interrupt().is_some();
+        let unreadable = Error::Refused("this worker cannot read the stack; see its status".into());
         self.newsroom.tell(match &ended {
             Ok(Some(run)) if run.outcome() != RunOutcome::Interrupted => {
                 WorkerEvent::Finished(stack, run)
             }
             Err(Error::Store(StoreError::Fenced)) => WorkerEvent::Lost(stack),
+            Ok(None) if !is_leaving => WorkerEvent::Failed(stack, &unreadable),
             Err(error) if !is_leaving => WorkerEvent::Failed(stack, error),
             _ => WorkerEvent::HandedOver(stack),
         });

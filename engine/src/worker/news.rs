@@ -32,7 +32,8 @@ pub enum WorkerEvent<'a> {
     HandedOver(&'a str),
     /// Its lease expired and was taken away. It has stored nothing since.
     Lost(&'a str),
-    /// It could not run a stack, which is offered to the workers again after the time of a lease.
+    /// It could not run a stack. Unless the stack itself is at fault, it is offered to the workers
+    /// again after the time of a lease.
     Failed(&'a str, &'a Error),
     /// Its listener turned a request away.
     Refused(&'a Refusal),

@@ -1,14 +1,18 @@
 //! The engine is stopped at every yield point of a create, an update and a delete, and run again.
 
-use std::cell::RefCell;
+#[path = "../postgres/server.rs"]
+mod server;
+
+use std::cell::{Cell, RefCell};
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use stepclock::testing::{Fault, interrupt_everywhere};
 use stepclock::{Cx, TaskRunner};
-use stepclock_engine::{Down, Error, Phase, Resolution, RunOutcome, Summary, Up};
+use stepclock_engine::{Down, Error, Phase, Resolution, RunOutcome, Store, Summary, Up};
 use stepclock_resources::wait::Signal;
 
+use self::server::Server;
 use crate::nesting::SERVER;
 use crate::rig::{Rig, SECOND, output, succeeded, with};
 
@@ -44,9 +48,9 @@ struct World {
 }
 
 impl World {
-    fn at(version: Option<u32>) -> Self {
+    fn at(rig: Rig, version: Option<u32>) -> Self {
         let world = Self {
-            rig: Rig::new(),
+            rig,
             acknowledged: RefCell::default(),
         };
         if let Some(version) = version {
@@ -89,7 +93,13 @@ impl World {
             })
             .run()
         };
-        let summary = run().unwrap();
+        let summary = loop {
+            match run() {
+                // A thread of the crashed engine may still have been taking the lock.
+                Err(Error::Held { .. }) => std::thread::yield_now(),
+                ended => break ended.unwrap(),
+            }
+        };
         let [blocked] = summary.failures() else {
             return summary;
         };
@@ -135,24 +145,39 @@ fn stop_everywhere(
     to: Option<u32>,
     then: Option<u32>,
 ) -> usize {
-    let undisturbed = World::at(from);
+    stop_on(Rig::new, usize::MAX, fault, seed, [from, to, then])
+}
+
+/// The same on any store, at no more than so many visits to each line.
+fn stop_on(
+    rig: impl Fn() -> Rig,
+    visits: usize,
+    fault: Fault,
+    seed: u64,
+    [from, to, then]: [Option<u32>; 3],
+) -> usize {
+    let undisturbed = World::at(rig(), from);
     let expected = undisturbed.result(&succeeded(undisturbed.finish(then)));
 
-    interrupt_everywhere(|| World::at(from), async |cx, world| world.go(cx, to).await)
-        .faults([fault])
-        .order(seed)
-        .check(|world, trial| {
-            if let (Some(Fault::Cancel), Ok(summary)) = (trial.fault(), trial.result()) {
-                assert_ne!(summary.outcome(), RunOutcome::Failed);
-                let statuses = world.rig.statuses();
-                assert!(!statuses.join(" ").contains("IN_PROGRESS"), "{statuses:?}");
-            }
-            if then != to {
-                world.rig.cloud.calls();
-            }
-            world.rig.clock.advance(trial.clock().elapsed());
-            assert_eq!(world.result(&succeeded(world.finish(then))), expected);
-        })
+    interrupt_everywhere(
+        || World::at(rig(), from),
+        async |cx, world| world.go(cx, to).await,
+    )
+    .faults([fault])
+    .order(seed)
+    .visits(visits)
+    .check(|world, trial| {
+        if let (Some(Fault::Cancel), Ok(summary)) = (trial.fault(), trial.result()) {
+            assert_ne!(summary.outcome(), RunOutcome::Failed);
+            let statuses = world.rig.statuses();
+            assert!(!statuses.join(" ").contains("IN_PROGRESS"), "{statuses:?}");
+        }
+        if then != to {
+            world.rig.cloud.calls();
+        }
+        world.rig.clock.advance(trial.clock().elapsed());
+        assert_eq!(world.result(&succeeded(world.finish(then))), expected);
+    })
 }
 
 #[test]
@@ -178,6 +203,49 @@ fn down_forgets_nothing_after_a_crash_anywhere_in_an_update() {
 #[test]
 fn an_update_that_is_interrupted_anywhere_leaves_nothing_in_progress_and_goes_on() {
     assert!(stop_everywhere(Fault::Cancel, 5, Some(1), Some(2), Some(2)) > 100);
+}
+
+/// Each run has a stack of its own in the one store.
+fn survive_on(store: &Store) {
+    let stacks = Cell::new(0);
+    let rig = || {
+        let mut rig = Rig::on(store.clone());
+        rig.engine = rig
+            .engine
+            .name(stacks.replace(stacks.get() + 1).to_string());
+        rig
+    };
+    for (fault, way) in [
+        (Fault::Crash, [None, Some(1), Some(1)]),
+        (Fault::Crash, [Some(1), Some(2), Some(2)]),
+        (Fault::Crash, [Some(1), None, None]),
+        (Fault::Cancel, [None, Some(1), None]),
+    ] {
+        assert!(stop_on(rig, 2, fault, 6, way) > 20);
+    }
+}
+
+#[test]
+#[ignore = "waits for the disk thousands of times"]
+fn crashes_are_survived_on_sqlite() {
+    let folder = tempfile::tempdir().unwrap();
+    survive_on(
+        &TaskRunner::new(async |cx| Store::open(cx, &folder).await)
+            .run()
+            .unwrap(),
+    );
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn crashes_are_survived_on_postgres() {
+    let (server, folder) = (Server::start(), tempfile::tempdir().unwrap());
+    let url = server.url();
+    survive_on(
+        &TaskRunner::new(async |cx| Store::connect(cx, &url, &folder).await)
+            .run()
+            .unwrap(),
+    );
 }
 
 #[test]

@@ -168,7 +168,7 @@ impl Fleet {
                 WorkerEvent::Failed(stack, error) => format!("failed {stack}: {error}"),
                 _ => return,
             };
-            lock(&log).push(format!("{:?} {slot} {what}", *lock(&model.now)));
+            lock(&log).push(format!("{}s {slot} {what}", lock(&model.now).as_secs_f64()));
         };
         let mut worker = Worker::new(store, self.types()).max_stacks(Self::MAX_STACKS);
         worker.seed = Some(1);

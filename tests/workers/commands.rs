@@ -1,0 +1,133 @@
+//! The stack commands, on a database.
+
+use std::fs;
+use std::process::{Command, Stdio};
+
+use crate::process::PATIENCE;
+use crate::server::succeed;
+use crate::site::{Site, WAITING, refusal, until};
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn with_no_flag_up_runs_the_stack_itself_and_is_replaced_at_once_on_its_machine() {
+    let site = Site::new();
+    let job = "{type: Local::Command, properties: {command: 'echo hello; test -e mended'}}";
+    site.write(
+        "stack.yaml",
+        &format!(
+            "resources: {{job: {job}}}\noutputs: {{said: {{value: {{get_attr: [job, stdout]}}}}}}"
+        ),
+    );
+    assert!(site.run("plan").contains("job"));
+    assert_eq!(site.command("up").output().unwrap().status.code(), Some(1));
+    site.write("mended", "");
+    site.run("resolve job --retry");
+    site.run("up");
+    assert_eq!(site.run("output said"), "hello\n");
+    assert!(site.run("logs job").contains("hello"));
+    assert_eq!(site.run("list"), "default  CREATE_COMPLETE\n");
+    site.run("down");
+    assert!(site.run("list").is_empty() && !site.path(".stepclock").exists());
+
+    site.write("stack.yaml", WAITING);
+    let mut first = site.command("up -q").spawn().unwrap();
+    site.token("default");
+    for line in ["up", "up --on-workers"] {
+        let (said, _) = refusal(site.on_machine("elsewhere").args(line.split(' ')));
+        assert!(
+            said.contains(&format!("held by process {}", first.id())),
+            "{said}"
+        );
+    }
+    first.kill().unwrap();
+    first.wait().unwrap();
+    site.run("down");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn workers_need_neither_the_clients_files_nor_the_client() {
+    let site = Site::new();
+    let child = "resources: {say: {type: Local::Command, properties: {script: {get_file: say.sh}}}}
+outputs: {said: {value: {get_attr: [say, stdout]}}}";
+    site.write("gone/lib/child.yaml", child);
+    site.write("gone/lib/say.sh", "echo hello");
+    let parent = "resources: {child: {type: lib/child.yaml}}
+outputs: {said: {value: {get_attr: [child, said]}}}";
+    site.write("gone/stack.yaml", parent);
+    site.run("up --on-workers -d --name early -f gone/stack.yaml");
+    fs::remove_dir_all(site.path("gone")).unwrap();
+    assert_eq!(
+        site.run("list"),
+        "early  CREATE_IN_PROGRESS  waiting for a worker\n"
+    );
+    let worker = site.worker("one", &[]);
+    assert_eq!(
+        worker.until_logged("finished")["reason"],
+        serde_json::Value::Null
+    );
+    assert_eq!(site.run("output said --name early"), "hello\n");
+
+    site.write("stack.yaml", WAITING);
+    let follow = || {
+        site.command("up -q --on-workers")
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap()
+    };
+    let mut client = follow();
+    let token = site.token("default");
+    client.kill().unwrap();
+    client.wait().unwrap();
+    let client = follow();
+    until(|| {
+        site.server
+            .sql("SELECT due FROM stacks WHERE name = 'default'")
+            == "2"
+    });
+    assert_eq!(worker.signal(&token, "web", PATIENCE).unwrap(), 200);
+    let ended = client.wait_with_output().unwrap();
+    assert!(ended.status.success() && String::from_utf8_lossy(&ended.stdout).contains("web"));
+    site.run("down --on-workers");
+    assert_eq!(worker.signal(&token, "late", PATIENCE).unwrap(), 410);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_manual_shows_what_happens_and_names_every_option_and_metric() {
+    let (site, page) = (Site::new(), include_str!("../../docs/many-machines.md"));
+    let block = |kind: &str| {
+        page.split(kind)
+            .nth(1)
+            .unwrap()
+            .split("```")
+            .next()
+            .unwrap()
+    };
+    site.write("fleet.yaml", block("```yaml\n"));
+    let worker = site.worker("one", &[]);
+    let session = block("```console\n").lines();
+    let (commands, printed): (Vec<_>, Vec<_>) = session.partition(|line| line.starts_with("$ "));
+    let script = Vec::from_iter(commands.iter().map(|line| &line[2..])).join("\n");
+    let (model, mut shell) = (site.command(""), Command::new("sh"));
+    shell.env_clear().envs(
+        model
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?))),
+    );
+    let script = format!("stepclock() {{ \"$0\" \"$@\"; }}\n{script}");
+    shell
+        .current_dir(site.path(""))
+        .args(["-ec", &script, env!("CARGO_BIN_EXE_stepclock")]);
+    assert_eq!(Vec::from_iter(succeed(&mut shell).lines()), printed);
+
+    let metrics = crate::process::request(&worker.metrics, "GET /metrics", PATIENCE)
+        .unwrap()
+        .1;
+    let text = site.run("serve -h") + &site.run("list -h") + &metrics;
+    let words = text.split(|c: char| !c.is_ascii_lowercase() && c != '-' && c != '_');
+    let names = words.filter(|word| word.starts_with("--") || word.starts_with("stepclock_"));
+    for name in names.filter(|&name| name != "--help") {
+        assert!(page.contains(name), "{name}");
+    }
+}

@@ -1,0 +1,10 @@
+//! Real workers on a real PostgreSQL, which each test starts for itself on loopback.
+
+mod chaos;
+mod commands;
+mod connecting;
+mod process;
+#[path = "../../engine/tests/postgres/server.rs"]
+mod server;
+mod serving;
+mod site;
