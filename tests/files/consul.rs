@@ -65,11 +65,13 @@ fn templates_see_keys_folders_and_passing_instances() {
         ),
         ("{{ key('app/../apple') }}", "no part of the name can be"),
         ("{{ service('') }}", "the name is empty"),
-        ("{{ key('none') }}", "after 2s waiting for key(\"none\")"),
     ] {
-        project.files(json!({"out": {"template": template, "timeout": 2}}));
+        project.files(json!({"out": {"template": template}}));
         project.run("stepclock up --once").exits(1).says(reason);
     }
+    project.files(json!({"out": {"template": "{{ key('none') }}", "timeout": 1}}));
+    let missing = project.run("stepclock up --once");
+    missing.exits(1).says("after 1s waiting for key(\"none\")");
 }
 
 #[test]
@@ -82,9 +84,11 @@ fn the_token_is_sent_and_a_refusal_is_not_taken_for_an_absence() {
     let project = Project::with(&agent, Sandbox::new());
     let put = "CONSUL_HTTP_TOKEN=made-up-token consul kv put a 1";
     until(|| project.run(put).stdout, |said| said.contains("Success"));
-    project.files(json!({"out": {"template": "{{ key('a', 'default') }}", "timeout": 2}}));
-    let refused = project.run("stepclock up --once");
-    refused.exits(1).says("HTTP 403");
+    project.files(json!({"out": {"template": "{{ key('a', 'default') }}"}}));
+    let refused = project.start("stepclock up --once");
+    project.until_status(|status| status.contains("HTTP 403"));
+    drop(refused);
+    assert_eq!(project.read("out"), "");
     let allowed = project.run("CONSUL_HTTP_TOKEN=made-up-token stepclock up --once");
     allowed.exits(0).never_says("made-up-token");
     assert_eq!(project.read("out"), "1");
