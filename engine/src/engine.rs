@@ -217,7 +217,7 @@ impl Engine {
     }
 
     /// Settles a step that failed, was interrupted, or whose outcome is unknown. Nothing is run.
-    /// While nobody holds the stack, any resource that is bound to a host can be forgotten.
+    /// While nobody holds the stack, any live resource that is bound to a host can be forgotten.
     ///
     /// If another process holds the stack, that one applies the resolution once its run is over. A
     /// supervisor then goes on from there.
@@ -370,7 +370,7 @@ fn unsettled<'a>(
         .unwrap_or(latest);
     let is_host_bound = types
         .schema(&row.type_name)
-        .is_some_and(|it| it.is_host_bound());
+        .is_some_and(|it| it.is_host_bound() && it.is_live());
     let problem = match holder {
         // Its machine may be gone for good.
         None if is_host_bound && resolution == Resolution::Forget => return Ok(row),

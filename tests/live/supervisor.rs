@@ -250,3 +250,17 @@ fn a_request_that_times_out_leaves_the_supervisor_at_work() {
     gate.open();
     project.until("stepclock logs app | grep 'says second'");
 }
+
+#[test]
+fn an_idle_supervisor_and_its_keepers_come_to_rest() {
+    let project = pair();
+    project.run("stepclock up -d").exits(0);
+    let id = project.supervisor().id;
+    let threads = format!(
+        "for p in {id} $(cat /proc/{id}/task/*/children); do cat /proc/$p/task/*/status; done"
+    );
+    let switches = format!("$({threads} | grep ctxt_switches)");
+    project.until(&format!(
+        "before={switches}; sleep 2; [ \"$before\" = \"{switches}\" ]"
+    ));
+}

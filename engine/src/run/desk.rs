@@ -44,8 +44,7 @@ impl Engine {
             assignment.last_checkpoint.clone_from(&intent.checkpoint);
         }
         assignment.id.clone_from(&row.uid);
-        assignment.directory = directory.to_owned();
-        assignment.directory.extend(&row.placement.folder);
+        assignment.directory = self.store.inside(directory, &row.placement.folder);
         if let Some(folder) = self.store.folder() {
             assignment.folder = Some(folder.of_instance(&row.uid));
             assignment.log_file = Some(folder.log(&self.name, &row.id.path));

@@ -142,7 +142,8 @@ impl Step<'_> {
                 return Ok(old.and_then(|old| old.fingerprint.clone()));
             }
         }
-        let directory = run.directory.join(&self.place.placement.folder);
+        let directory =
+            (run.tenure.engine.store).inside(&run.directory, &self.place.placement.folder);
         let asked = (run.tenure.mailroom).fingerprint(self.cx, driver, path, directory, props);
         match Box::pin(asked).await {
             Ok(fingerprint) => Ok(fingerprint),
