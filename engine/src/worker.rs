@@ -49,6 +49,8 @@ pub struct Worker {
     listener: Option<Listener>,
     term: Duration,
     max_stacks: usize,
+    /// Beyond so many, stacks that only wait for signals are put out of memory.
+    max_awake: usize,
     newsroom: Arc<Newsroom>,
     /// Has a value once it is to drain.
     draining: Watch<()>,
@@ -65,6 +67,7 @@ impl Worker {
             listener: None,
             term: Session::DEFAULT_TERM,
             max_stacks: 10_000,
+            max_awake: 500,
             newsroom: Arc::default(),
             draining: Watch::empty(),
             session: Mutex::default(),

@@ -1,5 +1,7 @@
 //! The one task that writes. What is asked for while it commits goes in its next commit.
 
+mod nap;
+
 use std::collections::HashSet;
 use std::mem::take;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -163,7 +165,9 @@ impl Tenure {
                 }
                 let rung = async { cx.wait(bell).await.map(|()| false) };
                 let changed = async { store.changed(cx, &mut writes).await.map(|()| true) };
-                has_news = future::or(changed, rung).await? && !self.is_leaving();
+                let drowse = async { Box::pin(self.drowse(cx, lease)).await.map(|()| false) };
+                has_news = future::or(changed, future::or(rung, drowse)).await?;
+                has_news &= !self.is_leaving();
             }
 
             let mut verdict = Verdict::default();
@@ -171,6 +175,14 @@ impl Tenure {
                 has_news |= !batch.entries.is_empty();
                 commits += 1;
                 batch.number = commits;
+                if let Some(seat) = &lease.seat {
+                    batch.number = seat.next_commit();
+                    if (batch.instances.values())
+                        .any(|row| row.as_ref().is_none_or(|row| !row.nested))
+                    {
+                        seat.spoil_nap(cx.now());
+                    }
+                }
                 self.label(&mut batch, &mut anchors);
                 let committed = Box::pin(self.commit(cx, lease, &batch)).await;
                 verdict.is_committed = self.check(committed)?.is_some();

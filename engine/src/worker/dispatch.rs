@@ -11,7 +11,7 @@ use super::{Worker, WorkerEvent};
 use crate::run::{Terms, hold};
 use crate::store::cluster::Ticket;
 use crate::store::{Holder, Lease, Post, Role, Seat, Session, StoreError, next};
-use crate::summary::RunOutcome;
+use crate::summary::{RunOutcome, Summary};
 use crate::sync::lock;
 use crate::{Engine, Error};
 
@@ -41,6 +41,8 @@ impl Worker {
             post: Arc::new(Post {
                 prefix: self.prefix(),
                 is_leaving: false.into(),
+                awake: 0.into(),
+                room: self.max_awake,
             }),
             claiming: async_lock::Mutex::new(()),
             ticket: Mutex::default(),
@@ -69,22 +71,55 @@ impl Worker {
             .map_or(Ok(()), Err)
     }
 
-    async fn run_stack(&self, cx: &Cx, stack: &str, fence: i64, seat: Arc<Seat>) {
-        let lease = || Lease::seated(stack, fence, seat.clone());
-        let (newsroom, name) = (self.newsroom.clone(), stack.to_owned());
+    /// Holds a stack until it is done or is to go, however many naps it takes.
+    async fn hold_stack(
+        &self,
+        cx: &Cx,
+        stack: &str,
+        fence: i64,
+        seat: &Arc<Seat>,
+    ) -> Result<Option<Summary>, Error> {
+        loop {
+            let ended =
+                Box::pin(self.hold_awake(cx, Lease::seated(stack, fence, seat.clone()))).await;
+            let is_done = ended
+                .as_ref()
+                .map_or(true, |run| run.as_ref().is_some_and(is_over));
+            let Some(mut nap) = seat.take_nap().filter(|_| !is_done) else {
+                return ended;
+            };
+            drop(ended);
+            or(next(cx, &mut nap.news), cx.sleep_until(nap.until)).await?;
+            match seat.session.end() {
+                Some(error) => return Err(error.into()),
+                None if seat.is_leaving() => return Ok(None),
+                None => {}
+            }
+        }
+    }
+
+    async fn hold_awake(&self, cx: &Cx, lease: Lease) -> Result<Option<Summary>, Error> {
+        let (newsroom, name) = (self.newsroom.clone(), lease.stack.clone());
         let mut engine = Engine::new(self.store.clone(), self.types.clone())
-            .name(stack)
+            .name(&name)
             .on_event(move |event| newsroom.tell(WorkerEvent::Changed(&name, event)));
         engine.seed = self.seed;
+        let post = lease.seat.as_ref().and_then(|seat| seat.post.clone());
+        post.iter()
+            .for_each(|post| _ = post.awake.fetch_add(1, Relaxed));
+        let ended = hold(cx, &engine, lease, None, None, Terms::worker()).await;
+        post.iter()
+            .for_each(|post| _ = post.awake.fetch_sub(1, Relaxed));
+        ended
+    }
 
+    async fn run_stack(&self, cx: &Cx, stack: &str, fence: i64, seat: Arc<Seat>) {
         self.newsroom.tell(WorkerEvent::Took(stack));
-        let ended = hold(cx, &engine, lease(), None, None, Terms::worker()).await;
+        let ended = self.hold_stack(cx, stack, fence, &seat).await;
         let is_leaving = seat.is_leaving() || cx.interrupt().is_some();
         let unreadable = Error::Refused("this worker cannot read the stack; see its status".into());
         self.newsroom.tell(match &ended {
-            Ok(Some(run)) if run.outcome() != RunOutcome::Interrupted => {
-                WorkerEvent::Finished(stack, run)
-            }
+            Ok(Some(run)) if is_over(run) => WorkerEvent::Finished(stack, run),
             Err(Error::Store(StoreError::Fenced)) => WorkerEvent::Lost(stack),
             Ok(None) if !is_leaving => WorkerEvent::Failed(stack, &unreadable),
             Err(error) if !is_leaving => WorkerEvent::Failed(stack, error),
@@ -96,7 +131,7 @@ impl Worker {
             Err(_) => drop(or(cx.sleep(self.term), next(cx, &mut self.draining.reader())).await),
             Ok(_) => {}
         }
-        let lease = lease();
+        let lease = Lease::seated(stack, fence, seat.clone());
         let release = (self.store).persist(cx, || self.store.backend().release(&lease));
         if (Box::pin(cx.shield(cx.timeout(self.term, release))).await).is_err() {
             seat.session.expect_strays();
@@ -104,7 +139,11 @@ impl Worker {
     }
 }
 
-impl<'a> Dispatch<'a> {
+fn is_over(run: &Summary) -> bool {
+    run.outcome() != RunOutcome::Interrupted
+}
+
+impl Dispatch<'_> {
     /// Begins a new session whenever one has been ended for being late.
     async fn keep_sessions(&self) -> Result<Infallible, Error> {
         let (worker, cx) = (self.worker, self.cx);

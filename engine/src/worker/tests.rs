@@ -12,13 +12,15 @@ use self::fleet::{Fleet, Mode};
 use crate::sync::lock;
 use crate::{Down, Error};
 
-/// Runs a script beside a fleet, none of whose workers has been started.
-fn play(script: impl AsyncFnOnce(&Cx, &Fleet) -> Result<(), Error>) {
-    let fleet = Fleet::new(1);
-    let task = async |cx: &Cx| fleet.beside(cx, script(cx, &fleet)).await;
-    TaskRunner::with_clock(FakeClock::new(), task)
-        .run()
-        .unwrap();
+/// Runs a script beside a fleet, none of whose workers has been started: once with stacks that take
+/// naps, and once without.
+fn play(mut script: impl AsyncFnMut(&Cx, &Fleet) -> Result<(), Error>) {
+    for fleet in [Fleet::new(0), Fleet::new(1)] {
+        let task = async |cx: &Cx| fleet.beside(cx, script(cx, &fleet)).await;
+        TaskRunner::with_clock(FakeClock::new(), task)
+            .run()
+            .unwrap();
+    }
 }
 
 /// Sleeps until so many seconds after the start.
@@ -195,4 +197,20 @@ fn a_stack_that_a_worker_cannot_read_fails_once() {
         assert!(!fleet.log()[1].contains("handed over"));
         Ok(())
     });
+}
+
+#[test]
+fn a_stack_naps_only_once_it_does_nothing_but_wait_and_wakes_for_a_signal() {
+    let mut runs = Vec::new();
+    play(async |cx, fleet| {
+        begin(cx, fleet).await?;
+        at(cx, 100.0).await?;
+        assert_eq!(fleet.run_count("a"), 1);
+        fleet.release_signals();
+        at(cx, 110.0).await?;
+        assert_eq!(fleet.status("a"), "CREATE_COMPLETE");
+        runs.push(fleet.run_count("a"));
+        Ok(())
+    });
+    assert_eq!(runs, [2, 1]);
 }

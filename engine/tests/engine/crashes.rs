@@ -221,7 +221,7 @@ fn survive_on(store: &Store) {
         (Fault::Crash, [Some(1), None, None]),
         (Fault::Cancel, [None, Some(1), None]),
     ] {
-        assert!(stop_on(rig, 2, fault, 6, way) > 20);
+        assert!(stop_on(rig, 1, fault, 6, way) > 20);
     }
 }
 

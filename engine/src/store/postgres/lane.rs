@@ -5,10 +5,16 @@ use std::sync::Mutex;
 
 use async_lock::{Semaphore, SemaphoreGuard};
 use sqlx::postgres::PgConnectOptions;
-use sqlx::{ConnectOptions, PgConnection};
+use sqlx::{ConnectOptions, PgConnection, raw_sql};
 
 use crate::store::sql::{self, Fault, Reader, Statement};
 use crate::sync::lock;
+
+/// Planning one of our statements costs more than running it, so each is planned once. That may be
+/// while its table is small, and must not then settle for reading all of it. The locks that keep
+/// things in order count on each statement seeing what was committed before it.
+const SETTINGS: &str = "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off;
+    SET jit = off; SET default_transaction_isolation = 'read committed'";
 
 pub(super) struct Lane {
     options: PgConnectOptions,
@@ -32,12 +38,18 @@ impl Lane {
         }
     }
 
+    async fn connect(&self) -> Result<PgConnection, Fault> {
+        let mut connection = self.options.connect().await?;
+        raw_sql(SETTINGS).execute(&mut connection).await?;
+        Ok(connection)
+    }
+
     pub(super) async fn line(&self) -> Result<Line<'_>, Fault> {
         let turn = self.turns.acquire().await;
         let idle = lock(&self.idle).pop();
         let connection = match idle {
             Some(connection) => connection,
-            None => Box::pin(self.options.connect()).await?,
+            None => Box::pin(self.connect()).await?,
         };
         Ok(Line {
             lane: self,

@@ -9,7 +9,7 @@ use crate::store::sql::{FORMAT, Fault, migration};
 const EXTRAS: [&str; FORMAT as usize] = [include_str!("1.sql")];
 
 /// The key of the advisory lock is "stepcloc" in ASCII.
-const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
+const BEGIN: &str = "BEGIN;
     SET LOCAL idle_in_transaction_session_timeout = '10s';
     SELECT pg_advisory_xact_lock(8319385945189412707)";
 

@@ -46,6 +46,7 @@ pub(super) enum Mode {
 
 pub(super) struct Fleet {
     pub(super) model: Arc<Model>,
+    max_awake: usize,
     modes: [Watch<Mode>; 3],
     job: Job,
     log: Arc<Mutex<Vec<String>>>,
@@ -89,10 +90,16 @@ impl Resource for Job {
 impl Fleet {
     pub(super) const MAX_STACKS: usize = 40;
 
+    /// With an even seed, every stack that can takes naps.
     pub(super) fn new(seed: u64) -> Self {
         Self {
             model: Model::new(seed),
             modes: [(); 3].map(|()| Watch::new(Mode::Dead)),
+            max_awake: if seed.is_multiple_of(2) {
+                0
+            } else {
+                usize::MAX
+            },
             job: Job::default(),
             log: Arc::default(),
             unsent: Mutex::default(),
@@ -171,7 +178,7 @@ impl Fleet {
             lock(&log).push(format!("{}s {slot} {what}", lock(&model.now).as_secs_f64()));
         };
         let mut worker = Worker::new(store, self.types()).max_stacks(Self::MAX_STACKS);
-        worker.seed = Some(1);
+        (worker.seed, worker.max_awake) = (Some(1), self.max_awake);
         worker.on_event(observer)
     }
 
@@ -268,6 +275,11 @@ impl Fleet {
     pub(super) fn status(&self, stack: &str) -> String {
         let progress = now(self.model.data.load(stack)).progress;
         progress.unwrap().status.to_string()
+    }
+
+    /// How many runs it has had. Each nap makes one more.
+    pub(super) fn run_count(&self, stack: &str) -> i64 {
+        now(self.model.data.load(stack)).progress.unwrap().run
     }
 
     pub(super) fn reason(&self, stack: &str, path: &str) -> String {
