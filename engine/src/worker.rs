@@ -67,7 +67,7 @@ impl Worker {
             listener: None,
             term: Session::DEFAULT_TERM,
             max_stacks: 10_000,
-            max_awake: 500,
+            max_awake: 250,
             newsroom: Arc::default(),
             draining: Watch::empty(),
             session: Mutex::default(),

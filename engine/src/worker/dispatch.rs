@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use futures_lite::future::{or, pending};
 use stepclock::{Cx, GroupHandle, Interrupt, OnFailure, TaskGroup};
@@ -17,6 +18,9 @@ use crate::{Engine, Error};
 
 /// Small, so that workers which hear of many stacks at once share them.
 const STACKS_PER_CLAIM: usize = 32;
+
+/// How many stacks may be in memory on their way to a nap.
+const MOST_STARTING: usize = 400;
 
 struct Dispatch<'a> {
     worker: &'a Worker,
@@ -198,6 +202,7 @@ impl Dispatch<'_> {
         let (cluster, mut chores) = (store.cluster()?, session.chores.reader());
         loop {
             next(cx, &mut chores).await?;
+            self.until_there_is_air().await?;
             let _alone = cx.wait(self.claiming.lock()).await?;
             if self.post.is_leaving.load(Relaxed) || !session.is_good_at(cx.now()) {
                 continue;
@@ -228,6 +233,18 @@ impl Dispatch<'_> {
                 self.start(session, stack, fence);
             }
         }
+    }
+
+    /// Stacks are claimed much faster than they get as far as a nap. But some never do, so a crowd
+    /// only slows the claims.
+    async fn until_there_is_air(&self) -> stepclock::Result<()> {
+        let most = self.post.room.saturating_add(MOST_STARTING);
+        for _ in 0..20 {
+            if self.post.awake.load(Relaxed) > most {
+                self.cx.sleep(Duration::from_millis(25)).await?;
+            }
+        }
+        Ok(())
     }
 
     fn start(&self, session: &Arc<Session>, stack: String, fence: i64) {
