@@ -1,6 +1,6 @@
 //! Hiding secrets in text that is not a value: reasons, notes and logs.
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use indexmap::IndexSet;
 use stepclock_resources::resource::Value;
 use stepclock_resources::text::printable;
@@ -79,7 +79,12 @@ impl Secrets {
     /// Replaces every stretch of `text` that secrets cover, even where they overlap.
     pub(crate) fn mask(&mut self, text: &str) -> String {
         if self.finder.is_none() {
-            self.finder = AhoCorasick::new(self.texts.iter().filter(|t| !t.is_empty())).ok();
+            // The default for a few texts is a table of 50 KB, which each held stack would have.
+            let mut builder = AhoCorasick::builder();
+            let builder = builder.kind(Some(AhoCorasickKind::ContiguousNFA));
+            self.finder = builder
+                .build(self.texts.iter().filter(|t| !t.is_empty()))
+                .ok();
         }
         let Some(finder) = &self.finder else {
             return Value::MASK.to_owned();

@@ -34,11 +34,15 @@ fn assert_nothing_is_left(project: &Project) {
 #[ignore = "needs PostgreSQL and nginx"]
 fn two_copies_run_their_tests_side_by_side_and_return_their_status() {
     let copies = [0, 5].map(|status| (Project::integration(), status));
-    let running = copies.each_ref().map(|(project, status)| {
-        let line = format!("stepclock up -- sh -c '{PAUSE}; ./test.sh && exit {status}'");
+    let mut running = copies.each_ref().map(|(project, status)| {
+        let line = format!(
+            "stepclock up -- sh -c 'echo testing >&2; {PAUSE}; ./test.sh && exit {status}'"
+        );
         (Gate::new(project), project.start(&line))
     });
-    running.iter().for_each(|(gate, _)| drop(gate.arrival()));
+    for (_, up) in &mut running {
+        up.read_until("testing");
+    }
     for ((project, status), (gate, up)) in copies.iter().zip(running) {
         gate.open();
         assert_eq!(up.finish().exits(*status).stdout.lines().count(), 3);
