@@ -1,25 +1,22 @@
-//! Stack files: reading them, checking them, and evaluating them.
+//! Stack files: reading them, and checking them.
 //!
-//! A [`Stack`] is a template with all the files that it names. Binding its parameters gives a
-//! [`Scope`] of [`Declaration`]s, whose properties are evaluated as [`Facts`] about other
-//! resources become known. Nothing here acts, and nothing but [`Stack::load`] reads the disk.
+//! A [`Stack`] is a template with all the files that it names. Nothing here acts, and nothing but
+//! [`Stack::load`] reads the disk.
 //!
 //! ```
-//! use std::collections::BTreeMap;
 //! use stepclock_engine::stack::{Sources, Stack};
 //!
-//! let text = "
-//! resources:
-//!   greeting: {type: OS::Heat::Value, properties: {value: {get_attr: [name, value]}}}
-//!   name: {type: OS::Heat::RandomString}
-//! ";
+//! let text = "resources: {pause: {type: OS::Heat::Dealy}}";
 //! let types = stepclock_resources::types::standard();
-//! let stack = Stack::from_sources(Sources::new("stack.yaml", text), &types)?;
-//! let scope = stack.bind("demo", &BTreeMap::new())?;
-//! let order: Vec<_> = scope.resources().map(|one| one.name().to_owned()).collect();
-//! assert_eq!(order, ["name", "greeting"]);
-//! # Ok::<(), stepclock_engine::stack::Problems>(())
+//! let problems = Stack::from_sources(Sources::new("stack.yaml", text), &types).unwrap_err();
+//! assert_eq!(
+//!     problems.iter().next().unwrap().summary(),
+//!     r#"stack.yaml:1:27: unknown type "OS::Heat::Dealy"; did you mean "OS::Heat::Delay"?"#
+//! );
 //! ```
+
+// Binding a stack's parameters gives a `Scope` of `Declaration`s, whose properties are evaluated as
+// `Facts` about other resources become known.
 
 mod attribute;
 mod bind;
@@ -53,6 +50,8 @@ mod scope;
 mod sections;
 mod sources;
 mod template;
+#[cfg(test)]
+mod tests;
 mod vocabulary;
 mod wording;
 mod yaml;
@@ -65,17 +64,18 @@ use std::sync::Arc;
 use stepclock_resources::resource::{Map, Schema, Types};
 
 use self::bind::Missing;
-pub use self::declaration::Declaration;
-pub use self::evaluate::Facts;
+pub(crate) use self::declaration::Declaration;
+pub(crate) use self::evaluate::Facts;
 pub use self::json_schema::json_schema;
 use self::loader::Loader;
 use self::position::Files;
 pub use self::problem::{Problem, Problems};
 use self::reader::Reader;
 use self::report::Report;
-pub use self::scope::Scope;
+pub(crate) use self::scope::Scope;
 pub use self::sources::Sources;
 use self::template::Template;
+#[doc(hidden)]
 pub use self::wording::suggestion;
 
 /// A template that has been checked, with its environment and every file that it names.
@@ -151,7 +151,7 @@ impl Stack {
     /// # Errors
     ///
     /// If a parameter is missing, unknown or refused, or its value leads to an error.
-    pub fn bind(
+    pub(crate) fn bind(
         &self,
         name: &str,
         parameters: &BTreeMap<String, String>,
@@ -163,7 +163,8 @@ impl Stack {
             .ok_or_else(|| report.problems(&self.0.files))
     }
 
-    /// Checks what [`bind`](Self::bind) would, as far as is possible without the missing parameters.
+    /// Checks the parameters, and every property and output that needs no resource. Parameters may
+    /// be missing, and may override pseudo parameters.
     ///
     /// # Errors
     ///

@@ -17,7 +17,7 @@ use super::template::{Definition, Kind, Template};
 
 /// A resource that a stack asks for.
 #[derive(Clone)]
-pub struct Declaration {
+pub(crate) struct Declaration {
     scope: Scope,
     /// Its place in its template, or its number in its group.
     index: usize,
@@ -35,7 +35,7 @@ impl Declaration {
     }
 
     /// Its name in its scope, which holds no `/`.
-    pub fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         &self.name
     }
 
@@ -45,17 +45,17 @@ impl Declaration {
     }
 
     /// The type that the registry led to, or the path of a template.
-    pub fn type_name(&self) -> &str {
+    pub(crate) fn type_name(&self) -> &str {
         self.kind().name()
     }
 
     /// Whether it is a template or a group, which is [expanded](Self::expand) and never acts.
-    pub fn is_nested(&self) -> bool {
+    pub(crate) fn is_nested(&self) -> bool {
         !matches!(self.kind(), Kind::Leaf(_))
     }
 
     /// The names of the resources in its scope that it refers to, or names in `depends_on`.
-    pub fn dependencies(&self) -> impl ExactSizeIterator<Item = &str> {
+    pub(crate) fn dependencies(&self) -> impl ExactSizeIterator<Item = &str> {
         let indexes = match &*self.scope.body {
             Body::Template(_, layout) => layout.dependencies[self.index].as_deref(),
             Body::Group(_) => None,
@@ -68,12 +68,12 @@ impl Declaration {
     }
 
     /// Whether its `deletion_policy` is `retain`. A member has the policy of its group.
-    pub fn retain(&self) -> bool {
+    pub(crate) fn retain(&self) -> bool {
         self.definition().retain
     }
 
     /// The folder of the file that declares it, from the folder of the main template.
-    pub fn folder(&self) -> &Path {
+    pub(crate) fn folder(&self) -> &Path {
         Path::new(&self.origin().0.folder)
     }
 
@@ -83,7 +83,7 @@ impl Declaration {
     /// # Errors
     ///
     /// If a function or the schema refuses a value.
-    pub fn properties(&self, facts: &dyn Facts) -> Result<Value, Problems> {
+    pub(crate) fn properties(&self, facts: &dyn Facts) -> Result<Value, Problems> {
         let mut report = Report::default();
         let properties = self.coerced(facts, &mut report);
         self.scope.tree.verdict(&report, properties)
@@ -95,7 +95,7 @@ impl Declaration {
     /// # Errors
     ///
     /// If a property is refused, or the stack would have too many resources.
-    pub fn expand(&self, facts: &dyn Facts) -> Result<Option<Scope>, Problems> {
+    pub(crate) fn expand(&self, facts: &dyn Facts) -> Result<Option<Scope>, Problems> {
         let mut report = Report::default();
         let inner = self.inner(facts, &mut report);
         self.scope.tree.verdict(&report, inner)

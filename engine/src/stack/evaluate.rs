@@ -20,7 +20,7 @@ use super::{attribute, scalar};
 /// What is known about the resources of one [`Scope`](super::Scope), by their names in it.
 ///
 /// For a resource that is not complete, both methods give [`Value::UNKNOWN`].
-pub trait Facts {
+pub(crate) trait Facts {
     /// What `get_resource` gives.
     fn reference(&self, resource: &str) -> Value;
 

@@ -95,7 +95,7 @@ impl Problems {
     }
 
     /// The errors on one line, safe to print.
-    pub fn summary(&self) -> String {
+    pub(crate) fn summary(&self) -> String {
         let summaries: Vec<_> = self.iter().map(Problem::summary).collect();
         summaries.join("; ")
     }

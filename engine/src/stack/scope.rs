@@ -25,7 +25,7 @@ const REFERENCE: &str = "OS::stack_id";
 ///
 /// [`Stack::bind`] gives the outermost one, and [`Declaration::expand`] those inside it.
 #[derive(Clone)]
-pub struct Scope {
+pub(crate) struct Scope {
     pub(super) tree: Arc<Tree>,
     pub(super) body: Arc<Body>,
 }
@@ -99,7 +99,7 @@ impl Tree {
 impl Scope {
     /// Its resources, each after those that it depends on. Those whose condition is false are left
     /// out. The members of a group are named `0`, `1` and so on.
-    pub fn resources(&self) -> impl ExactSizeIterator<Item = Declaration> + use<> {
+    pub(crate) fn resources(&self) -> impl ExactSizeIterator<Item = Declaration> + use<> {
         let scope = self.clone();
         (0..self.size()).map(move |place| match &*scope.body {
             Body::Template(_, layout) => Declaration::new(&scope, layout.order[place]),
@@ -107,20 +107,8 @@ impl Scope {
         })
     }
 
-    /// One of its [`resources`](Self::resources).
-    pub fn resource(&self, name: &str) -> Option<Declaration> {
-        let index = match &*self.body {
-            Body::Template(instance, layout) => {
-                let index = instance.template.resources.get_index_of(name);
-                index.filter(|&index| layout.dependencies[index].is_some())?
-            }
-            Body::Group(group) => name.parse().ok().filter(|&index| index < group.count)?,
-        };
-        Some(Declaration::new(self, index)).filter(|found| found.name() == name)
-    }
-
     /// Its outputs in order, each evaluated by itself. One whose condition is false is null.
-    pub fn outputs(&self, facts: &dyn Facts) -> Vec<(String, Result<Value, Problem>)> {
+    pub(crate) fn outputs(&self, facts: &dyn Facts) -> Vec<(String, Result<Value, Problem>)> {
         let Body::Template(instance, _) = &*self.body else {
             return Vec::new();
         };
@@ -142,7 +130,7 @@ impl Scope {
     /// # Errors
     ///
     /// If an output cannot be evaluated.
-    pub fn as_resource(&self, facts: &dyn Facts) -> Result<(Value, Map), Problems> {
+    pub(crate) fn as_resource(&self, facts: &dyn Facts) -> Result<(Value, Map), Problems> {
         let mut report = Report::default();
         let attributes = self.attributes(facts, &mut report);
         let chosen = attributes
@@ -153,7 +141,7 @@ impl Scope {
     }
 
     /// The values of its hidden parameters.
-    pub fn secrets(&self) -> Vec<Value> {
+    pub(crate) fn secrets(&self) -> Vec<Value> {
         let Body::Template(instance, _) = &*self.body else {
             return Vec::new();
         };

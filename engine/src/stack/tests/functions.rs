@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::fixture::{bind, edges, evaluated, load, message, outputs, sources, with_output};
+use super::fixture::{bind, edges, evaluated, load, message, outputs, sources, with_output};
 
 #[test]
 fn a_scalar_reaches_a_string_property_as_it_was_written() {

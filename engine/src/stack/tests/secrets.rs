@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::fixture::{bind, load, run, sources, with_output};
+use super::fixture::{bind, load, run, sources, with_output};
 
 const HIDDEN: &str = "
 parameters:

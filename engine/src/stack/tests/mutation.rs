@@ -1,13 +1,13 @@
 //! Stack files damaged at random: whatever they hold, they run or are refused at a position.
 
+use crate::stack::Sources;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
-use stepclock_engine::stack::Sources;
 
-use crate::fixture::run;
+use super::fixture::run;
 
 const MAIN: &str = r#"heat_template_version: 2021-04-16
 parameters:

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
+use crate::stack::Sources;
 use serde_json::json;
-use stepclock_engine::stack::Sources;
 
-use crate::fixture::{World, bind, edges, load, message, outputs, summaries, with_output};
+use super::fixture::{World, bind, edges, load, message, outputs, summaries, with_output};
 
 const SERVER: &str = "
 parameters:

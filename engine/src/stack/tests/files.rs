@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::Path;
 
+use crate::stack::{Problems, Sources, Stack};
 use serde_json::json;
-use stepclock_engine::stack::{Problems, Sources, Stack};
 
-use crate::fixture::{TYPES, message, outputs, summaries};
+use super::fixture::{TYPES, message, outputs, summaries};
 
 fn write(folder: &Path, path: &str, bytes: impl AsRef<[u8]>) {
     let path = folder.join(path);

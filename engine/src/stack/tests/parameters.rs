@@ -1,9 +1,9 @@
 //! Parameters, their types and their constraints.
 
+use crate::stack::Sources;
 use serde_json::json;
-use stepclock_engine::stack::Sources;
 
-use crate::fixture::{bind, load, message, outputs, parameters, sources, summaries, with_output};
+use super::fixture::{bind, load, message, outputs, parameters, sources, summaries, with_output};
 
 fn declared(parameter: &str) -> Sources {
     with_output(&format!("parameters:\n  p: {parameter}"), "{get_param: p}")

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::fixture::{World, bind, edges, sources, with_output};
+use super::fixture::{World, bind, edges, sources, with_output};
 
 const UNKNOWN: &str = "(not known yet)";
 

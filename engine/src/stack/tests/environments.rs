@@ -1,9 +1,9 @@
 //! Environment files and the registry.
 
+use crate::stack::{Problems, Sources};
 use serde_json::json;
-use stepclock_engine::stack::{Problems, Sources};
 
-use crate::fixture::{bind, load, message, outputs, sources, summaries};
+use super::fixture::{bind, load, message, outputs, sources, summaries};
 
 fn resolved(written: &str, registries: &[&str]) -> Result<String, Problems> {
     let main = sources(&format!("resources: {{r: {{type: '{written}'}}}}"));

@@ -16,7 +16,7 @@ use proptest::test_runner::TestRunner;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use crate::fixture::{run, sources};
+use super::fixture::{run, sources};
 
 /// An expression and its value, or an expression alone if it must be refused.
 #[derive(Deserialize)]
@@ -114,7 +114,7 @@ fn heats(templates: &[String]) -> Vec<Option<Json>> {
         Command::new(python.expect("set STEPCLOCK_HEAT_PYTHON to a Python that has Heat"))
             .arg(concat!(
                 env!("CARGO_MANIFEST_DIR"),
-                "/tests/stack/heat/driver.py"
+                "/src/stack/tests/heat/driver.py"
             ))
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::fixture::{evaluated, load, message, outputs, sources, summaries, with_output};
+use super::fixture::{evaluated, load, message, outputs, sources, summaries, with_output};
 
 const SHORT: &str = r#"
 AWSTemplateFormatVersion: 2010-09-09

@@ -1,6 +1,6 @@
 //! What a refusal says.
 
-use crate::fixture::{load, message, sources, summaries, with_output};
+use super::fixture::{load, message, sources, summaries, with_output};
 
 #[test]
 fn an_error_has_a_position_an_excerpt_and_a_suggestion() {

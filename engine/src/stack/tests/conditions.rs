@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::fixture::{bind, edges, load, message, outputs, sources, with_output};
+use super::fixture::{bind, edges, load, message, outputs, sources, with_output};
 
 const OPTIONAL: &str = "
 parameters: {cached: {type: boolean}}

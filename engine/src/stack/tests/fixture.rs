@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
+use crate::stack::{Declaration, Facts, Problem, Problems, Scope, Sources, Stack};
 use serde_json::Value as Json;
 use stepclock::Cx;
-use stepclock_engine::stack::{Facts, Problem, Problems, Scope, Sources, Stack};
 use stepclock_resources::resource::{
     Attribute, Kind, Map, Property, Resource, ResourceError, Schema, Site, Types, Value,
 };
@@ -149,7 +149,7 @@ pub(crate) fn message<T: std::fmt::Debug>(result: Result<T, Problems>) -> String
 
 /// Each resource and what it depends on, in order.
 pub(crate) fn edges(scope: &Scope) -> Vec<String> {
-    let describe = |one: stepclock_engine::stack::Declaration| {
+    let describe = |one: Declaration| {
         format!(
             "{}({})",
             one.name(),
@@ -157,4 +157,10 @@ pub(crate) fn edges(scope: &Scope) -> Vec<String> {
         )
     };
     scope.resources().map(describe).collect()
+}
+
+impl Scope {
+    pub(super) fn resource(&self, name: &str) -> Option<Declaration> {
+        self.resources().find(|one| one.name() == name)
+    }
 }

@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
-use stepclock_engine::stack::Sources;
+use crate::stack::Sources;
 
-use crate::fixture::{bind, load, message, run, sources, summaries, with_output};
+use super::fixture::{bind, load, message, run, sources, summaries, with_output};
 
 fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
     (0..count).fold(String::new(), |mut text, index| {
@@ -125,7 +125,7 @@ fn a_count_that_comes_from_a_resource_is_held_to_the_same_limit() {
         "resources: {{n: {{type: Test::Echo, properties: {{count: 200000}}}}, a: {late}, b: {late}}}"
     );
     let scope = bind(sources(&text), &[]).unwrap();
-    let mut world = crate::fixture::World::default();
+    let mut world = super::fixture::World::default();
     let counted = scope.resource("n").unwrap().properties(&world).unwrap();
     world.0.insert(
         "n".to_owned(),
