@@ -64,7 +64,7 @@ pub(super) fn read(
     let stack = stack?;
     warn(stack.warnings());
     // Refused here, a wrong parameter leaves no state behind.
-    stack.bind(&args.place.name, &parameters)?;
+    stack.check_complete(&args.place.name, &parameters)?;
 
     // They are kept relative to the stack file, so that its folder can be moved.
     let environments = stack.sources().environments().map(Path::to_owned).collect();

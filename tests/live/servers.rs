@@ -108,7 +108,7 @@ fn the_stack_survives_a_bad_day() {
     assert_eq!(ran.exits(0).stdout.matches("ok: ").count(), 8, "{ran:?}");
     assert!(
         ran.stdout
-            .contains("UPDATE_UNKNOWN: its keeper died and left no record")
+            .contains("UPDATE_UNKNOWN: outcome unknown: its keeper died and left no record")
     );
     project.assert_nothing_runs();
 }

@@ -36,7 +36,7 @@ impl Verdict {
                 let still = running.first();
                 let still = still.map(|id| format!(", and process {id} is still running"));
                 let still = still.unwrap_or_default();
-                format!("its keeper died and left no record{still}")
+                format!("outcome unknown: its keeper died and left no record{still}")
             }
         };
         if props.repeatable {
