@@ -5,6 +5,7 @@
 
 mod coerce;
 mod error;
+#[doc(hidden)]
 pub mod host;
 mod live;
 mod log_file;
@@ -26,7 +27,9 @@ use stepclock::Cx;
 pub use self::coerce::Mismatch;
 pub use self::error::ResourceError;
 pub use self::live::{Change, Health};
-pub use self::log_file::{LogFile, LogPosition};
+pub use self::log_file::LogFile;
+#[doc(hidden)]
+pub use self::log_file::LogPosition;
 pub use self::mailbox::Mailbox;
 pub use self::map::Map;
 pub use self::property::{Kind, Property};
@@ -34,7 +37,9 @@ pub use self::registry::Types;
 pub use self::schema::{Attribute, Schema};
 pub use self::seconds::{InvalidDuration, Seconds};
 pub use self::site::{Attempt, Site};
-pub use self::value::{Data, Value};
+#[doc(hidden)]
+pub use self::value::Data;
+pub use self::value::Value;
 
 /// A type of resource: how to create, change and delete one, and how to find it after a crash.
 ///

@@ -4,6 +4,7 @@ mod encoding;
 
 use std::borrow::Cow;
 
+#[doc(hidden)]
 pub use self::encoding::{EncodingError, decode};
 
 /// What stands in for a secret.

@@ -1,5 +1,8 @@
 //! The engine's side of the contract. A type of resource needs none of it.
 //!
+//! Like all that is hidden from the documentation, it may change in any release. That is why the
+//! engine asks for exactly one version of this crate.
+//!
 //! An engine makes a [`Site`](super::Site) from an [`Assignment`] and its own [`Host`], and calls
 //! a type through its [`Driver`].
 

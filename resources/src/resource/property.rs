@@ -177,6 +177,7 @@ impl Property {
     }
 
     /// Its [range](Self::range).
+    #[doc(hidden)]
     pub fn bounds(&self) -> Option<(f64, f64)> {
         self.bounds
     }

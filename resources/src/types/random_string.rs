@@ -11,8 +11,10 @@ use crate::resource::{
 
 const MAX_LENGTH: f64 = 512.0;
 
-/// Each class, and whether a character is in it.
-const CLASSES: [(&str, fn(&char) -> bool); 7] = [
+/// Whether a character is in a class.
+type Test = fn(&char) -> bool;
+
+const CLASSES: [(&str, Test); 7] = [
     ("lettersdigits", char::is_ascii_alphanumeric),
     ("letters", char::is_ascii_alphabetic),
     ("lowercase", char::is_ascii_lowercase),
