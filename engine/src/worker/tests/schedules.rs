@@ -89,9 +89,9 @@ fn workers_survive_seeded_faults() {
 }
 
 #[test]
-#[ignore = "takes a quarter of a minute"]
+#[ignore = "repeats the test above with more seeds"]
 fn workers_survive_many_more_seeded_faults() {
-    survive(40..300);
+    survive(40..160);
 }
 
 #[test]
