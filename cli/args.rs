@@ -224,7 +224,7 @@ pub(crate) struct TrustArgs {
 #[derive(Debug, clap::Args)]
 pub(crate) struct ListenArgs {
     /// Wait for this many success signals
-    #[arg(long, value_name = "N", value_parser = parse_count)]
+    #[arg(long, value_name = "N", value_parser = crate::count::parse)]
     pub(crate) signals: Option<NonZeroUsize>,
 
     /// Wait for a success from each of these ids, separated by commas or line breaks
@@ -318,12 +318,6 @@ impl TrustArgs {
 pub(crate) fn trailing_command(words: &[OsString]) -> Option<Command> {
     let (program, args) = words.split_first()?;
     Some(Command::new(program).args(args))
-}
-
-pub(crate) fn parse_count(text: &str) -> Result<NonZeroUsize, &'static str> {
-    text.trim()
-        .parse()
-        .map_err(|_| "write a whole number, at least 1")
 }
 
 /// Prints help, the version or a usage error.

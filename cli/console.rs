@@ -8,7 +8,7 @@ use anstyle::{AnsiColor, Style};
 use rustix::{process, termios};
 use stepclock_resources::text::{masked, printable};
 
-use crate::exit::Fatal;
+use crate::exit::{Exit, Fatal};
 
 const LABEL_WIDTH: usize = 8;
 
@@ -218,6 +218,13 @@ fn clipped(text: &str, columns: usize) -> String {
 /// One line of text from anywhere, with secrets masked and control characters escaped.
 pub(crate) fn shown(line: &str) -> String {
     printable(&masked(line)).into_owned()
+}
+
+impl Fatal {
+    pub(crate) fn report(self) -> Exit {
+        Console::new(false).say(Label::Error, &self.message);
+        self.exit
+    }
 }
 
 /// Writes to stderr. If nobody reads it any more, the work still goes on.

@@ -6,8 +6,6 @@ use std::process::ExitCode;
 
 use stepclock_resources::wait::ListenError;
 
-use crate::console::{Console, Label};
-
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum Exit {
     Success,
@@ -47,8 +45,8 @@ impl From<Exit> for ExitCode {
 
 #[derive(Debug)]
 pub(crate) struct Fatal {
-    exit: Exit,
-    message: String,
+    pub(crate) exit: Exit,
+    pub(crate) message: String,
 }
 
 impl Fatal {
@@ -67,10 +65,5 @@ impl Fatal {
     /// The machine is at fault.
     pub(crate) fn failure(message: impl Display) -> Self {
         Self::new(Exit::Failure, message)
-    }
-
-    pub(crate) fn report(self) -> Exit {
-        Console::new(false).say(Label::Error, &self.message);
-        self.exit
     }
 }

@@ -3,6 +3,7 @@
 
 mod args;
 mod console;
+mod count;
 mod duration;
 mod exit;
 mod interrupts;

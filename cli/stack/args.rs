@@ -132,7 +132,7 @@ pub(crate) struct WishArgs {
 #[derive(Debug, clap::Args)]
 pub(crate) struct RunArgs {
     /// Let at most this many steps act at once; waits do not count [default: no limit]
-    #[arg(long, value_name = "N", value_parser = crate::args::parse_count)]
+    #[arg(long, value_name = "N", value_parser = crate::count::parse)]
     pub(super) parallel: Option<std::num::NonZeroUsize>,
 
     /// After a failure, go on with whatever does not depend on it

@@ -6,7 +6,6 @@ use stepclock_resources::resource::Map;
 
 use crate::event::StoredEvent;
 use crate::status::{Phase, Status};
-use crate::store::Progress;
 use crate::summary::{RunOutcome, Summary, Tally};
 
 /// The others are in the timeline.
@@ -104,23 +103,6 @@ impl Verdict {
                 unchanged,
                 failures: self.failures.into_iter().map(Into::into).collect(),
             },
-        }
-    }
-}
-
-impl Progress {
-    /// That of a stack which has had no run.
-    pub(crate) fn new(status: Status) -> Self {
-        Self {
-            run: 0,
-            status,
-            reason: String::new(),
-            outputs: Map::new(),
-            directory: None,
-            endpoint: None,
-            secrets: Vec::new(),
-            wish: 0,
-            course: Course::default(),
         }
     }
 }

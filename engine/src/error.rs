@@ -1,10 +1,13 @@
 //! Why the engine could not do what it was asked.
 
+mod store;
+
 use stepclock::Interrupt;
 use stepclock_resources::wait::ListenError;
 
+pub use self::store::StoreError;
+use crate::Holder;
 use crate::stack::Problems;
-use crate::store::{Holder, StoreError};
 
 /// Why the engine could not do what it was asked. A resource that fails is no such error: it is
 /// in the [`Summary`](crate::Summary).

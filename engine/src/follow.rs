@@ -8,9 +8,9 @@ use crate::engine::no_such_resource;
 use crate::instance::Resolution;
 use crate::ledger::Ledger;
 use crate::status::Phase;
-use crate::store::{Cursor, Holder, Notes, Ruling, Stored, Wish};
+use crate::store::{Cursor, Notes, Ruling, Stored, Wish};
 use crate::summary::Summary;
-use crate::{Engine, Error, ResourceStatus};
+use crate::{Engine, Error, Holder, ResourceStatus};
 
 /// How long a holder that has no more to do is given to let go of the stack.
 const PARTING: Duration = Duration::from_secs(5);

@@ -10,8 +10,7 @@ use stepclock_resources::resource::LogFile;
 pub use self::follow::LogFollower;
 use crate::ledger::{Ledger, is_within};
 use crate::secrets::Secrets;
-use crate::store::StoreError;
-use crate::{Engine, Error};
+use crate::{Engine, Error, StoreError};
 
 /// How many logs are kept of resources that the stack no longer has.
 const KEPT_LOGS: usize = 100;

@@ -9,9 +9,8 @@ use stepclock_resources::resource::Map;
 use crate::event::Event;
 use crate::ledger::Ledger;
 use crate::status::{Action, Phase, Status};
-use crate::store::{Holder, Progress};
-use crate::timestamp::Timestamp;
-use crate::{Engine, Error};
+use crate::store::Progress;
+use crate::{Engine, Error, Holder};
 
 /// A stack as it is stored. With serde it has its secrets masked.
 #[derive(Clone, Debug, Serialize)]
@@ -19,7 +18,7 @@ pub struct StackStatus {
     name: String,
     status: Status,
     reason: String,
-    #[serde(serialize_with = "shown_holder")]
+    #[serde(serialize_with = "crate::holder::shown_holder")]
     holder: Option<Holder>,
     home: Option<String>,
     #[serde(serialize_with = "by_path")]
@@ -191,23 +190,4 @@ fn by_path<S: Serializer>(resources: &[ResourceStatus], to: S) -> Result<S::Ok, 
 
 pub(crate) fn masked<S: Serializer>(outputs: &Map, to: S) -> Result<S::Ok, S::Error> {
     to.collect_map(outputs.iter().map(|(name, value)| (name, value.masked())))
-}
-
-pub(crate) fn shown_holder<S: Serializer>(
-    holder: &Option<Holder>,
-    to: S,
-) -> Result<S::Ok, S::Error> {
-    #[derive(Serialize)]
-    struct Shown<'a> {
-        host: &'a str,
-        pid: u32,
-        #[serde(serialize_with = "Timestamp::as_text")]
-        since: Timestamp,
-    }
-    let shown = holder.as_ref().map(|holder| Shown {
-        host: holder.host(),
-        pid: holder.pid(),
-        since: holder.since,
-    });
-    shown.serialize(to)
 }

@@ -9,8 +9,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::listen::Listen;
-use crate::run::Terms;
 use crate::stack::Stack;
+use crate::terms::Terms;
 
 /// A stack to bring up, and how.
 #[derive(Clone, Debug)]

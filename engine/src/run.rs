@@ -37,7 +37,7 @@ pub(crate) use self::holder::Goal;
 use self::journal::{Asked, Journal};
 use self::notes::Noticeboard;
 use self::reception::Reception;
-pub(crate) use self::tenure::{Stay, Terms, hold};
+pub(crate) use self::tenure::hold;
 use self::wards::Wards;
 use crate::event::Event;
 use crate::instance::{Followup, Instance, InstanceId};
@@ -50,6 +50,7 @@ use crate::status::Phase;
 use crate::store::{Batch, Progress};
 use crate::summary::Tally;
 use crate::sync::lock;
+use crate::terms::{Stay, Terms};
 use crate::timestamp::Timestamp;
 use crate::{Engine, Error};
 

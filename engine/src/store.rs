@@ -2,7 +2,6 @@
 
 mod bell;
 pub(crate) mod cluster;
-mod error;
 mod folder;
 mod listing;
 mod memory;
@@ -27,21 +26,19 @@ use stepclock::{Backoff, Cx};
 use stepclock_resources::resource::host::Entry;
 
 pub(crate) use self::cluster::Cluster;
-pub use self::error::StoreError;
 pub(crate) use self::folder::Folder;
 pub use self::listing::StackListing;
 use self::memory::Memory;
 use self::postgres::Postgres;
-pub use self::records::Holder;
 pub(crate) use self::records::{
-    Batch, Cursor, Endpoint, HandleRow, Home, Lease, Listed, News, Notes, Progress, Role, Ruling,
-    Stored, Wanted, Wish,
+    Batch, Cursor, Endpoint, HandleRow, Home, Lease, Listed, News, Notes, Progress, Ruling, Stored,
+    Wanted, Wish,
 };
 pub(crate) use self::session::{Post, Seat, Session, next};
 use self::sqlite::Sqlite;
 use self::subscription::Channel;
 use crate::event::Event;
-use crate::{Engine, Error};
+use crate::{Error, Holder, StoreError};
 
 /// The pauses while a database is away.
 const RETRY: Backoff = Backoff::exponential(Duration::from_millis(50))
@@ -307,23 +304,6 @@ impl Store {
         match self.folder {
             Some(_) => cx.io(unblock(work)).await,
             None => Ok(work()),
-        }
-    }
-}
-
-impl Engine {
-    /// Refuses a stack whose services or files are on another machine.
-    pub(crate) fn check_home(&self, stored: &Stored) -> Result<(), Error> {
-        match (&stored.home, self.store.backend.cluster()) {
-            (Some(home), Some(cluster)) if home.id != cluster.home().id => {
-                Err(Error::Refused(format!(
-                    "stack {:?} has services or files on {:?}; run it there, with the same \
-                     STEPCLOCK_FOLDER, or use --on-workers; if that machine is gone for good, \
-                     `resolve --forget` each of them",
-                    self.name, home.host
-                )))
-            }
-            _ => Ok(()),
         }
     }
 }

@@ -3,9 +3,9 @@
 use stepclock::Interrupt;
 use stepclock_resources::resource::Map;
 
+use crate::Holder;
 use crate::event::Event;
 use crate::status::Status;
-use crate::store::Holder;
 
 /// How an `up` or a `down` went. All of it is stored.
 #[derive(Clone, Debug)]

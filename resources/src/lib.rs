@@ -17,6 +17,7 @@
 pub mod command;
 #[cfg(any(feature = "probe", feature = "sender"))]
 pub mod http;
+mod log_file;
 #[cfg(any(feature = "probe", feature = "sender"))]
 mod net;
 #[cfg(feature = "probe")]

@@ -8,7 +8,6 @@ mod error;
 #[doc(hidden)]
 pub mod host;
 mod live;
-mod log_file;
 mod mailbox;
 mod map;
 mod property;
@@ -27,9 +26,6 @@ use stepclock::Cx;
 pub use self::coerce::Mismatch;
 pub use self::error::ResourceError;
 pub use self::live::{Change, Health};
-pub use self::log_file::LogFile;
-#[doc(hidden)]
-pub use self::log_file::LogPosition;
 pub use self::mailbox::Mailbox;
 pub use self::map::Map;
 pub use self::property::{Kind, Property};
@@ -40,6 +36,9 @@ pub use self::site::{Attempt, Site};
 #[doc(hidden)]
 pub use self::value::Data;
 pub use self::value::Value;
+pub use crate::log_file::LogFile;
+#[doc(hidden)]
+pub use crate::log_file::LogPosition;
 
 /// A type of resource: how to create, change and delete one, and how to find it after a crash.
 ///

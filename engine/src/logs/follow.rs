@@ -9,8 +9,7 @@ use stepclock::Cx;
 use stepclock_resources::resource::LogPosition;
 
 use super::{Log, files};
-use crate::store::StoreError;
-use crate::{Engine, Error};
+use crate::{Engine, Error, StoreError};
 
 /// Logs are read no more often than this.
 const PAUSE: Duration = Duration::from_millis(25);

@@ -13,10 +13,10 @@ use stepclock_resources::resource::Schema;
 use stepclock_resources::resource::host::Entry;
 
 use super::{Setback, Tenure};
-use crate::Error;
 use crate::instance::{Instance, InstanceId};
-use crate::store::{Batch, Cursor, Lease, News, Ruling, StoreError, Wish};
+use crate::store::{Batch, Cursor, Lease, News, Ruling, Wish};
 use crate::sync::lock;
+use crate::{Error, StoreError};
 
 #[derive(Default)]
 pub(super) struct Journal {

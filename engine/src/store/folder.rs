@@ -9,8 +9,8 @@ use std::sync::Arc;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use stepclock_resources::resource::LogFile;
 
-use super::records::host_name;
 use super::{Home, StoreError};
+use crate::holder::host_name;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 

@@ -15,7 +15,7 @@ pub struct StackListing {
     name: String,
     status: Status,
     reason: String,
-    #[serde(serialize_with = "crate::report::shown_holder")]
+    #[serde(serialize_with = "crate::holder::shown_holder")]
     holder: Option<Holder>,
     home: Option<String>,
 }

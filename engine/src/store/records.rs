@@ -1,17 +1,13 @@
 //! What a store keeps, beside [instances](Instance). The serde forms are the stored format.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use stepclock::Cx;
 use stepclock_resources::resource::Map;
 use stepclock_resources::resource::host::Entry;
-use stepclock_resources::text::printable;
 
 use super::Seat;
 use crate::course::Course;
@@ -21,7 +17,6 @@ use crate::listen::Listen;
 use crate::request::{Pace, Remembered};
 use crate::stack::Sources;
 use crate::status::Status;
-use crate::timestamp::Timestamp;
 
 /// What is wanted of a stack. Anyone may write it.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -80,6 +75,23 @@ pub(crate) struct Progress {
     pub(crate) course: Course,
 }
 
+impl Progress {
+    /// That of a stack which has had no run.
+    pub(crate) fn new(status: Status) -> Self {
+        Self {
+            run: 0,
+            status,
+            reason: String::new(),
+            outputs: Map::new(),
+            directory: None,
+            endpoint: None,
+            secrets: Vec::new(),
+            wish: 0,
+            course: Course::default(),
+        }
+    }
+}
+
 /// Where the listener was.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub(crate) struct Endpoint {
@@ -88,77 +100,6 @@ pub(crate) struct Endpoint {
     pub(crate) bound: Option<SocketAddr>,
     /// A handle's URL, less its token.
     pub(crate) prefix: String,
-}
-
-/// The process that is running a stack.
-#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
-pub struct Holder {
-    host: String,
-    pid: u32,
-    pub(crate) since: Timestamp,
-    #[serde(default)]
-    pub(crate) role: Role,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Role {
-    #[default]
-    OneShot,
-    Supervisor,
-    Worker,
-}
-
-pub(super) fn host_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into()
-}
-
-impl Holder {
-    pub(crate) fn this_process(cx: &Cx) -> Self {
-        Self {
-            host: host_name(),
-            pid: std::process::id(),
-            since: Timestamp::now(cx),
-            role: Role::OneShot,
-        }
-    }
-
-    /// Whether it takes wishes from others.
-    pub(crate) fn stays(&self) -> bool {
-        self.role != Role::OneShot
-    }
-
-    /// Whether it is one of the workers of a shared database.
-    pub fn is_worker(&self) -> bool {
-        self.role == Role::Worker
-    }
-
-    /// The name of its machine.
-    pub fn host(&self) -> &str {
-        &self.host
-    }
-
-    /// Its process id there.
-    pub fn pid(&self) -> u32 {
-        self.pid
-    }
-
-    /// When it took the stack.
-    pub fn since(&self) -> SystemTime {
-        self.since.time()
-    }
-}
-
-impl fmt::Display for Holder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (host, pid, since) = (printable(&self.host), self.pid, self.since);
-        let what = if self.is_worker() {
-            "worker"
-        } else {
-            "process"
-        };
-        write!(f, "{what} {pid} on {host} since {since}")
-    }
 }
 
 /// The right to write a stack's progress. It lasts until it is dropped, or its process dies.

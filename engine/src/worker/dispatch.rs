@@ -9,12 +9,14 @@ use futures_lite::future::{or, pending};
 use stepclock::{Cx, GroupHandle, Interrupt, OnFailure, TaskGroup};
 
 use super::{Worker, WorkerEvent};
-use crate::run::{Terms, hold};
+use crate::holder::Role;
+use crate::run::hold;
 use crate::store::cluster::Ticket;
-use crate::store::{Holder, Lease, Post, Role, Seat, Session, StoreError, next};
+use crate::store::{Lease, Post, Seat, Session, next};
 use crate::summary::{RunOutcome, Summary};
 use crate::sync::lock;
-use crate::{Engine, Error};
+use crate::terms::Terms;
+use crate::{Engine, Error, Holder, StoreError};
 
 /// Small, so that workers which hear of many stacks at once share them.
 const STACKS_PER_CLAIM: usize = 32;

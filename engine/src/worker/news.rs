@@ -5,11 +5,10 @@ use std::sync::atomic::AtomicUsize;
 
 use stepclock_resources::wait::Refusal;
 
-use crate::Error;
 use crate::event::Event;
-use crate::store::StoreError;
 use crate::summary::{RunOutcome, Summary};
 use crate::sync::lock;
+use crate::{Error, StoreError};
 
 /// Something that happened in a [`Worker`](super::Worker). Where there is a `&str`, it is the name
 /// of the stack.

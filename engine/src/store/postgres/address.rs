@@ -5,8 +5,6 @@ use sqlx::postgres::PgConnectOptions;
 use stepclock_resources::text::printable;
 use url::Url;
 
-use crate::store::StoreError;
-
 /// The driver ignores any other, and a misspelt `sslmode` must not pass in silence.
 const PARAMETERS: [&str; 12] = [
     "application_name",
@@ -104,3 +102,4 @@ mod tests {
         }
     }
 }
+use crate::StoreError;

@@ -3,7 +3,7 @@
 use sqlx::{AssertSqlSafe, PgConnection, query, query_scalar, raw_sql};
 
 use super::lane::Lane;
-use crate::store::StoreError;
+use crate::StoreError;
 use crate::store::sql::{FORMAT, Fault, migration};
 
 const EXTRAS: [&str; FORMAT as usize] = [include_str!("1.sql")];

@@ -12,9 +12,10 @@ use blocking::unblock;
 use sqlx::postgres::{PgListener, PgPoolOptions};
 
 use super::{Postgres, migrate};
+use crate::Holder;
 use crate::store::cluster::{Fill, Held, Hint, Hints, Renewal, Ticket};
 use crate::store::sql::{Database, Fault, Row, Statement, decode, encode};
-use crate::store::{Answer, Cluster, Cursor, Holder, Home, Lease, Session};
+use crate::store::{Answer, Cluster, Cursor, Home, Lease, Session};
 
 const RENEW: &str = "
     UPDATE sessions SET expires = clock_timestamp() + ? * interval '1 millisecond' WHERE id = ?

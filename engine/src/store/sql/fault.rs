@@ -1,7 +1,5 @@
 //! An error that does not yet name its database.
 
-use crate::store::StoreError;
-
 pub(in crate::store) enum Fault {
     Sql(sqlx::Error),
     Corrupt(String),
@@ -43,3 +41,4 @@ impl From<StoreError> for Fault {
         Self::Named(error)
     }
 }
+use crate::StoreError;

@@ -3,8 +3,9 @@
 use sqlx::{AssertSqlSafe, Connection, SqliteConnection, query, query_scalar, raw_sql};
 
 use super::WRITE;
+use crate::StoreError;
+use crate::store::Folder;
 use crate::store::sql::{FORMAT, Fault, migration};
-use crate::store::{Folder, StoreError};
 
 pub(super) async fn migrate(
     db: &mut SqliteConnection,

@@ -13,9 +13,8 @@ use super::server::Server;
 use super::{postgres, sqlite};
 use crate::event::Event;
 use crate::instance::{Instance, InstanceId, Resolution};
-use crate::store::{
-    Backend, Batch, Cursor, HandleRow, Holder, Lease, Memory, Ruling, StoreError, Wish,
-};
+use crate::store::{Backend, Batch, Cursor, HandleRow, Lease, Memory, Ruling, Wish};
+use crate::{Holder, StoreError};
 
 /// Each check is given two ways into one database, as two processes would have.
 macro_rules! contract {

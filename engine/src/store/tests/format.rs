@@ -6,8 +6,8 @@ use futures_lite::future::block_on;
 use stepclock_resources::types::standard;
 
 use super::{group, sqlite, up};
-use crate::store::{Backend, Sqlite, Store, StoreError};
-use crate::{Engine, Error, RunOutcome};
+use crate::store::{Backend, Sqlite, Store};
+use crate::{Engine, Error, RunOutcome, StoreError};
 
 fn engine(database: Sqlite) -> Engine {
     Engine::new(Store::new(database, None), standard())

@@ -15,10 +15,11 @@ use crate::event::Event;
 use crate::mailroom::stored_size;
 use crate::store::cluster::{Fill, Held, Hint, Hints, Renewal, Ticket};
 use crate::store::{
-    Answer, Backend, Batch, Cluster, Cursor, Holder, Home, Lease, Listed, Memory, News, Ruling,
-    StoreError, Stored, Wish,
+    Answer, Backend, Batch, Cluster, Cursor, Home, Lease, Listed, Memory, News, Ruling, Stored,
+    Wish,
 };
 use crate::sync::lock;
+use crate::{Holder, StoreError};
 
 pub(crate) struct Model {
     pub(crate) data: Box<dyn Backend>,

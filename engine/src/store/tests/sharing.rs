@@ -10,9 +10,10 @@ use super::contract::{entry, holder, next_batch, opening, putting, row};
 use super::model::Model;
 use super::postgres;
 use super::server::Server;
+use crate::StoreError;
 use crate::mailroom::stored_size;
 use crate::store::cluster::{Hint, Ticket};
-use crate::store::{Backend, Batch, Cursor, Lease, StoreError, Wish};
+use crate::store::{Backend, Batch, Cursor, Lease, Wish};
 
 const LONG: Duration = Duration::from_hours(1);
 

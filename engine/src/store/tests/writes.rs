@@ -14,11 +14,11 @@ use super::{group, stack, up};
 use crate::event::Event;
 use crate::request::Remembered;
 use crate::store::{
-    Answer, Backend, Batch, Cursor, Holder, Lease, Listed, Memory, News, Ruling, Store, StoreError,
-    Stored, Wanted, Wish,
+    Answer, Backend, Batch, Cursor, Lease, Listed, Memory, News, Ruling, Store, Stored, Wanted,
+    Wish,
 };
 use crate::sync::lock;
-use crate::{Engine, Error, RunOutcome};
+use crate::{Engine, Error, Holder, RunOutcome, StoreError};
 
 /// A store in memory that counts commits, and can fail one.
 #[derive(Default)]

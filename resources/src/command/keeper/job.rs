@@ -9,7 +9,7 @@ use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 
 use crate::command::{Command, Program, UnixSignal};
-use crate::resource::LogFile;
+use crate::log_file::LogFile;
 
 /// A command for a keeper to run. Its output is always captured, and it has no terminal.
 #[derive(Clone)]
