@@ -58,6 +58,10 @@ pub fn main_with(plugins: Types) -> ExitCode {
 }
 
 #[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/wait-conditions.md")]
 struct WaitConditionsPage;
 

@@ -21,8 +21,10 @@ const CLIENTS: usize = 64;
 const MEMORY_GOAL_MIB: f64 = 200.0;
 const CONNECTIONS_GOAL: usize = 10;
 
+type Part = fn(&Site, &Options, &Table);
+
 fn main() {
-    let parts: [(_, fn(&Site, &Options, &Table)); 4] = [
+    let parts: [(_, Part); 4] = [
         ("waiting", waiting),
         ("acknowledged", acknowledged),
         ("completion", completion),

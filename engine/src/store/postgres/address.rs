@@ -5,6 +5,8 @@ use sqlx::postgres::PgConnectOptions;
 use stepclock_resources::text::printable;
 use url::Url;
 
+use crate::StoreError;
+
 /// The driver ignores any other, and a misspelt `sslmode` must not pass in silence.
 const PARAMETERS: [&str; 12] = [
     "application_name",
@@ -102,4 +104,3 @@ mod tests {
         }
     }
 }
-use crate::StoreError;
