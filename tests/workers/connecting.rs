@@ -31,12 +31,12 @@ fn a_wrong_url_is_one_line_with_no_password_and_makes_no_folder() {
         ),
         (
             "mysql://ann:hunter2@127.0.0.1:PORT/db",
-            "it must be postgres://",
+            "it must start with postgres:// or postgresql://",
             2,
         ),
         (
             "host=127.0.0.1 port=PORT password=hunter2",
-            "it must be postgres://",
+            "it must start with postgres:// or postgresql://",
             2,
         ),
     ] {

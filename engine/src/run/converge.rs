@@ -324,8 +324,8 @@ impl Run {
         };
         let finish = |batch: &mut Batch| {
             tenure.add_progress(batch);
+            batch.notes = tenure.notices.outdate().or(batch.notes.take());
             if !is_live {
-                batch.notes = Some(Notes::new());
                 batch.fulfils = (interrupt.is_none())
                     .then_some(progress.wish)
                     .or(batch.fulfils);

@@ -23,6 +23,8 @@ pub(super) struct Noticeboard {
     running: Mutex<HashMap<String, usize>>,
     /// Moves whenever an action has run, which is the only time that its note can change.
     stirred: Watch<()>,
+    /// What the store has, or is about to get.
+    stored: Mutex<Notes>,
 }
 
 struct Running<'a>(&'a Noticeboard, &'a str);
@@ -42,7 +44,18 @@ impl Noticeboard {
         Self {
             running: Mutex::default(),
             stirred: Watch::empty(),
+            stored: Mutex::default(),
         }
+    }
+
+    /// Gives the notes to store when a run ends, which has outdated those of its actions.
+    pub(super) fn outdate(&self) -> Option<Notes> {
+        let earlier = std::mem::take(&mut *lock(&self.stored));
+        // Any note of a supervision is soon stored again.
+        (!earlier.is_empty()).then(|| {
+            self.stirred.update(|()| {});
+            Notes::new()
+        })
     }
 
     /// Runs a call of a type in a scope of its own, so that one which ignores an interrupt is
@@ -88,7 +101,7 @@ impl Noticeboard {
 impl Tenure {
     /// Runs until it is interrupted, and wakes only when an action has.
     pub(super) async fn keep_notes(&self, cx: &Cx) -> Result<Infallible, Setback> {
-        let (mut stirred, mut stored) = (self.notices.stirred.reader(), Notes::new());
+        let mut stirred = self.notices.stirred.reader();
         loop {
             stirred.changed(cx).await?;
             cx.sleep(PAUSE).await?;
@@ -101,11 +114,13 @@ impl Tenure {
             let notes: Notes = notes
                 .map(|(path, note)| (path.into(), self.masked(note)))
                 .collect();
-            if notes != stored {
-                let earlier = std::mem::replace(&mut stored, notes.clone());
+            let earlier = std::mem::replace(&mut *lock(&self.notices.stored), notes.clone());
+            if notes != earlier {
                 // If that fails the tenure is ending, and its steps still need the time to stop.
-                let _ = self.write(cx, |batch| batch.notes = Some(notes)).await;
-                self.engine.tell_notes(&earlier, &stored);
+                let _ = self
+                    .write(cx, |batch| batch.notes = Some(notes.clone()))
+                    .await;
+                self.engine.tell_notes(&earlier, &notes);
             }
         }
     }

@@ -31,7 +31,7 @@ pub(super) fn parse(text: &str) -> Result<PgConnectOptions, StoreError> {
     let refuse = |why: String| Err(StoreError::Url(why));
     let text = text.trim();
     if !text.starts_with("postgres://") && !text.starts_with("postgresql://") {
-        return refuse("it must be postgres://[USER[:PASSWORD]@]HOST[:PORT]/DATABASE".into());
+        return refuse("it must start with postgres:// or postgresql://".into());
     }
     let url = match Url::parse(text) {
         Ok(url) => url,

@@ -46,6 +46,24 @@ fn a_stack_that_is_not_live_is_not_stayed_for() {
 }
 
 #[test]
+fn a_stack_that_has_just_come_up_shows_no_note_of_its_start() {
+    let mut rig = Rig::new();
+    rig.supervise(rig.stack("\n  db: {type: Test::Service}"));
+    let mut db_after_half_a_second = || {
+        let supervisor = rig.supervisor.as_mut().unwrap();
+        assert!(supervisor.run_for(SECOND / 2).is_pending());
+        let stack = rig.ask(async |cx, engine| engine.status(cx).await);
+        let db = stack.unwrap().unwrap().resource("db").unwrap().clone();
+        format!("{} {:?}", db.status(), db.note())
+    };
+    assert_eq!(
+        db_after_half_a_second(),
+        r#"CREATE_IN_PROGRESS Some("start db")"#
+    );
+    assert_eq!(db_after_half_a_second(), "CREATE_COMPLETE None");
+}
+
+#[test]
 fn an_idle_supervisor_has_no_timer_set() {
     let mut rig = Rig::supervising(&format!("{TIERS}\n  file: {{type: Test::File}}"));
     rig.world.set("db", "crash");

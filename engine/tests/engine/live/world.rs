@@ -78,7 +78,9 @@ impl World {
     /// Takes a second, and fails while the dial of this name is `broken`.
     async fn work(&self, cx: &Cx, name: &str) -> Done {
         self.log(cx, name);
+        cx.note(name.to_owned());
         cx.sleep(SECOND).await?;
+        cx.note("");
         match self.get(name).as_str() {
             "broken" => Err(ResourceError::new(format!("cannot {name}"))),
             _ => Ok(()),
