@@ -57,10 +57,11 @@ fn compare(name: &str, found: &Listing, may_add: bool) -> Result<bool> {
 /// Gives the folder of the files.
 fn write_rustdoc_json() -> Result<PathBuf> {
     let target = std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
-    // Rustdoc's JSON is unstable. Cargo would rebuild everything if the variable reached rustc too.
-    let rustdoc = Path::new(env!("CARGO_MANIFEST_DIR")).join("rustdoc-json");
+    // Rustdoc's JSON is unstable. Cargo would rebuild everything if rustc were unlocked too.
+    let rustdoc = Path::new(env!("CARGO_MANIFEST_DIR")).join("unstable-rustdoc");
     let mut doc = Command::new(env!("CARGO"));
     doc.args(["doc", "--locked", "--no-deps", "--all-features"]);
+    doc.env("RUSTDOCFLAGS", "-Z unstable-options --output-format json");
     output(doc.env("RUSTDOC", rustdoc))?;
     Ok(Path::new(&target).join("doc"))
 }
