@@ -155,6 +155,6 @@ pub(super) fn zones(all: Argument<'_>, budget: &mut Budget) -> Result<Value, Sto
     let ([asked, own], _) = all.positional(0)?;
     let empty = asked.value.is_null() || asked.value.as_str() == Some("");
     let region = if empty { own } else { asked }.text()?;
-    let zones = ["a", "b", "c"].map(|letter| concatenated(&[&region, letter], budget));
+    let zones = ["a", "b", "c"].map(|letter| concatenated(&[&*region, letter], budget));
     gather(zones).map(Value::from)
 }
