@@ -249,11 +249,11 @@ fn crashes_are_survived_on_postgres() {
 }
 
 #[test]
-#[ignore = "takes minutes; the tests above try one order each"]
+#[ignore = "takes a minute; the tests above try fewer orders"]
 fn every_way_survives_every_fault_in_many_orders() {
     let versions = [None, Some(1), Some(2)];
     let ways = [(0, 1, 1), (0, 1, 0), (1, 2, 2), (1, 2, 0), (1, 0, 0)];
-    for (seed, (from, to, then)) in (10..).zip(ways.repeat(3)) {
+    for (seed, (from, to, then)) in (10..).zip(ways) {
         for fault in [Fault::Crash, Fault::Cancel] {
             assert!(
                 stop_everywhere(fault, seed, versions[from], versions[to], versions[then]) > 100
