@@ -57,6 +57,9 @@ use crate::{Engine, Error};
 /// A reason is for a person to read. The whole story is in the log.
 const MAX_REASON_BYTES: usize = 16 << 10;
 
+/// Pure steps spend their time waiting for a commit, and more of them at once only take memory.
+const MAX_PURE_STEPS: usize = 2048;
+
 /// What lasts for as long as this process holds a stack.
 struct Tenure {
     engine: Engine,
@@ -97,6 +100,7 @@ struct Run {
     is_following: bool,
     keep_going: bool,
     turns: Option<Semaphore>,
+    pure_turns: Semaphore,
     census: Mutex<Census>,
     tally: Mutex<Tally>,
     /// The paths at which something has been created or updated.
@@ -252,6 +256,7 @@ impl Run {
             is_following,
             keep_going: pace.keep_going || is_following,
             turns: pace.parallel.map(|limit| Semaphore::new(limit.get())),
+            pure_turns: Semaphore::new(MAX_PURE_STEPS),
             census: Mutex::default(),
             tally: Mutex::default(),
             changed: Mutex::default(),

@@ -3,7 +3,7 @@
 use std::pin::Pin;
 use std::sync::Arc;
 
-use stepclock::{Cx, OnFailure, Outcome, Report, TaskGroup, TaskId};
+use stepclock::{Cx, OnFailure, Outcome, Permit, Report, TaskGroup, TaskId};
 use stepclock_resources::resource::Schema;
 
 use super::{Run, Setback};
@@ -97,7 +97,12 @@ impl Run {
             let path = child(&place.path, declaration.name());
             let schema = types.schema(declaration.type_name());
             let gives_url = place.path.is_empty() && schema.is_some_and(Schema::is_handle);
+            let is_pure = schema.is_some_and(|schema| schema.is_pure() && !schema.only_waits());
             let member = group.add(path, async move {
+                let _turn = match is_pure {
+                    true => Some(self.pure_turn(cx).await?),
+                    false => None,
+                };
                 self.may_start(cx)?;
                 let place = place.of(&declaration, siblings);
                 // Boxed once it starts, so that a member that waits for its turn stays small.
@@ -118,6 +123,13 @@ impl Run {
             ids.push(id);
         }
         Box::pin(async move { verdict(&group.run(cx).await) })
+    }
+
+    async fn pure_turn(&self, cx: &Cx) -> stepclock::Result<Permit> {
+        match self.pure_turns.try_acquire() {
+            Some(turn) => Ok(turn),
+            None => self.pure_turns.acquire(cx).await,
+        }
     }
 
     /// Settles a template or a group. It takes no turn, so its children can have them all.

@@ -14,10 +14,14 @@ const ROWS_PER_STATEMENT: usize = 256;
 /// As many as a listener has connections, so that those that come together share a commit.
 pub(super) const ENTRIES_PER_STATEMENT: usize = 4096;
 
+/// A wish holds the stack's files, and neither database writes those again if they are the same.
+/// SQLite overwrites in place a row that keeps its size, so versions start where they stay six
+/// bytes long. PostgreSQL keeps a large value that is assigned to itself.
 pub(super) fn wish(stack: &str, wish: &Wish) -> Result<Statement, Fault> {
-    let sql = "INSERT INTO wishes VALUES (?, 1, ?, ?) ON CONFLICT (stack) DO UPDATE SET
-        version = wishes.version + 1,
-        record = excluded.record, on_workers = excluded.on_workers RETURNING version";
+    let sql = "INSERT INTO wishes VALUES (?, 10000000001, ?, ?) ON CONFLICT (stack) DO UPDATE SET
+        version = wishes.version + 1, on_workers = excluded.on_workers,
+        record = CASE excluded.record WHEN wishes.record THEN wishes.record ELSE excluded.record END
+        RETURNING version";
     let insert = Statement::new(sql).bind(stack).bind(encode(wish)?);
     Ok(insert.bind(i64::from(wish.on_workers)))
 }

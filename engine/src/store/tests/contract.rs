@@ -180,14 +180,13 @@ async fn only_an_open_handle_takes_entries_and_a_reader_gets_each_once(
 
 async fn every_wish_gets_a_new_version(store: &dyn Backend, other: &dyn Backend) {
     let mut wish = Wish::default();
-    assert_eq!(
-        [store.wish("a", &wish).await, other.wish("a", &wish).await],
-        [Ok(1), Ok(2)]
-    );
+    let first = store.wish("a", &wish).await.unwrap();
+    assert!(first > 0);
+    assert_eq!(other.wish("a", &wish).await, Ok(first + 1));
     let seen = store.news("a", Cursor::default()).await.unwrap().cursor;
     assert_eq!(store.news("a", seen).await.unwrap().wish, None);
     wish.pace.keep_going = true;
-    assert_eq!(other.wish("a", &wish).await, Ok(3));
+    assert_eq!(other.wish("a", &wish).await, Ok(first + 2));
     assert_eq!(store.news("a", seen).await.unwrap().wish, Some(wish));
 }
 

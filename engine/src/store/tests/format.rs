@@ -6,7 +6,8 @@ use futures_lite::future::block_on;
 use stepclock_resources::types::standard;
 
 use super::{group, sqlite, up};
-use crate::store::{Backend, Sqlite, Store};
+use crate::stack::Sources;
+use crate::store::{Backend, Sqlite, Store, Wanted, Wish};
 use crate::{Engine, Error, RunOutcome, StoreError};
 
 fn engine(database: Sqlite) -> Engine {
@@ -63,6 +64,26 @@ fn a_state_of_format_1_is_still_understood() {
     );
     let word = summary.outputs().get("word").unwrap();
     assert!(word.is_secret() && word.as_str() == Some("abcdefgh"));
+}
+
+#[test]
+fn the_same_wish_does_not_write_its_files_again() {
+    let folder = tempfile::tempdir().unwrap();
+    let database = sqlite(folder.path()).unwrap();
+    let wish = Wish {
+        up: Some(Wanted {
+            sources: Sources::new("stack.yaml", &"x".repeat(1 << 20)),
+            directory: "/stack".into(),
+            given: Default::default(),
+        }),
+        ..Wish::default()
+    };
+    for is_first in [true, false, false] {
+        block_on(database.execute("PRAGMA wal_checkpoint(TRUNCATE)"));
+        block_on(database.wish("a", &wish)).unwrap();
+        let written = folder.path().join("state.db-wal").metadata().unwrap().len();
+        assert_eq!(written > 1 << 17, is_first, "{written}");
+    }
 }
 
 #[test]
