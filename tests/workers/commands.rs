@@ -79,12 +79,12 @@ outputs: {said: {value: {get_attr: [child, said]}}}";
     let token = site.token("default");
     client.kill().unwrap();
     client.wait().unwrap();
-    let client = follow();
-    until(|| {
+    let due = || {
         site.server
             .sql("SELECT due FROM stacks WHERE name = 'default'")
-            == "2"
-    });
+    };
+    let (first, client) = (due(), follow());
+    until(|| due() != first);
     assert_eq!(worker.signal(&token, "web", PATIENCE).unwrap(), 200);
     let ended = client.wait_with_output().unwrap();
     assert!(ended.status.success() && String::from_utf8_lossy(&ended.stdout).contains("web"));
