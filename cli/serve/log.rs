@@ -41,29 +41,37 @@ pub(super) fn observer(is_quiet: bool) -> impl Fn(&WorkerEvent<'_>) + Send + Syn
     let last_refusal = AtomicU64::new(0);
     move |event| match *event {
         WorkerEvent::Connected => log(Level::Info, "connected", json!({})),
-        WorkerEvent::Disconnected(error) => {
+        WorkerEvent::Disconnected { error, .. } => {
             log(
                 Level::Warn,
                 "disconnected",
                 json!({"reason": error.to_string()}),
             );
         }
-        WorkerEvent::Reaped(count) => log(Level::Warn, "reaped", json!({"processes": count})),
-        WorkerEvent::Took(stack) => log(Level::Info, "took", json!({"stack": stack})),
-        WorkerEvent::Changed(_, change) if is_quiet && level(change.status()) == Level::Info => {}
-        WorkerEvent::Changed(stack, change) => {
-            let (path, status, reason) = (change.path(), change.status(), change.reason());
+        WorkerEvent::Reaped { processes, .. } => {
+            log(Level::Warn, "reaped", json!({"processes": processes}))
+        }
+        WorkerEvent::Took { stack, .. } => log(Level::Info, "took", json!({"stack": stack})),
+        WorkerEvent::Changed { event, .. } if is_quiet && level(event.status()) == Level::Info => {}
+        WorkerEvent::Changed { stack, event, .. } => {
+            let (path, status, reason) = (event.resource(), event.status(), event.reason());
             let facts =
                 json!({"stack": stack, "resource": path, "status": status, "reason": reason});
             log(level(status), "changed", facts);
         }
-        WorkerEvent::Finished(stack, run) => {
+        WorkerEvent::Finished {
+            stack,
+            summary: run,
+            ..
+        } => {
             let facts = json!({"stack": stack, "status": run.status(), "reason": run.reason()});
             log(level(run.status()), "finished", facts);
         }
-        WorkerEvent::HandedOver(stack) => log(Level::Info, "handed_over", json!({"stack": stack})),
-        WorkerEvent::Lost(stack) => log(Level::Warn, "lost", json!({"stack": stack})),
-        WorkerEvent::Failed(stack, error) => {
+        WorkerEvent::HandedOver { stack, .. } => {
+            log(Level::Info, "handed_over", json!({"stack": stack}))
+        }
+        WorkerEvent::Lost { stack, .. } => log(Level::Warn, "lost", json!({"stack": stack})),
+        WorkerEvent::Failed { stack, error, .. } => {
             log(
                 Level::Error,
                 "failed",
@@ -71,7 +79,7 @@ pub(super) fn observer(is_quiet: bool) -> impl Fn(&WorkerEvent<'_>) + Send + Syn
             );
         }
         // Any stranger can cause one, so there is a line a second at most.
-        WorkerEvent::Refused(refusal) => {
+        WorkerEvent::Refused { refusal, .. } => {
             let second = SystemClock.now().since_origin().as_secs() + 1;
             if last_refusal.swap(second, Relaxed) != second {
                 let facts = json!({"peer": refusal.peer(), "reason": refusal.reason()});

@@ -2,11 +2,12 @@
 //! resources that are in progress.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use stepclock::{Clock, Cx, Instant, SystemClock};
 use stepclock_engine::{Action, Event, Phase, Summary};
+use stepclock_resources::sync::lock;
 
 use super::args::RunArgs;
 use crate::console::{Console, Label};
@@ -68,9 +69,9 @@ impl Display {
 
     /// Keeps the times in the live block moving, for as long as there is one.
     pub(super) async fn keep_time(&self, cx: &Cx) {
-        let draws = || self.draws(&self.lock());
+        let draws = || self.draws(&lock(&self.state));
         while draws() && cx.sleep(Duration::from_secs(1)).await.is_ok() {
-            self.redraw(&self.lock());
+            self.redraw(&lock(&self.state));
         }
     }
 
@@ -79,8 +80,8 @@ impl Display {
     }
 
     pub(super) fn changed(&self, event: &Event) {
-        let mut state = self.lock();
-        let (path, action) = (event.path(), event.status().action());
+        let mut state = lock(&self.state);
+        let (path, action) = (event.resource(), event.status().action());
         let earlier = state.running.remove(path);
         let news = match event.status().phase() {
             Phase::InProgress => {
@@ -121,7 +122,7 @@ impl Display {
     }
 
     pub(super) fn noted(&self, path: &str, note: &str) {
-        let mut state = self.lock();
+        let mut state = lock(&self.state);
         let is_ready = state.is_ready;
         match state.running.get_mut(path) {
             Some(running) => note.clone_into(&mut running.note),
@@ -145,7 +146,7 @@ impl Display {
 
     /// The run is over, and this process is not.
     pub(super) fn ready(&self, summary: &Summary, exit: Exit) {
-        self.lock().is_ready = true;
+        lock(&self.state).is_ready = true;
         self.clear();
         self.end(Some(summary), exit);
     }
@@ -170,7 +171,7 @@ impl Display {
     }
 
     pub(super) fn interrupted(&self) {
-        let advice = match self.lock().is_ready {
+        let advice = match lock(&self.state).is_ready {
             true => "the services, in reverse order; a second Ctrl-C kills them",
             false => "letting the steps clean up; a second Ctrl-C kills them",
         };
@@ -189,10 +190,10 @@ impl Display {
                 .console
                 .say(Label::Stopped, &format!("after {took}; {again}"));
         };
-        let mut state = self.lock();
+        let mut state = lock(&self.state);
         // What an earlier run left to be resolved has had no event in this one.
         for failure in summary.failures() {
-            if !state.failed.contains(failure.path()) {
+            if !state.failed.contains(failure.resource()) {
                 self.report(failure, &mut state);
             }
         }
@@ -227,8 +228,13 @@ impl Display {
             Phase::Interrupted => Label::Stopped,
             _ => Label::Failure,
         };
-        state.failed.insert(event.path().to_owned());
-        let line = format!("{} is {}: {}", event.path(), event.status(), event.reason());
+        state.failed.insert(event.resource().to_owned());
+        let line = format!(
+            "{} is {}: {}",
+            event.resource(),
+            event.status(),
+            event.reason()
+        );
         self.console.say(label, line.trim_end_matches(": "));
     }
 
@@ -272,10 +278,6 @@ impl Display {
         );
         self.console
             .draw(&rows.chain([(Label::Running, total)]).collect::<Vec<_>>());
-    }
-
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -19,7 +19,7 @@ pub(super) fn run(args: &LogsArgs, types: &Types) -> Result<Exit, Stop> {
     let wanted = args.resource.as_deref();
     let logs = finish(async |cx| engine.logs(cx, wanted).await)?;
     if let Some(path) = wanted.filter(|path| logs.is_empty() && status.resource(path).is_none()) {
-        let advice = suggestion(path, status.resources().iter().map(ResourceStatus::path));
+        let advice = suggestion(path, status.resources().iter().map(ResourceStatus::name));
         return Err(Fatal::failure(format!("the stack has no resource {path:?}{advice}")).into());
     }
     let mut prefixes = Prefixes {
@@ -102,11 +102,14 @@ struct Prefixes<'a> {
 
 impl Prefixes<'_> {
     fn lines(&mut self, logs: &[Log]) -> String {
-        let widths = logs.iter().map(|log| log.path().chars().count());
+        let widths = logs.iter().map(|log| log.resource().chars().count());
         self.width = widths.fold(self.width, usize::max);
-        let lines = |log: &Log| match (self.bare == Some(log.path()), self.width) {
+        let lines = |log: &Log| match (self.bare == Some(log.resource()), self.width) {
             (true, _) => escaped("", log.text()),
-            (_, width) => escaped(&format!("{:width$} | ", printable(log.path())), log.text()),
+            (_, width) => escaped(
+                &format!("{:width$} | ", printable(log.resource())),
+                log.text(),
+            ),
         };
         logs.iter().map(lines).collect()
     }

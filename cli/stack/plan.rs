@@ -58,7 +58,7 @@ fn page(plan: &Plan) -> String {
 
 fn paragraph(step: &PlannedStep) -> String {
     let doubt = if step.is_certain() { "" } else { ", perhaps" };
-    let (path, kind, reason) = (step.path(), step.type_name(), step.reason());
+    let (path, kind, reason) = (step.resource(), step.type_name(), step.reason());
     let heading = format!("{:<9} {path} ({kind}){doubt}: {reason}", step.change());
     let differences = step
         .differences()

@@ -13,7 +13,7 @@ use crate::exit::Exit;
 pub(super) fn run(args: &RestartArgs, types: &Types) -> Result<Exit, Stop> {
     let (engine, _) = args.place.require(types)?;
     let service = finish(async |cx| engine.restart(cx, &args.resource).await)?;
-    let (path, status, reason) = (service.path(), service.status(), service.reason());
+    let (path, status, reason) = (service.name(), service.status(), service.reason());
     let console = Console::new(args.place.file.json);
     if args.place.file.json {
         print_json(&json!({"resource": path, "status": status, "reason": reason}))?;

@@ -33,7 +33,7 @@ pub(super) fn up(args: &UpArgs, types: &Types) -> Result<Exit, Stop> {
         .on_workers(args.run.on_workers)
         .timeout(args.run.timeout)
         .grace(args.run.grace)
-        .spare_adopted(!args.command.is_empty());
+        .leave_adopted(!args.command.is_empty());
     let (engine, json) = (place.open(types)?, place.file.json);
     if args.detach && args.run.on_workers {
         finish(async |cx| engine.submit(cx, up).await)?;

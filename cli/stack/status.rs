@@ -40,7 +40,7 @@ fn page(stack: &StackStatus) -> String {
         let mut lines = note.lines().chain(resource.reason().lines());
         let status = resource.status().to_string();
         let first = [
-            resource.path(),
+            resource.name(),
             resource.type_name(),
             &status,
             lines.next().unwrap_or(""),
@@ -69,7 +69,7 @@ fn timeline(events: &[Event]) -> String {
             .duration_since(first.time())
             .unwrap_or_default();
         [
-            event.path().to_owned(),
+            event.resource().to_owned(),
             event.status().to_string(),
             format!("after {}", rough(offset)),
         ]

@@ -15,7 +15,7 @@ pub(super) fn run(args: &ValidateArgs, types: &Types) -> Result<Exit, Stop> {
     let (file, parameters) = (&args.file.file, parameters(&args.input)?);
     let stack = Stack::load(file, &args.input.environments, types)?;
     warn(stack.warnings());
-    stack.check(DEFAULT_NAME, &parameters)?;
+    stack.validate(DEFAULT_NAME, &parameters)?;
     Console::new(args.file.json).tell(Label::Valid, &file.to_string_lossy());
     if args.file.json {
         print_json(&json!({"status": "valid", "errors": [], "warnings": stack.warnings()}))?;

@@ -104,7 +104,7 @@ impl<'a> Visit<'a> {
         };
         let failed = status.resources().iter().filter(has_failed);
         let mut failures =
-            Vec::from_iter(failed.map(|it| format!("{} failed while the command ran", it.path())));
+            Vec::from_iter(failed.map(|it| format!("{} failed while the command ran", it.name())));
         if self.owes_down() && status.holder().is_some() {
             let deleted = self.engine.down(cx, self.down()).await?;
             self.owes_down

@@ -1,6 +1,6 @@
 //! What `up` and `plan` ask for: the arguments, laid over those that were remembered.
 
-use std::path::{Path, PathBuf, absolute};
+use std::path::{PathBuf, absolute};
 
 use stepclock_engine::stack::Stack;
 use stepclock_engine::{Listen, Remembered, Up};
@@ -66,12 +66,7 @@ pub(super) fn read(
     // Refused here, a wrong parameter leaves no state behind.
     stack.check_complete(&args.place.name, &parameters)?;
 
-    // They are kept relative to the stack file, so that its folder can be moved.
-    let environments = stack.sources().environments().map(Path::to_owned).collect();
-    Ok(Up::new(stack, folder)
-        .parameters(parameters)
-        .environments(environments)
-        .listen(listen))
+    Ok(Up::new(stack, folder).parameters(parameters).listen(listen))
 }
 
 impl ListenerArgs {

@@ -40,8 +40,8 @@ impl Event {
         self.time.time()
     }
 
-    /// The resource's path, such as `workers/1`.
-    pub fn path(&self) -> &str {
+    /// The resource's name. A nested one's is a path, such as `workers/1`.
+    pub fn resource(&self) -> &str {
         &self.resource
     }
 

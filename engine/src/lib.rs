@@ -5,7 +5,7 @@
 //!
 //! ```
 //! use stepclock::{FakeClock, TaskRunner};
-//! use stepclock_engine::stack::{Sources, Stack};
+//! use stepclock_engine::stack::{Bundle, Stack};
 //! use stepclock_engine::{Engine, RunOutcome, Store, Up};
 //!
 //! let text = "
@@ -16,7 +16,7 @@
 //!   answer: {value: {get_attr: [answer, value]}}
 //! ";
 //! let types = stepclock_resources::types::standard();
-//! let stack = Stack::from_sources(Sources::new("stack.yaml", text), &types)?;
+//! let stack = Stack::from_bundle(Bundle::new("stack.yaml", text), &types)?;
 //! let engine = Engine::new(Store::memory(), types);
 //!
 //! let up = Up::new(stack, ".");
@@ -51,7 +51,6 @@ pub mod stack;
 mod status;
 mod store;
 mod summary;
-mod sync;
 mod terms;
 mod timestamp;
 mod worker;

@@ -23,8 +23,8 @@ pub struct Log {
 }
 
 impl Log {
-    /// The resource's path.
-    pub fn path(&self) -> &str {
+    /// The resource's name.
+    pub fn resource(&self) -> &str {
         &self.resource
     }
 

@@ -7,11 +7,11 @@ use std::sync::{Arc, Mutex};
 use stepclock::Cx;
 use stepclock_resources::resource::host::{Assignment, Driver, Entry, Host, Pending, Record};
 use stepclock_resources::resource::{Mailbox, Map, ResourceError, Site};
+use stepclock_resources::sync::lock;
 use stepclock_resources::wait::{HandleFull, InboxError, MemoryHandle, Token};
 
 use crate::instance::InstanceId;
 use crate::store::HandleRow;
-use crate::sync::lock;
 
 /// The start of a handle's URL in a stack that has no listener. No such host can exist.
 pub(crate) const NO_LISTENER: &str = "http://stepclock.invalid/v1/signal/";

@@ -104,8 +104,8 @@ impl Plan {
 }
 
 impl PlannedStep {
-    /// The resource's path.
-    pub fn path(&self) -> &str {
+    /// The resource's name.
+    pub fn resource(&self) -> &str {
         &self.resource
     }
 
@@ -134,6 +134,11 @@ impl PlannedStep {
         &self.differences
     }
 
+    /// The resources that it waits for.
+    pub fn after(&self) -> &[String] {
+        &self.after
+    }
+
     /// How the world differs from the properties, such as a file's diff, unless the reason says it
     /// all. It may hold any character, so escape it for a terminal.
     pub fn drift(&self) -> Option<&str> {
@@ -158,7 +163,7 @@ impl Difference {
     }
 
     /// Whether this change forces a replacement.
-    pub fn forces_replacement(&self) -> bool {
+    pub fn replaces(&self) -> bool {
         self.replaces
     }
 }

@@ -140,7 +140,7 @@ impl Up {
     fn into_wish(self) -> Wish {
         Wish {
             up: Some(Wanted {
-                sources: self.stack.sources().clone(),
+                sources: self.stack.bundle().clone(),
                 directory: self.directory,
                 given: self.given,
             }),

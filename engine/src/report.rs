@@ -158,8 +158,8 @@ impl StackStatus {
 }
 
 impl ResourceStatus {
-    /// Its path. One that has been replaced and not yet deleted has its generation too: `db~1`.
-    pub fn path(&self) -> &str {
+    /// Its name. One that has been replaced and not yet deleted has its generation too: `db~1`.
+    pub fn name(&self) -> &str {
         &self.path
     }
 

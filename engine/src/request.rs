@@ -39,7 +39,7 @@ pub struct Down {
 pub struct Remembered {
     /// The parameters. Hidden ones are here as they were given.
     pub parameters: BTreeMap<String, String>,
-    /// Where its environment files were.
+    /// Where its environment files were, from the folder of the stack file.
     pub environments: Vec<PathBuf>,
     /// The listener's options.
     pub listen: Option<Listen>,
@@ -53,28 +53,30 @@ pub(crate) struct Pace {
 }
 
 impl Up {
-    /// Brings up `stack`, whose file is in `directory`, with no listener.
-    pub fn new(stack: Stack, directory: impl Into<PathBuf>) -> Self {
-        let directory = directory.into();
+    /// Brings up `stack`, whose file is in `folder`, with no listener.
+    pub fn new(stack: Stack, folder: impl Into<PathBuf>) -> Self {
+        let directory = folder.into();
+        let given = Remembered {
+            environments: stack.bundle().environments().map(PathBuf::from).collect(),
+            ..Remembered::default()
+        };
         Self {
             stack,
             directory: std::path::absolute(directory.join(".")).unwrap_or(directory),
-            given: Remembered::default(),
+            given,
             pace: Pace::default(),
             terms: Terms::default(),
             on_workers: false,
         }
     }
 
-    /// Sets the values of its parameters.
-    pub fn parameters(mut self, parameters: BTreeMap<String, String>) -> Self {
-        self.given.parameters = parameters;
-        self
-    }
-
-    /// Says where its environment files were, to be [remembered](crate::Engine::remembered).
-    pub fn environments(mut self, environments: Vec<PathBuf>) -> Self {
-        self.given.environments = environments;
+    /// Gives parameters their values, as text.
+    pub fn parameters(
+        mut self,
+        parameters: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        let given = parameters.into_iter();
+        (self.given.parameters).extend(given.map(|(name, value)| (name.into(), value.into())));
         self
     }
 
@@ -117,9 +119,9 @@ impl Up {
         self
     }
 
-    /// Has the supervisor stop only the services that it started, and not those that it adopted.
-    pub fn spare_adopted(mut self, spare: bool) -> Self {
-        self.terms.spares_adopted = spare;
+    /// When the supervisor ends, it leaves running the services that it found running.
+    pub fn leave_adopted(mut self, leave: bool) -> Self {
+        self.terms.spares_adopted = leave;
         self
     }
 }

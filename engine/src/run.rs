@@ -31,6 +31,7 @@ use std::sync::{Arc, Mutex, Weak};
 use stepclock::{Cx, Interrupt, Semaphore, Watch};
 use stepclock_resources::resource::ResourceError;
 use stepclock_resources::resource::host::SeededBytes;
+use stepclock_resources::sync::lock;
 
 use self::books::Books;
 pub(crate) use self::holder::Goal;
@@ -49,7 +50,6 @@ use crate::secrets::Secrets;
 use crate::status::Phase;
 use crate::store::{Batch, Progress};
 use crate::summary::Tally;
-use crate::sync::lock;
 use crate::terms::{Stay, Terms};
 use crate::timestamp::Timestamp;
 use crate::{Engine, Error};
@@ -287,7 +287,7 @@ impl Run {
 
     /// As [`fail`](Self::fail), for a failure that many steps may come upon.
     fn fail_once(&self, cx: &Cx, row: &Instance) -> Setback {
-        (lock(&self.tally).failures).retain(|earlier| earlier.path() != row.id.path);
+        (lock(&self.tally).failures).retain(|earlier| earlier.resource() != row.id.path);
         self.fail(cx, row)
     }
 }

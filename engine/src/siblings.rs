@@ -5,10 +5,10 @@ use std::sync::Mutex;
 
 use stepclock::Graph;
 use stepclock_resources::resource::{Map, Schema, Types, Value};
+use stepclock_resources::sync::lock;
 
 use crate::ledger::{Ledger, child};
 use crate::stack::{Declaration, Facts, Scope};
-use crate::sync::lock;
 
 /// What a resource gives to those that refer to it.
 pub(crate) struct Offer {

@@ -4,11 +4,11 @@
 //! [`Stack::load`] reads the disk.
 //!
 //! ```
-//! use stepclock_engine::stack::{Sources, Stack};
+//! use stepclock_engine::stack::{Bundle, Stack};
 //!
 //! let text = "resources: {pause: {type: OS::Heat::Dealy}}";
 //! let types = stepclock_resources::types::standard();
-//! let problems = Stack::from_sources(Sources::new("stack.yaml", text), &types).unwrap_err();
+//! let problems = Stack::from_bundle(Bundle::new("stack.yaml", text), &types).unwrap_err();
 //! assert_eq!(
 //!     problems.iter().next().unwrap().summary(),
 //!     r#"stack.yaml:1:27: unknown type "OS::Heat::Dealy"; did you mean "OS::Heat::Delay"?"#
@@ -21,6 +21,7 @@
 mod attribute;
 mod bind;
 mod budget;
+mod bundle;
 mod check;
 mod compile;
 mod constraint;
@@ -48,7 +49,6 @@ mod report;
 mod scalar;
 mod scope;
 mod sections;
-mod sources;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -64,6 +64,7 @@ use std::sync::Arc;
 use stepclock_resources::resource::{Map, Schema, Types};
 
 use self::bind::Missing;
+pub use self::bundle::Bundle;
 pub(crate) use self::declaration::Declaration;
 pub(crate) use self::evaluate::Facts;
 pub use self::json_schema::json_schema;
@@ -73,7 +74,6 @@ pub use self::problem::{Problem, Problems};
 use self::reader::Reader;
 use self::report::Report;
 pub(crate) use self::scope::Scope;
-pub use self::sources::Sources;
 use self::template::Template;
 #[doc(hidden)]
 pub use self::wording::suggestion;
@@ -86,7 +86,7 @@ struct Loaded {
     main: Arc<Template>,
     /// What the environment files give the parameters of `main`.
     values: Map,
-    sources: Sources,
+    bundle: Bundle,
     files: Files,
     warnings: Vec<Problem>,
 }
@@ -107,8 +107,8 @@ impl Stack {
     /// # Errors
     ///
     /// With all that is wrong in the files.
-    pub fn from_sources(sources: Sources, types: &Types) -> Result<Self, Problems> {
-        Self::read(Reader::from_sources(sources), types)
+    pub fn from_bundle(bundle: Bundle, types: &Types) -> Result<Self, Problems> {
+        Self::read(Reader::from_bundle(bundle), types)
     }
 
     fn read(reader: Reader, types: &Types) -> Result<Self, Problems> {
@@ -129,15 +129,15 @@ impl Stack {
         Ok(Self(Arc::new(Loaded {
             main,
             values,
-            sources: reader.read,
+            bundle: reader.read,
             warnings: report.warnings(&files),
             files,
         })))
     }
 
-    /// Every file that was read. They are all that [`from_sources`](Self::from_sources) needs.
-    pub fn sources(&self) -> &Sources {
-        &self.0.sources
+    /// Every file that was read. They are all that [`from_bundle`](Self::from_bundle) needs.
+    pub fn bundle(&self) -> &Bundle {
+        &self.0.bundle
     }
 
     /// What is in the files and has no effect.
@@ -169,17 +169,22 @@ impl Stack {
     /// # Errors
     ///
     /// If a parameter is unknown or refused, or its value leads to an error.
-    pub fn check(&self, name: &str, parameters: &BTreeMap<String, String>) -> Result<(), Problems> {
+    pub fn validate(
+        &self,
+        name: &str,
+        parameters: &BTreeMap<String, String>,
+    ) -> Result<(), Problems> {
         let mut report = Report::default();
         bind::bind(self, name, parameters, Missing::Unknown, &mut report);
         report.verdict(&self.0.files, ())
     }
 
-    /// As [`check`](Self::check), but every parameter must have a value, as it must for a run.
+    /// As [`validate`](Self::validate), but every parameter must have a value, as it must for a run.
     ///
     /// # Errors
     ///
     /// If a parameter is missing, unknown or refused, or its value leads to an error.
+    #[doc(hidden)]
     pub fn check_complete(
         &self,
         name: &str,
@@ -196,10 +201,7 @@ impl Stack {
 
 impl fmt::Debug for Stack {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_tuple("Stack")
-            .field(self.sources())
-            .finish()
+        formatter.debug_tuple("Stack").field(self.bundle()).finish()
     }
 }
 

@@ -227,7 +227,7 @@ impl Store {
     ) -> stepclock::Result<Result<T, StoreError>> {
         let silence = async {
             cx.sleep(limit).await?;
-            Ok(Err(StoreError::Away {
+            Ok(Err(StoreError::Unreachable {
                 place: self.place.to_string(),
                 detail: format!("no answer in {}", humantime::format_duration(limit)),
             }))
@@ -247,7 +247,7 @@ impl Store {
         let mut failures = 0;
         loop {
             match self.within(cx, ANSWER_TIMEOUT, call()).await? {
-                Err(StoreError::Away { .. }) => cx.sleep(RETRY.delay(cx, failures)).await?,
+                Err(StoreError::Unreachable { .. }) => cx.sleep(RETRY.delay(cx, failures)).await?,
                 answer => return Ok(answer?),
             }
             failures = failures.saturating_add(1);

@@ -14,6 +14,7 @@ use std::time::Duration;
 use futures_lite::future::or;
 use stepclock::{Cx, Watch};
 use stepclock_resources::resource::Types;
+use stepclock_resources::sync::lock;
 use stepclock_resources::wait::{Listener, Token};
 
 use self::counter::Counter;
@@ -22,7 +23,6 @@ pub use self::news::{WorkerEvent, WorkerMetrics};
 use crate::Error;
 use crate::mailroom::NO_LISTENER;
 use crate::store::{Session, Store};
-use crate::sync::lock;
 
 /// Leases the stacks that were handed to workers, and runs each as one task.
 ///

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use stepclock::TaskRunner;
-use stepclock_engine::stack::{Sources, Stack};
+use stepclock_engine::stack::{Bundle, Stack};
 use stepclock_engine::{Engine, Phase, Store, Up};
 use stepclock_resources::command::Command;
 use stepclock_resources::command::keeper::Keeper;
@@ -88,7 +88,7 @@ impl Script {
     }
 
     fn submit(&mut self) {
-        let stack = Stack::from_sources(Sources::new("stack.yaml", STACK), &self.types).unwrap();
+        let stack = Stack::from_bundle(Bundle::new("stack.yaml", STACK), &self.types).unwrap();
         for _ in 0..STACKS_A_ROUND {
             let (name, up) = (
                 format!("s{}", self.stacks),

@@ -9,9 +9,13 @@ use std::path::Path;
 pub enum StoreError {
     /// There is no room to write.
     #[error(
-        "cannot write {0}: the disk is full; what was stored is intact, so make room and run again"
+        "cannot write {place}: the disk is full; what was stored is intact, so make room and run again"
     )]
-    Full(String),
+    #[non_exhaustive]
+    Full {
+        /// The file, or the URL without its password.
+        place: String,
+    },
     /// The database does not hold a whole state.
     #[error(
         "the state in {place} is corrupt ({detail}); restore it from a backup, \
@@ -46,7 +50,7 @@ pub enum StoreError {
     /// The database's server cannot be reached just now. A write may have taken effect.
     #[error("cannot reach {place}: {detail}")]
     #[non_exhaustive]
-    Away {
+    Unreachable {
         /// The URL without its password.
         place: String,
         /// What the system or the server said.
@@ -66,9 +70,9 @@ pub enum StoreError {
 impl StoreError {
     pub(crate) fn io(path: &Path, error: &io::Error) -> Self {
         match error.kind() {
-            ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
-                Self::Full(path.display().to_string())
-            }
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Self::Full {
+                place: path.display().to_string(),
+            },
             _ => Self::Unusable {
                 place: path.display().to_string(),
                 detail: error.to_string(),

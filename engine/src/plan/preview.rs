@@ -277,7 +277,7 @@ impl Preview<'_> {
     ) -> Result<Result<Option<String>, String>, Error> {
         let blank;
         let mut row = match next {
-            _ if !driver.schema().is_live() || !props.values().all(Value::is_known) => {
+            _ if !driver.schema().is_live() || !props.values().all(Value::is_fully_known) => {
                 return Ok(Ok(None));
             }
             Move::Blocked(_) | Move::Recover(_) => return Ok(Ok(None)),
@@ -330,7 +330,7 @@ impl Preview<'_> {
         let stored = stored
             .latest_inputs()
             .and_then(|old| old.fingerprint.clone());
-        if !props.values().all(Value::is_known) {
+        if !props.values().all(Value::is_fully_known) {
             return Ok((stored, None));
         }
         let directory = self.directory.join(declaration.folder());
@@ -426,7 +426,8 @@ impl PlannedStep {
         let causes =
             || (self.differences.iter()).filter(|d| d.replaces || change == Change::Update);
         let names = |known: bool| {
-            let causes = causes().filter(|d| d.new.as_ref().is_none_or(Value::is_known) == known);
+            let causes =
+                causes().filter(|d| d.new.as_ref().is_none_or(Value::is_fully_known) == known);
             Vec::from_iter(causes.map(|d| d.property.as_str())).join(", ")
         };
         let is_retry = row.status.phase != Phase::Complete;

@@ -6,13 +6,13 @@ use serde_json::Value as Json;
 use stepclock::{Cx, Interrupt};
 use stepclock_resources::resource::host::Driver;
 use stepclock_resources::resource::{Attempt, Recovered, ResourceError, Site, Updated, Value};
+use stepclock_resources::sync::lock;
 
 use super::desk::{Desk, Purpose};
 use super::{Run, Setback, await_resolve};
 use crate::instance::{Followup, Inputs, Instance, Intent, Placement};
 use crate::status::{Action, Phase};
 use crate::store::HandleRow;
-use crate::sync::lock;
 use crate::timestamp::Timestamp;
 
 /// How to carry out an instance's intent.

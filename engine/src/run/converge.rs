@@ -8,6 +8,7 @@ use std::sync::{Arc, Weak};
 use stepclock::Cx;
 use stepclock_resources::resource::Map;
 use stepclock_resources::resource::host::Entry;
+use stepclock_resources::sync::lock;
 
 use super::walk::Place;
 use super::{Goal, Run, Setback, Tenure};
@@ -19,7 +20,6 @@ use crate::stack::Scope;
 use crate::status::{Action, Phase, Status};
 use crate::store::{Batch, Folder, Notes, Progress};
 use crate::summary::{RunOutcome, Summary, Tally};
-use crate::sync::lock;
 use crate::{Error, logs};
 
 /// Why a run is halted when something else is asked for.
@@ -212,7 +212,7 @@ impl Run {
             }
             for (name, value) in scope.outputs(&siblings) {
                 match value {
-                    Ok(value) if value.is_known() => drop(outputs.insert(name, value)),
+                    Ok(value) if value.is_fully_known() => drop(outputs.insert(name, value)),
                     Ok(_) => {}
                     Err(problem) => {
                         let reason = format!("output {name}: {}", problem.summary());
@@ -249,7 +249,7 @@ impl Run {
         let mut has_changed = false;
         if let Some(progress) = &mut *lock(&tenure.progress) {
             for (name, value) in outputs {
-                if let Some(value) = value.ok().filter(|value| value.is_known()) {
+                if let Some(value) = value.ok().filter(|value| value.is_fully_known()) {
                     has_changed |= progress.outputs.insert(name, value.clone()) != Some(value);
                 }
             }
@@ -277,7 +277,7 @@ impl Run {
                 None => (Phase::Complete, String::new()),
                 Some(first) => (
                     Phase::Failed,
-                    format!("{}: {}", first.path(), first.reason()),
+                    format!("{}: {}", first.resource(), first.reason()),
                 ),
             },
             Err(Setback::Failed(reason)) => (Phase::Failed, reason.to_string()),

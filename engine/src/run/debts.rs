@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures_lite::future::or;
 use stepclock::Cx;
 use stepclock_resources::resource::{Attempt, Map, ResourceError, Schema, Value};
+use stepclock_resources::sync::lock;
 
 use super::desk::{Desk, Purpose};
 use super::walk::{group, verdict};
@@ -16,7 +17,6 @@ use crate::event::Event;
 use crate::instance::Instance;
 use crate::ledger::is_within;
 use crate::status::{Action, Phase};
-use crate::sync::lock;
 use crate::timestamp::Timestamp;
 
 /// How long what is due waits for other changes that are under way.

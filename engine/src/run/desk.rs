@@ -8,12 +8,12 @@ use serde_json::Value as Json;
 use stepclock::Cx;
 use stepclock_resources::resource::host::{Assignment, Driver, Hold, Host, Pending, Record};
 use stepclock_resources::resource::{Attempt, Health, Mailbox, ResourceError, Site};
+use stepclock_resources::sync::lock;
 
 use super::{Run, Setback, Tenure};
 use crate::Engine;
 use crate::instance::Instance;
 use crate::status::{Action, Phase};
-use crate::sync::lock;
 
 pub(super) struct Desk {
     tenure: Arc<Tenure>,

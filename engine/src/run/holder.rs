@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use stepclock::{Cx, Instant, Next, Recovery, Resolver};
 use stepclock_resources::resource::host::Driver;
+use stepclock_resources::sync::lock;
 
 use super::converge::SUPERSEDED;
 use super::journal::Asked;
@@ -18,7 +19,6 @@ use crate::stack::{Scope, Stack};
 use crate::status::{Action, Phase};
 use crate::store::{Ruling, Wish};
 use crate::summary::{RunOutcome, Summary};
-use crate::sync::lock;
 use crate::{Engine, Error};
 
 /// A wish, ready to be run.
@@ -32,7 +32,7 @@ pub(crate) struct Goal {
 impl Goal {
     fn compile(engine: &Engine, version: i64, wish: &Wish) -> Result<Self, Error> {
         let up = wish.up.as_ref().map(|up| {
-            let stack = Stack::from_sources(up.sources.clone(), &engine.types)?;
+            let stack = Stack::from_bundle(up.sources.clone(), &engine.types)?;
             let scope = stack.bind(&engine.name, &up.given.parameters)?;
             Ok::<_, Error>((scope, up.directory.clone()))
         });

@@ -11,11 +11,11 @@ use futures_lite::future;
 use stepclock::{Cx, Watch};
 use stepclock_resources::resource::Schema;
 use stepclock_resources::resource::host::Entry;
+use stepclock_resources::sync::lock;
 
 use super::{Setback, Tenure};
 use crate::instance::{Instance, InstanceId};
 use crate::store::{Batch, Cursor, Lease, News, Ruling, Wish};
-use crate::sync::lock;
 use crate::{Error, StoreError};
 
 #[derive(Default)]
@@ -193,7 +193,7 @@ impl Tenure {
             if !signals.is_empty() {
                 verdict.taken = match cx.io(store.backend().append(&signals)).await? {
                     // Their senders try again.
-                    Err(StoreError::Away { .. }) => Vec::new(),
+                    Err(StoreError::Unreachable { .. }) => Vec::new(),
                     taken => self.check(taken.map_err(Error::Store))?.unwrap_or_default(),
                 };
             }

@@ -8,10 +8,10 @@ use std::time::Duration;
 use futures_lite::future::poll_fn;
 use stepclock::{Cx, Snapshot, Watch};
 use stepclock_resources::resource::ResourceError;
+use stepclock_resources::sync::lock;
 
 use super::{Setback, Tenure};
 use crate::store::Notes;
-use crate::sync::lock;
 
 /// Notes are stored no more often than this.
 const PAUSE: Duration = Duration::from_millis(200);

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use stepclock::{Cx, Watch};
 use stepclock_resources::resource::host::Entry;
+use stepclock_resources::sync::lock;
 use stepclock_resources::wait::{Inbox, InboxError, Listener, Refusal, Signal, Token};
 
 use super::{Setback, Tenure};
@@ -12,7 +13,6 @@ use crate::Error;
 use crate::listen::Listen;
 use crate::mailroom::NO_LISTENER;
 use crate::store::{Endpoint, Lease, Seat, Store};
-use crate::sync::lock;
 
 pub(super) struct Reception {
     pub(super) seat: Option<Arc<Seat>>,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use stepclock::Cx;
 use stepclock_resources::resource::Attempt;
+use stepclock_resources::sync::lock;
 
 use super::action::Brief;
 use super::desk::{Desk, Purpose};
@@ -13,7 +14,6 @@ use crate::instance::{Followup, Instance, InstanceId};
 use crate::removal::{Stage, order};
 use crate::request::Pace;
 use crate::status::{Action, Phase};
-use crate::sync::lock;
 
 impl Tenure {
     /// Ends all supervision, and stops the services that are this holder's to stop: those that it

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use stepclock::Cx;
 use stepclock_resources::resource::host::Driver;
 use stepclock_resources::resource::{Attempt, Map, Schema};
+use stepclock_resources::sync::lock;
 
 use super::action::{Brief, Done};
 use super::walk::Place;
@@ -17,7 +18,6 @@ use crate::siblings::{Offer, Siblings};
 use crate::stack::Declaration;
 use crate::status::Phase;
 use crate::store::HandleRow;
-use crate::sync::lock;
 
 struct Step<'a> {
     run: &'a Arc<Run>,

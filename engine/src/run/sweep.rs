@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use stepclock::Cx;
+use stepclock_resources::sync::lock;
 
 use super::action::{Brief, resumption};
 use super::walk::{group, verdict};
@@ -10,7 +11,6 @@ use super::{Run, Setback};
 use crate::instance::{Followup, Instance};
 use crate::removal::{Stage, order};
 use crate::status::{Action, Phase};
-use crate::sync::lock;
 
 impl Run {
     /// Deletes every instance that the walk has shown to be removed or replaced.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use stepclock::{Cx, OnFailure, TaskGroup, Watch, reconcile};
 use stepclock_resources::resource::host::SeededBytes;
+use stepclock_resources::sync::lock;
 
 use super::books::Books;
 use super::holder::{Goal, Holder};
@@ -20,7 +21,6 @@ use crate::secrets::Secrets;
 use crate::status::{Action, Phase};
 use crate::store::{Cursor, Lease, Stored};
 use crate::summary::{RunOutcome, Summary};
-use crate::sync::lock;
 use crate::terms::{Stay, Terms};
 use crate::{Engine, Error};
 

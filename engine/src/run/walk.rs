@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use stepclock::{Cx, OnFailure, Outcome, Permit, Report, TaskGroup, TaskId};
 use stepclock_resources::resource::Schema;
+use stepclock_resources::sync::lock;
 
 use super::{Run, Setback};
 use crate::instance::{Instance, InstanceId, Placement};
@@ -12,7 +13,6 @@ use crate::ledger::{child, is_within};
 use crate::siblings::{Offer, Siblings, order};
 use crate::stack::{Declaration, Scope};
 use crate::status::{Action, Phase};
-use crate::sync::lock;
 
 /// Where a resource is in the stack. The default is the top.
 #[derive(Default)]

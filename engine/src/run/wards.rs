@@ -7,15 +7,15 @@ use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use stepclock::{Cx, GroupHandle, Token, Watch};
+use stepclock::{Cx, GroupHandle, Ticket, Watch};
 use stepclock_resources::resource::host::Driver;
 use stepclock_resources::resource::{Attempt, ResourceError, Schema, Value};
+use stepclock_resources::sync::lock;
 
 use super::desk::{Desk, Purpose};
 use super::{Run, Setback, Stay, Tenure};
 use crate::instance::{Followup, Instance, InstanceId, Intent};
 use crate::status::{Action, Phase};
-use crate::sync::lock;
 use crate::timestamp::Timestamp;
 
 /// After so many changes of health a new run begins, which lets old timelines be dropped.
@@ -35,7 +35,7 @@ pub(super) struct Wards {
 
 #[derive(Clone)]
 enum Seat {
-    Supervised(Token),
+    Supervised(Ticket),
     Paused,
 }
 
@@ -83,8 +83,8 @@ impl Wards {
         let mut seats = Vec::from_iter(lock(&self.seats).clone());
         seats.sort_by(|a, b| a.0.cmp(&b.0));
         for (id, seat) in seats {
-            if let (Seat::Supervised(token), false) = (seat, is_spared(&id)) {
-                self.group.cancel(token.id());
+            if let (Seat::Supervised(ticket), false) = (seat, is_spared(&id)) {
+                self.group.cancel(ticket.id());
             }
         }
     }
@@ -137,9 +137,9 @@ impl Tenure {
             cx: cx.clone(),
             id: id.clone(),
         };
-        if let Some(Seat::Supervised(token)) = seat {
-            self.wards.group.cancel(token.id());
-            cx.shield(token.outcome(cx)).await?;
+        if let Some(Seat::Supervised(ticket)) = seat {
+            self.wards.group.cancel(ticket.id());
+            cx.shield(ticket.outcome(cx)).await?;
         }
         Ok(pause)
     }
@@ -171,8 +171,8 @@ impl Tenure {
             && state().is_some_and(|it| driver.stays_live(it))
         {
             let task = self.clone().supervise(cx.clone(), driver.clone(), row);
-            if let Ok(token) = self.wards.group.submit(id.path.clone(), task) {
-                lock(&self.wards.seats).insert(id.clone(), Seat::Supervised(token));
+            if let Ok(ticket) = self.wards.group.submit(id.path.clone(), task) {
+                lock(&self.wards.seats).insert(id.clone(), Seat::Supervised(ticket));
             }
         }
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use stepclock_resources::resource::host::Entry;
+use stepclock_resources::sync::lock;
 
 use super::{
     Answer, Backend, Batch, Cursor, HandleRow, Holder, Home, Lease, Listed, News, Notes, Progress,
@@ -12,7 +13,6 @@ use super::{
 use crate::event::Event;
 use crate::instance::InstanceId;
 use crate::ledger::Ledger;
-use crate::sync::lock;
 
 #[derive(Default)]
 pub(super) struct Memory(Mutex<Tables>);

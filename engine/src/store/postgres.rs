@@ -101,9 +101,9 @@ fn explain(fault: Fault, place: &str) -> StoreError {
         let (code, detail) = (code(error), printable(&detail).into_owned());
         let is_cut_off = matches!(error, sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut);
         if code == DISK_FULL {
-            StoreError::Full(place)
+            StoreError::Full { place }
         } else if is_cut_off || PASSING.iter().any(|start| code.starts_with(start)) {
-            StoreError::Away { place, detail }
+            StoreError::Unreachable { place, detail }
         } else {
             StoreError::Unusable { place, detail }
         }
@@ -145,7 +145,7 @@ impl Database for Postgres {
     /// What broke one connection has most likely broken the idle ones too.
     fn explain(&self, fault: Fault) -> StoreError {
         let error = explain(fault, &self.place);
-        if matches!(error, StoreError::Away { .. }) {
+        if matches!(error, StoreError::Unreachable { .. }) {
             self.work.close_idle();
         }
         error

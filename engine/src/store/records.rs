@@ -15,7 +15,7 @@ use crate::event::Event;
 use crate::instance::{Instance, InstanceId, Resolution};
 use crate::listen::Listen;
 use crate::request::{Pace, Remembered};
-use crate::stack::Sources;
+use crate::stack::Bundle;
 use crate::status::Status;
 
 /// What is wanted of a stack. Anyone may write it.
@@ -31,7 +31,7 @@ pub(crate) struct Wish {
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub(crate) struct Wanted {
-    pub(crate) sources: Sources,
+    pub(crate) sources: Bundle,
     pub(crate) directory: PathBuf,
     pub(crate) given: Remembered,
 }

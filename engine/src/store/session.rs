@@ -12,11 +12,11 @@ use std::time::Duration;
 use event_listener::Event;
 use futures_lite::future::or;
 use stepclock::{Cx, Instant, Watch, WatchReader};
+use stepclock_resources::sync::lock;
 
 use super::cluster::{Cluster, Held, Hint, Ticket};
 use super::{Cursor, Lease, RETRY, Store, StoreError};
 use crate::Error;
-use crate::sync::lock;
 
 /// Longer than the pause before a step's note is stored.
 const FIRST_DROWSE: Duration = Duration::from_millis(300);

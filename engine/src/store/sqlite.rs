@@ -104,7 +104,7 @@ fn explain(fault: Fault, folder: &Folder) -> StoreError {
             detail += "; the disk may be full, or a quota or a limit on file size reached";
         }
         match code.map(|code| code & 0xff) {
-            Some(FULL) => StoreError::Full(place),
+            Some(FULL) => StoreError::Full { place },
             Some(CORRUPT | NOT_A_DATABASE) => StoreError::Corrupt { place, detail },
             _ => StoreError::Unusable { place, detail },
         }

@@ -15,7 +15,7 @@ use stepclock::{FakeClock, TaskRunner};
 use stepclock_resources::resource::Types;
 
 use super::{Folder, Postgres, Sqlite, StoreError};
-use crate::stack::{Sources, Stack};
+use crate::stack::{Bundle, Stack};
 use crate::{Engine, Error, Summary, Up};
 
 fn sqlite(folder: &Path) -> Result<Sqlite, StoreError> {
@@ -29,7 +29,7 @@ fn postgres(url: &str, folder: &Path) -> Postgres {
 }
 
 fn stack(text: &str, types: &Types) -> Up {
-    let stack = Stack::from_sources(Sources::new("stack.yaml", text), types);
+    let stack = Stack::from_bundle(Bundle::new("stack.yaml", text), types);
     Up::new(stack.unwrap(), "/stack")
 }
 

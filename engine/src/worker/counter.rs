@@ -10,11 +10,11 @@ use async_lock::OnceCell;
 use event_listener::Event;
 use stepclock::Cx;
 use stepclock_resources::resource::host::Entry;
+use stepclock_resources::sync::lock;
 use stepclock_resources::wait::{Inbox, InboxError, Refusal, Signal, Token};
 
 use super::{Worker, WorkerEvent};
 use crate::mailroom::{room_after, stored_size};
-use crate::sync::lock;
 
 /// After this long the senders are told to try again.
 const POST_TIMEOUT: Duration = Duration::from_secs(10);
@@ -120,6 +120,6 @@ impl Inbox for Counter<'_> {
     }
 
     async fn refused(&self, refusal: &Refusal) {
-        self.worker.newsroom.tell(WorkerEvent::Refused(refusal));
+        self.worker.newsroom.tell(WorkerEvent::Refused { refusal });
     }
 }

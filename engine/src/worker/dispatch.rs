@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use futures_lite::future::{or, pending};
 use stepclock::{Cx, GroupHandle, Interrupt, OnFailure, TaskGroup};
+use stepclock_resources::sync::lock;
 
 use super::{Worker, WorkerEvent};
 use crate::holder::Role;
@@ -14,7 +15,6 @@ use crate::run::hold;
 use crate::store::cluster::Ticket;
 use crate::store::{Lease, Post, Seat, Session, next};
 use crate::summary::{RunOutcome, Summary};
-use crate::sync::lock;
 use crate::terms::Terms;
 use crate::{Engine, Error, Holder, StoreError};
 
@@ -108,7 +108,12 @@ impl Worker {
         let (newsroom, name) = (self.newsroom.clone(), lease.stack.clone());
         let mut engine = Engine::new(self.store.clone(), self.types.clone())
             .name(&name)
-            .on_event(move |event| newsroom.tell(WorkerEvent::Changed(&name, event)));
+            .on_event(move |event| {
+                newsroom.tell(WorkerEvent::Changed {
+                    stack: &name,
+                    event,
+                })
+            });
         engine.seed = self.seed;
         let post = lease.seat.as_ref().and_then(|seat| seat.post.clone());
         post.iter()
@@ -120,16 +125,19 @@ impl Worker {
     }
 
     async fn run_stack(&self, cx: &Cx, stack: &str, fence: i64, seat: Arc<Seat>) {
-        self.newsroom.tell(WorkerEvent::Took(stack));
+        self.newsroom.tell(WorkerEvent::Took { stack });
         let ended = self.hold_stack(cx, stack, fence, &seat).await;
         let is_leaving = seat.is_leaving() || cx.interrupt().is_some();
         let unreadable = Error::Refused("this worker cannot read the stack; see its status".into());
         self.newsroom.tell(match &ended {
-            Ok(Some(run)) if is_over(run) => WorkerEvent::Finished(stack, run),
-            Err(Error::Store(StoreError::Fenced)) => WorkerEvent::Lost(stack),
-            Ok(None) if !is_leaving => WorkerEvent::Failed(stack, &unreadable),
-            Err(error) if !is_leaving => WorkerEvent::Failed(stack, error),
-            _ => WorkerEvent::HandedOver(stack),
+            Ok(Some(summary)) if is_over(summary) => WorkerEvent::Finished { stack, summary },
+            Err(Error::Store(StoreError::Fenced)) => WorkerEvent::Lost { stack },
+            Ok(None) if !is_leaving => WorkerEvent::Failed {
+                stack,
+                error: &unreadable,
+            },
+            Err(error) if !is_leaving => WorkerEvent::Failed { stack, error },
+            _ => WorkerEvent::HandedOver { stack },
         });
         match ended {
             Err(Error::Store(StoreError::Fenced)) => return,
@@ -190,8 +198,9 @@ impl Dispatch<'_> {
             let trouble = session.trouble();
             let is_known = trouble.is_some() || session.is_good_at(self.cx.now());
             if is_known && was_connected.replace(trouble.is_none()) != Some(trouble.is_none()) {
-                let event =
-                    (trouble.as_ref()).map_or(WorkerEvent::Connected, WorkerEvent::Disconnected);
+                let event = (trouble.as_ref()).map_or(WorkerEvent::Connected, |error| {
+                    WorkerEvent::Disconnected { error }
+                });
                 self.worker.newsroom.tell(event);
             }
             self.cx.wait(renewal).await?;
@@ -210,9 +219,9 @@ impl Dispatch<'_> {
                 continue;
             }
             if session.should_reap()
-                && let Ok(count @ 1..) = store.within(cx, worker.term, cluster.reap()).await?
+                && let Ok(processes @ 1..) = store.within(cx, worker.term, cluster.reap()).await?
             {
-                worker.newsroom.tell(WorkerEvent::Reaped(count));
+                worker.newsroom.tell(WorkerEvent::Reaped { processes });
             }
             let mut claimed = session.take_strays();
             let held = worker.newsroom.stacks.load(Relaxed) + claimed.len();

@@ -3,39 +3,80 @@
 use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 
+use stepclock_resources::sync::lock;
 use stepclock_resources::wait::Refusal;
 
 use crate::event::Event;
 use crate::summary::{RunOutcome, Summary};
-use crate::sync::lock;
 use crate::{Error, StoreError};
 
-/// Something that happened in a [`Worker`](super::Worker). Where there is a `&str`, it is the name
-/// of the stack.
+/// Something that happened in a [`Worker`](super::Worker).
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum WorkerEvent<'a> {
     /// Its leases are being renewed: at first, or after [`Disconnected`](Self::Disconnected).
     Connected,
     /// Its leases cannot be renewed, so it begins nothing.
-    Disconnected(&'a StoreError),
-    /// It found that so many other processes had let their leases expire, and freed their stacks.
-    Reaped(usize),
+    #[non_exhaustive]
+    Disconnected {
+        /// Why.
+        error: &'a StoreError,
+    },
+    /// It found that other processes had let their leases expire, and freed their stacks.
+    #[non_exhaustive]
+    Reaped {
+        /// How many.
+        processes: usize,
+    },
     /// It has leased a stack.
-    Took(&'a str),
+    #[non_exhaustive]
+    Took {
+        /// The stack's name.
+        stack: &'a str,
+    },
     /// A resource has a new status.
-    Changed(&'a str, &'a Event),
+    #[non_exhaustive]
+    Changed {
+        /// The stack's name.
+        stack: &'a str,
+        /// The resource, and its status.
+        event: &'a Event,
+    },
     /// A stack has nothing more to do.
-    Finished(&'a str, &'a Summary),
+    #[non_exhaustive]
+    Finished {
+        /// The stack's name.
+        stack: &'a str,
+        /// How its last run went.
+        summary: &'a Summary,
+    },
     /// It has left a stack to the others.
-    HandedOver(&'a str),
+    #[non_exhaustive]
+    HandedOver {
+        /// The stack's name.
+        stack: &'a str,
+    },
     /// Its lease expired and was taken away. It has stored nothing since.
-    Lost(&'a str),
+    #[non_exhaustive]
+    Lost {
+        /// The stack's name.
+        stack: &'a str,
+    },
     /// It could not run a stack. Unless the stack itself is at fault, it is offered to the workers
     /// again after the time of a lease.
-    Failed(&'a str, &'a Error),
+    #[non_exhaustive]
+    Failed {
+        /// The stack's name.
+        stack: &'a str,
+        /// Why.
+        error: &'a Error,
+    },
     /// Its listener turned a request away.
-    Refused(&'a Refusal),
+    #[non_exhaustive]
+    Refused {
+        /// From whom, and why.
+        refusal: &'a Refusal,
+    },
 }
 
 /// How a [`Worker`](super::Worker) is doing. The totals count from its start.
@@ -88,16 +129,16 @@ impl Newsroom {
     pub(super) fn tell(&self, event: WorkerEvent<'_>) {
         let mut totals = lock(&self.totals);
         match event {
-            WorkerEvent::Disconnected(_) => totals.outages += 1,
-            WorkerEvent::Took(_) => totals.taken += 1,
-            WorkerEvent::Finished(_, run) if run.outcome() == RunOutcome::Succeeded => {
+            WorkerEvent::Disconnected { .. } => totals.outages += 1,
+            WorkerEvent::Took { .. } => totals.taken += 1,
+            WorkerEvent::Finished { summary, .. } if summary.outcome() == RunOutcome::Succeeded => {
                 totals.succeeded += 1;
             }
-            WorkerEvent::Finished(..) | WorkerEvent::Failed(..) => totals.failed += 1,
-            WorkerEvent::HandedOver(_) => totals.handed_over += 1,
-            WorkerEvent::Lost(_) => totals.lost += 1,
-            WorkerEvent::Refused(_) => totals.refusals += 1,
-            WorkerEvent::Connected | WorkerEvent::Reaped(_) | WorkerEvent::Changed(..) => {}
+            WorkerEvent::Finished { .. } | WorkerEvent::Failed { .. } => totals.failed += 1,
+            WorkerEvent::HandedOver { .. } => totals.handed_over += 1,
+            WorkerEvent::Lost { .. } => totals.lost += 1,
+            WorkerEvent::Refused { .. } => totals.refusals += 1,
+            WorkerEvent::Connected | WorkerEvent::Reaped { .. } | WorkerEvent::Changed { .. } => {}
         }
         drop(totals);
         self.observer.iter().for_each(|observer| observer(&event));

@@ -7,9 +7,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use stepclock::{Cx, FakeClock, TaskRunner};
+use stepclock_resources::sync::lock;
 
 use self::fleet::{Fleet, Mode};
-use crate::sync::lock;
 use crate::{Down, Error};
 
 /// Runs a script beside a fleet, none of whose workers has been started: once with stacks that take

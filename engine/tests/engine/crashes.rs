@@ -103,7 +103,7 @@ impl World {
         let [blocked] = summary.failures() else {
             return summary;
         };
-        assert_eq!(blocked.path(), "migrate");
+        assert_eq!(blocked.resource(), "migrate");
         assert!(matches!(
             blocked.status().phase(),
             Phase::Unknown | Phase::Interrupted
@@ -123,7 +123,7 @@ impl World {
         );
         assert_eq!(self.rig.cloud.world().violations, [""; 0]);
         let mut result = self.rig.cloud.inventory();
-        result.extend(status.resources().iter().map(|one| one.path().to_owned()));
+        result.extend(status.resources().iter().map(|one| one.name().to_owned()));
         result.extend(summary.outputs().keys().map(|name| output(summary, name)));
         result.extend(
             self.rig

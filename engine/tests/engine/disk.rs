@@ -69,7 +69,7 @@ fn while_waiting(
 ) -> Summary {
     let (begun, has_begun) = mpsc::channel();
     rig.engine = rig.engine.on_event(move |event| {
-        if event.path() == "wait" {
+        if event.resource() == "wait" {
             let _ = begun.send(());
         }
     });
@@ -170,7 +170,7 @@ fn logs_hide_secrets_even_once_the_stack_has_dropped_them() {
         .run(async |cx| rig.engine.logs(cx, Some("db")).await)
         .unwrap();
     assert_eq!(
-        Vec::from_iter(logs.iter().map(|log| (log.path(), log.text()))),
+        Vec::from_iter(logs.iter().map(|log| (log.resource(), log.text()))),
         [("db", "create ***\nupdate ***\n")]
     );
 }

@@ -75,7 +75,7 @@ fn a_failure_inside_shows_on_each_parent_and_clears_with_the_retry() {
     rig.cloud.breaks("create workers/1/vm");
     let summary = fleet(&rig, "2");
     assert_eq!(
-        Vec::from_iter(summary.failures().iter().map(|f| f.path())),
+        Vec::from_iter(summary.failures().iter().map(|f| f.resource())),
         ["workers/1/vm"]
     );
     assert_eq!(

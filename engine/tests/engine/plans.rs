@@ -20,7 +20,7 @@ fn lines(plan: &Plan) -> Vec<String> {
         format!(
             "{}{doubt} {}: {}",
             step.change(),
-            step.path(),
+            step.resource(),
             step.reason()
         )
     });

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use stepclock::{BoxRunner, Cx, FakeClock, TaskRunner};
-use stepclock_engine::stack::{Sources, Stack};
+use stepclock_engine::stack::{Bundle, Stack};
 use stepclock_engine::{
     Down, Engine, Error, Plan, Resolution, RunOutcome, StackStatus, Store, Summary, Up,
 };
@@ -40,11 +40,11 @@ impl Rig {
     }
 
     pub(crate) fn stack_with(&self, text: &str, files: &[(&str, &str)]) -> Up {
-        let main = Sources::new("stack.yaml", text);
+        let main = Bundle::new("stack.yaml", text);
         let sources = files
             .iter()
             .fold(main, |all, (path, text)| all.file(path, text));
-        let stack = Stack::from_sources(sources, &self.cloud.types());
+        let stack = Stack::from_bundle(sources, &self.cloud.types());
         Up::new(stack.unwrap_or_else(|problems| panic!("{problems}")), ".")
     }
 
@@ -116,7 +116,7 @@ impl Rig {
         let status = self.status();
         let resources = status.resources().iter();
         resources
-            .map(|one| format!("{} {}", one.path(), one.status()))
+            .map(|one| format!("{} {}", one.name(), one.status()))
             .collect()
     }
 
@@ -137,5 +137,5 @@ pub(crate) fn output(summary: &Summary, name: &str) -> String {
 }
 
 pub(crate) fn with(up: Up, name: &str, value: &str) -> Up {
-    up.parameters([(name.to_owned(), value.to_owned())].into())
+    up.parameters([(name, value)])
 }

@@ -7,12 +7,12 @@ use std::time::{Duration, SystemTime};
 
 use stepclock::Cx;
 use stepclock_resources::resource::Seconds;
+use stepclock_resources::sync::lock;
 
 use crate::instance::Instance;
 use crate::run::Tenure;
 use crate::status::Phase;
 use crate::store::Lease;
-use crate::sync::lock;
 
 impl Tenure {
     /// Ends if it has told the holder to leave for a nap. Whatever else happens drops it.

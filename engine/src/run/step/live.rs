@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use stepclock_resources::resource::host::Driver;
 use stepclock_resources::resource::{Map, Schema, Site, Value};
+use stepclock_resources::sync::lock;
 use stepclock_resources::text::printable;
 
 use super::Step;
@@ -13,7 +14,6 @@ use crate::ledger::is_within;
 use crate::run::debts::followed;
 use crate::run::{Setback, Stay};
 use crate::status::Phase;
-use crate::sync::lock;
 
 impl Step<'_> {
     /// Makes the resource known to the supervisor, and runs the commands that it must come after.

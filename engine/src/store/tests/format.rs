@@ -6,7 +6,7 @@ use futures_lite::future::block_on;
 use stepclock_resources::types::standard;
 
 use super::{group, sqlite, up};
-use crate::stack::Sources;
+use crate::stack::Bundle;
 use crate::store::{Backend, Sqlite, Store, Wanted, Wish};
 use crate::{Engine, Error, RunOutcome, StoreError};
 
@@ -72,7 +72,7 @@ fn the_same_wish_does_not_write_its_files_again() {
     let database = sqlite(folder.path()).unwrap();
     let wish = Wish {
         up: Some(Wanted {
-            sources: Sources::new("stack.yaml", &"x".repeat(1 << 20)),
+            sources: Bundle::new("stack.yaml", &"x".repeat(1 << 20)),
             directory: "/stack".into(),
             given: Default::default(),
         }),
@@ -107,7 +107,7 @@ fn a_full_disk_is_a_clear_error_and_loses_nothing() {
     let cramped = engine(database);
     let error = up(&cramped, &stack(200)).unwrap_err();
     assert!(
-        matches!(error, Error::Store(StoreError::Full(_))),
+        matches!(error, Error::Store(StoreError::Full { .. })),
         "{error}"
     );
     assert!(error.to_string().contains("state.db: the disk is full"));

@@ -10,6 +10,7 @@ use std::time::Duration;
 use event_listener::Event as Bell;
 use futures_lite::future::{block_on, yield_now};
 use stepclock_resources::resource::host::{Entry, SeededBytes};
+use stepclock_resources::sync::lock;
 
 use crate::event::Event;
 use crate::mailroom::stored_size;
@@ -18,7 +19,6 @@ use crate::store::{
     Answer, Backend, Batch, Cluster, Cursor, Home, Lease, Listed, Memory, News, Ruling, Stored,
     Wish,
 };
-use crate::sync::lock;
 use crate::{Holder, StoreError};
 
 pub(crate) struct Model {
@@ -106,7 +106,7 @@ impl Link {
     fn check(&self, loss: u64) -> Result<(), StoreError> {
         let is_lost = self.model.roll(100) < loss;
         match is_lost || self.is_cut.load(Relaxed) || self.model.is_down.load(Relaxed) {
-            true => Err(StoreError::Away {
+            true => Err(StoreError::Unreachable {
                 place: "the model".into(),
                 detail: "cut off".into(),
             }),

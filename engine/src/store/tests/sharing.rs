@@ -213,7 +213,7 @@ fn a_holder_that_is_paused_in_a_commit_neither_blocks_its_successor_nor_writes_l
         ));
         assert_eq!(other.cluster().unwrap().reap().await, Ok(1));
         assert!(claim(&other, &second).await.is_some());
-        assert!(matches!(late.await, Err(StoreError::Away { .. })));
+        assert!(matches!(late.await, Err(StoreError::Unreachable { .. })));
         assert_eq!(one.commit(&old, &batch).await, Err(StoreError::Fenced));
         assert_eq!(other.load("a").await.unwrap().instances, []);
     });

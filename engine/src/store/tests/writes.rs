@@ -8,6 +8,7 @@ use serde::de::IgnoredAny;
 use stepclock::{Cx, FakeClock, TaskRunner};
 use stepclock_resources::resource::host::Entry;
 use stepclock_resources::resource::{Recovered, Resource, ResourceError, Schema, Site};
+use stepclock_resources::sync::lock;
 use stepclock_resources::types::standard;
 
 use super::{group, stack, up};
@@ -17,7 +18,6 @@ use crate::store::{
     Answer, Backend, Batch, Cursor, Lease, Listed, Memory, News, Ruling, Store, Stored, Wanted,
     Wish,
 };
-use crate::sync::lock;
 use crate::{Engine, Error, Holder, RunOutcome, StoreError};
 
 /// A store in memory that counts commits, and can fail one.
@@ -63,7 +63,11 @@ impl Backend for Arc<Spy> {
             if fault.is_none_or(|(_, takes_effect)| takes_effect) {
                 self.inner.commit(lease, batch).await?;
             }
-            fault.map_or(Ok(()), |_| Err(StoreError::Full("state.db".into())))
+            fault.map_or(Ok(()), |_| {
+                Err(StoreError::Full {
+                    place: "state.db".into(),
+                })
+            })
         })
     }
 }
@@ -162,7 +166,7 @@ fn whichever_commit_fails_each_action_happens_once_and_only_with_its_intent_stor
         let (spy, engine) = spied(Some(fault));
         let error = up(&engine, &text).unwrap_err();
         assert!(
-            matches!(error, Error::Store(StoreError::Full(_))),
+            matches!(error, Error::Store(StoreError::Full { .. })),
             "{fault:?}: {error}"
         );
         assert_eq!(lock(&spy.acted).len(), (fault.0 / 2).min(3), "{fault:?}");
@@ -181,7 +185,7 @@ fn a_wish_that_is_stored_during_a_run_is_the_holders_next_run() {
     let second = stack(&chain(2, "type: Test::Act"), &engine.types);
     let mut wish = Wish::default();
     wish.up.replace(Wanted {
-        sources: second.stack.sources().clone(),
+        sources: second.stack.bundle().clone(),
         directory: second.directory,
         given: Remembered::default(),
     });

@@ -13,14 +13,14 @@ use stepclock_resources::resource::host::Entry;
 use stepclock_resources::resource::{
     Kind, Property, Recovered, Resource, ResourceError, Schema, Site, Types,
 };
+use stepclock_resources::sync::lock;
 use stepclock_resources::types::standard;
 use stepclock_resources::wait::{Inbox, Signal};
 
-use crate::stack::{Sources, Stack};
+use crate::stack::{Bundle, Stack};
 use crate::status::Phase;
 use crate::store::tests::model::{Model, now};
 use crate::store::{Cursor, Store, next};
-use crate::sync::lock;
 use crate::worker::counter::Counter;
 use crate::{Engine, Error, Up, Worker, WorkerEvent};
 
@@ -168,11 +168,11 @@ impl Fleet {
         let (log, model) = (self.log.clone(), self.model.clone());
         let observer = move |event: &WorkerEvent<'_>| {
             let what = match event {
-                WorkerEvent::Took(stack) => format!("took {stack}"),
-                WorkerEvent::Finished(stack, _) => format!("finished {stack}"),
-                WorkerEvent::HandedOver(stack) => format!("handed over {stack}"),
-                WorkerEvent::Lost(stack) => format!("lost {stack}"),
-                WorkerEvent::Failed(stack, error) => format!("failed {stack}: {error}"),
+                WorkerEvent::Took { stack } => format!("took {stack}"),
+                WorkerEvent::Finished { stack, .. } => format!("finished {stack}"),
+                WorkerEvent::HandedOver { stack } => format!("handed over {stack}"),
+                WorkerEvent::Lost { stack } => format!("lost {stack}"),
+                WorkerEvent::Failed { stack, error } => format!("failed {stack}: {error}"),
                 _ => return,
             };
             lock(&log).push(format!("{}s {slot} {what}", lock(&model.now).as_secs_f64()));
@@ -233,7 +233,7 @@ impl Fleet {
 
     /// A request whose answer was lost has been stored all the same.
     pub(super) async fn submit(&self, cx: &Cx, name: &str) -> Result<(), Error> {
-        let stack = Stack::from_sources(Sources::new("stack.yaml", STACK), &self.types())?;
+        let stack = Stack::from_bundle(Bundle::new("stack.yaml", STACK), &self.types())?;
         while now(self.model.data.news(name, Cursor::default()))
             .wish
             .is_none()
@@ -256,8 +256,8 @@ impl Fleet {
 
     pub(super) async fn submit_unknown_type(&self, cx: &Cx, name: &str) -> Result<(), Error> {
         let types = standard().with("Test::Newer", Job::default());
-        let sources = Sources::new("stack.yaml", "resources: {a: {type: Test::Newer}}");
-        let up = Up::new(Stack::from_sources(sources, &types)?, "/");
+        let sources = Bundle::new("stack.yaml", "resources: {a: {type: Test::Newer}}");
+        let up = Up::new(Stack::from_bundle(sources, &types)?, "/");
         self.client(name).submit(cx, up).await
     }
 

@@ -7,11 +7,11 @@ use std::time::Duration;
 use futures_lite::future::or;
 use stepclock::testing::{Fault, any_order, interrupt_everywhere};
 use stepclock::{Cx, FakeClock, TaskRunner};
+use stepclock_resources::sync::lock;
 
 use super::fleet::{Fleet, Mode};
 use crate::Error;
 use crate::store::Store;
-use crate::sync::lock;
 
 const STACKS: usize = 6;
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use stepclock::{BoxRunner, Cx, FakeClock, TaskRunner, Watch};
-use stepclock_engine::stack::{Sources, Stack};
+use stepclock_engine::stack::{Bundle, Stack};
 use stepclock_engine::{Engine, Error, Store, Summary, Up};
 use stepclock_resources::resource::{
     Attribute, Health, Kind, Previous, Property, Recovered, Resource, ResourceError, Schema, Site,
@@ -346,8 +346,8 @@ impl Rig {
     }
 
     pub(super) fn stack(&self, resources: &str) -> Up {
-        let sources = Sources::new("stack.yaml", &format!("resources:{resources}"));
-        let stack = Stack::from_sources(sources, &self.types);
+        let sources = Bundle::new("stack.yaml", &format!("resources:{resources}"));
+        let stack = Stack::from_bundle(sources, &self.types);
         Up::new(stack.unwrap_or_else(|problems| panic!("{problems}")), ".")
     }
 
