@@ -53,7 +53,8 @@ pub(crate) fn decide<'a>(
     } else {
         rows
     };
-    if let Some(row) = candidates.iter().rfind(|row| target.is_met_by(row)) {
+    let met = candidates.iter().rfind(|row| target.is_met_by(row));
+    if let Some(row) = met.filter(|_| !must_replace) {
         return Move::Keep(row);
     }
     let Some(basis) = latest.applied.as_ref().or(latest.latest_inputs()) else {

@@ -144,6 +144,9 @@ impl Engine {
     }
 
     pub(crate) async fn bind(&self, cx: &Cx, up: &Up) -> Result<Scope, Error> {
+        if let Some(bound) = up.bound.as_ref().filter(|bound| bound.name == self.name) {
+            return Ok(bound.scope.clone());
+        }
         let (stack, name) = (up.stack.clone(), self.name.clone());
         let parameters = up.given.parameters.clone();
         Ok(self

@@ -40,6 +40,12 @@ pub enum Error {
     Interrupted(#[from] Interrupt),
 }
 
+impl Error {
+    pub(crate) fn overtaken() -> Self {
+        Self::Refused("a later request has taken the place of this one".into())
+    }
+}
+
 fn listen_hint(error: &ListenError) -> &'static str {
     match error {
         ListenError::Bind { .. } => {

@@ -41,14 +41,13 @@ impl Engine {
             let problem = format!("{path:?} is of type {}, which is no service", row.type_name);
             return Err(Error::Refused(problem));
         }
-        let unsupervised = || {
-            Error::Refused(format!(
+
+        let supervisor = self.holder(cx).await?;
+        if !is_supervised || supervisor.is_none() {
+            return Err(Error::Refused(format!(
                 "stack {:?} has no supervisor; `stepclock up` starts its services",
                 self.name
-            ))
-        };
-        if !is_supervised || self.holder(cx).await?.is_none() {
-            return Err(unsupervised());
+            )));
         }
         let ruling = Ruling {
             instance: row.id.clone(),
@@ -72,18 +71,22 @@ impl Engine {
                 .await?
                 .rulings;
             let is_taken = rulings.iter().all(|(_, other)| *other != ruling);
-            let Some(status) = self.status(cx).await? else {
+            // A successor drops the request, which must not pass for having done it.
+            let status = self.status(cx).await?;
+            let Some(status) = status.filter(|it| it.holder() == supervisor.as_ref()) else {
                 break;
             };
             match status.resource(path) {
                 Some(one) if is_taken && one.status().phase != Phase::InProgress => {
                     return Ok(one.clone());
                 }
-                Some(_) if status.holder().is_some() => {}
-                _ => break,
+                Some(_) => {}
+                None => return Err(Error::Refused(format!("{path:?} has left the stack"))),
             }
         }
-        Err(unsupervised())
+        Err(Error::Refused(format!(
+            "the supervisor ended before it had restarted {path:?}"
+        )))
     }
 
     /// Whether the holder runs what others wish for.
@@ -138,10 +141,7 @@ impl Engine {
                 };
                 match later {
                     Some((later, same)) if same.up == wish.up => version = later,
-                    Some(_) => {
-                        let problem = "a later request has taken the place of this one";
-                        return Err(Error::Refused(problem.into()));
-                    }
+                    Some(_) => return Err(Error::overtaken()),
                     None => {
                         if !verdict.is_live {
                             let _ = cx.timeout(PARTING, self.until_let_go(cx, &holder)).await;

@@ -1,5 +1,6 @@
 //! What an `up` would do.
 
+mod explain;
 mod preview;
 
 use std::fmt;

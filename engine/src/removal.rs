@@ -18,6 +18,8 @@ pub(crate) struct Census {
     listed: HashSet<String>,
     /// The generation that is as it should be, at each path that has one.
     settled: HashMap<String, u32>,
+    /// Whether what has left the stack is to stay for now.
+    pub(crate) spares_removed: bool,
 }
 
 impl Census {
@@ -49,7 +51,8 @@ impl Census {
     pub(crate) fn unwanted(&self, ledger: &Ledger) -> Vec<Arc<Instance>> {
         let unsettled = ledger.iter().filter(|row| !self.is_settled(&row.id));
         let (mut unwanted, stuck): (Vec<_>, Vec<_>) = unsettled.cloned().partition(|row| {
-            self.settled.contains_key(&row.id.path) || self.is_removed(&row.id.path)
+            self.settled.contains_key(&row.id.path)
+                || (!self.spares_removed && self.is_removed(&row.id.path))
         });
         let mut unvisited: Vec<_> = stuck.iter().flat_map(|row| &row.placement.needs).collect();
         let mut needed = HashSet::new();
@@ -133,4 +136,18 @@ pub(crate) fn order<'a>(unwanted: &'a [Arc<Instance>], ledger: &Ledger) -> Graph
         }
         graph
     })
+}
+
+/// These stages, and all that have to come before them.
+pub(crate) fn up_to<'a>(
+    graph: &Graph<Stage<'a>>,
+    last: impl Iterator<Item = Stage<'a>>,
+) -> HashSet<Stage<'a>> {
+    let (mut unvisited, mut found) = (Vec::from_iter(last), HashSet::new());
+    while let Some(stage) = unvisited.pop() {
+        if found.insert(stage.clone()) {
+            unvisited.extend(graph.dependencies(&stage).cloned());
+        }
+    }
+    found
 }

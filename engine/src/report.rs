@@ -8,8 +8,7 @@ use stepclock_resources::resource::Map;
 
 use crate::event::Event;
 use crate::ledger::Ledger;
-use crate::status::{Action, Phase, Status};
-use crate::store::Progress;
+use crate::status::{Phase, Status};
 use crate::{Engine, Error, Holder};
 
 /// A stack as it is stored. With serde it has its secrets masked.
@@ -53,21 +52,13 @@ impl Engine {
         let earlier = cx.io(backend.holder(&self.name)).await??;
         let stored = self.load(cx).await?;
         let holder = cx.io(backend.holder(&self.name)).await??.or(earlier);
-        let awaited = || Progress::new(Action::Create.at(Phase::InProgress));
-        let Some(mut progress) = stored.progress.or(stored.is_due.then(awaited)) else {
+        if stored.progress.is_none() && !stored.is_due {
             return Ok(None);
-        };
-        if holder.is_none() && stored.is_due {
-            progress.status.phase = Phase::InProgress;
-            progress.reason = "waiting for a worker".into();
-        } else if holder.is_none() && progress.status.phase == Phase::InProgress {
-            progress.status.phase = Phase::Interrupted;
-            progress.reason = "the process that ran it died; the next run recovers it".into();
         }
+        let (store, is_held) = (&self.store, holder.is_some());
+        let standing = store.standing(cx, &self.name, stored.progress, is_held, stored.is_due);
+        let progress = standing.await?;
         let is_supervised = progress.course.is_supervised;
-        if is_supervised && holder.is_none() && progress.reason.is_empty() {
-            progress.reason = "its supervisor died; the next `up` adopts what still runs".into();
-        }
         let failing = progress
             .course
             .debts

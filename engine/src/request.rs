@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::listen::Listen;
-use crate::stack::Stack;
+use crate::stack::{Problems, Scope, Stack};
 use crate::terms::Terms;
 
 /// A stack to bring up, and how.
@@ -22,6 +22,14 @@ pub struct Up {
     pub(crate) pace: Pace,
     pub(crate) terms: Terms,
     pub(crate) on_workers: bool,
+    pub(crate) bound: Option<Bound>,
+}
+
+/// A stack with the parameters that it has been given, under one name.
+#[derive(Clone)]
+pub(crate) struct Bound {
+    pub(crate) name: String,
+    pub(crate) scope: Scope,
 }
 
 /// How to take a stack down.
@@ -67,6 +75,7 @@ impl Up {
             pace: Pace::default(),
             terms: Terms::default(),
             on_workers: false,
+            bound: None,
         }
     }
 
@@ -77,7 +86,17 @@ impl Up {
     ) -> Self {
         let given = parameters.into_iter();
         (self.given.parameters).extend(given.map(|(name, value)| (name.into(), value.into())));
+        self.bound = None;
         self
+    }
+
+    /// Checks the parameters before there is a store, so that a refusal leaves no state behind. The
+    /// engine with this name then need not.
+    #[doc(hidden)]
+    pub fn checked(mut self, name: &str) -> Result<Self, Problems> {
+        let (scope, name) = (self.stack.bind(name, &self.given.parameters)?, name.into());
+        self.bound = Some(Bound { name, scope });
+        Ok(self)
     }
 
     /// Takes signals over HTTP while it runs, if the stack has a handle.
@@ -159,5 +178,11 @@ impl fmt::Debug for Remembered {
             .field("environments", &self.environments)
             .field("listen", &self.listen)
             .finish()
+    }
+}
+
+impl fmt::Debug for Bound {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Bound").field(&self.name).finish()
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! [`holder`] has the loop, and [`converge`] is one run of it: a [`walk`] over the stack with a
 //! [`step`] for each resource, and a [`sweep`] of what is left over. Every action of a type goes
-//! through [`action`], and every write through the [`journal`].
+//! through [`action`], and every write through the [`journal`]. [`progress`] stores how it went.
 //!
 //! [`tenure`] runs the loop. Beside it, [`wards`] supervises the live resources and [`debts`]
 //! pays what their changes call for. [`services`] stops them at the end.
@@ -15,6 +15,7 @@ mod desk;
 mod holder;
 mod journal;
 mod notes;
+mod progress;
 mod reception;
 mod services;
 mod step;
@@ -83,6 +84,8 @@ struct Tenure {
     paying: async_lock::Mutex<()>,
     /// Whether something has happened, since the latest run began, that the stack has to follow.
     is_stirred: AtomicBool,
+    /// Whether the stack has been up, so that a failure no longer ends the tenure.
+    is_settled: AtomicBool,
     /// The failed instances that a person has since allowed to be tried again.
     resolved: Mutex<HashSet<InstanceId>>,
     /// Once it has a reason, nothing new starts.
@@ -101,12 +104,16 @@ struct Run {
     keep_going: bool,
     turns: Option<Semaphore>,
     pure_turns: Semaphore,
+    /// How it went to stop the services that have left the stack, for the new ones.
+    making_way: async_lock::Mutex<Result<(), Setback>>,
     census: Mutex<Census>,
     tally: Mutex<Tally>,
     /// The paths at which something has been created or updated.
     changed: Mutex<HashSet<String>>,
     /// Whether a signal has been withdrawn since the walk began.
     has_withdrawn: AtomicBool,
+    /// Whether a step has been stopped or held back. A failure beside it hides that in the verdict.
+    is_cut_short: AtomicBool,
 }
 
 /// Why a step did not settle its resource. Whatever there is to record has been recorded.
@@ -243,6 +250,10 @@ impl Tenure {
         Setback::Stopped
     }
 
+    fn is_settled(&self) -> bool {
+        self.is_settled.load(Ordering::Relaxed)
+    }
+
     fn is_aborted(&self) -> bool {
         lock(&self.fault).is_some()
     }
@@ -257,10 +268,12 @@ impl Run {
             keep_going: pace.keep_going || is_following,
             turns: pace.parallel.map(|limit| Semaphore::new(limit.get())),
             pure_turns: Semaphore::new(MAX_PURE_STEPS),
+            making_way: async_lock::Mutex::new(Ok(())),
             census: Mutex::default(),
             tally: Mutex::default(),
             changed: Mutex::default(),
             has_withdrawn: AtomicBool::default(),
+            is_cut_short: AtomicBool::default(),
         })
     }
 
@@ -273,6 +286,13 @@ impl Run {
             true => Err(Setback::Stopped),
             false => Ok(()),
         }
+    }
+
+    /// Only a person has a failure tried again.
+    fn leaves_failed(&self, row: &Instance) -> bool {
+        self.is_following
+            && row.status.phase == Phase::Failed
+            && !lock(&self.tenure.resolved).contains(&row.id)
     }
 
     /// Counts an instance as failed, for the reason that it has, and halts the run if it should.

@@ -179,20 +179,6 @@ impl Stack {
         report.verdict(&self.0.files, ())
     }
 
-    /// As [`validate`](Self::validate), but every parameter must have a value, as it must for a run.
-    ///
-    /// # Errors
-    ///
-    /// If a parameter is missing, unknown or refused, or its value leads to an error.
-    #[doc(hidden)]
-    pub fn check_complete(
-        &self,
-        name: &str,
-        parameters: &BTreeMap<String, String>,
-    ) -> Result<(), Problems> {
-        self.bind(name, parameters).map(drop)
-    }
-
     /// Whether the main template has a parameter of this name, or it is a pseudo parameter.
     pub fn has_parameter(&self, name: &str) -> bool {
         self.0.main.parameters.contains_key(name) || pseudo::NAMES.contains(&name)

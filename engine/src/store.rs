@@ -10,6 +10,7 @@ mod records;
 mod session;
 mod sql;
 mod sqlite;
+mod standing;
 mod subscription;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -25,6 +26,7 @@ use futures_lite::future::or;
 use stepclock::{Backoff, Cx};
 use stepclock_resources::resource::host::Entry;
 
+pub(crate) use self::bell::Ear;
 pub(crate) use self::cluster::Cluster;
 pub(crate) use self::folder::Folder;
 pub use self::listing::StackListing;

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::path::Path;
+
 use std::time::Duration;
 
 use stepclock::Cx;
 use stepclock_resources::resource::LogPosition;
 
 use super::{Log, files};
+use crate::store::Ear;
 use crate::{Engine, Error, StoreError};
 
 /// Logs are read no more often than this.
@@ -24,7 +25,7 @@ const MAX_LINE_BYTES: usize = 64 << 10;
 pub struct LogFollower {
     engine: Engine,
     path: Option<String>,
-    bell: Option<Bell>,
+    ear: Option<Ear>,
     is_behind: bool,
     tails: HashMap<String, Tail>,
 }
@@ -51,12 +52,12 @@ impl Engine {
             };
             folder.make_logs(&stack)?;
             let any = folder.log(&stack, "");
-            Ok::<_, StoreError>(any.path().parent().and_then(Bell::on))
+            Ok::<_, StoreError>(any.path().parent().and_then(Ear::on))
         };
         Ok(LogFollower {
             engine: self.clone(),
             path: path.map(str::to_owned),
-            bell: self.store.offload(cx, watch).await??,
+            ear: self.store.offload(cx, watch).await??,
             is_behind: true,
             tails: HashMap::new(),
         })
@@ -99,8 +100,9 @@ impl LogFollower {
         loop {
             if !self.is_behind {
                 cx.sleep(PAUSE).await?;
-                match (&self.bell, self.engine.store.folder()) {
-                    (Some(bell), _) => cx.io(bell.rung()).await?,
+                match (&self.ear, self.engine.store.folder()) {
+                    // Whatever went wrong, the logs are read once more.
+                    (Some(ear), _) => drop(cx.io(ear.hear()).await?),
                     (None, Some(_)) => cx.sleep(BEAT).await?,
                     (None, None) => cx.sleep(Duration::MAX).await?,
                 }
@@ -153,35 +155,5 @@ impl LogFollower {
 impl fmt::Debug for LogFollower {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("LogFollower").field(&self.path).finish()
-    }
-}
-
-/// Rings when a file in a folder has been written.
-struct Bell(async_io::Async<std::fs::File>);
-
-impl Bell {
-    #[cfg(target_os = "linux")]
-    fn on(folder: &Path) -> Option<Self> {
-        use rustix::fs::inotify::{CreateFlags, WatchFlags, add_watch, init};
-        let watcher = init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
-        add_watch(&watcher, folder, WatchFlags::MODIFY).ok()?;
-        async_io::Async::new(watcher.into()).ok().map(Self)
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    fn on(_: &Path) -> Option<Self> {
-        None
-    }
-
-    async fn rung(&self) {
-        use std::io::Read;
-        // Whatever went wrong, the logs are read once more.
-        let _ = self.0.readable().await;
-        while self
-            .0
-            .get_ref()
-            .read(&mut [0; 4096])
-            .is_ok_and(|count| count > 0)
-        {}
     }
 }

@@ -1,17 +1,19 @@
 //! Working a plan out: the walk of a run, with the same decisions and no actions.
 
+mod world;
+
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::pin::Pin;
 use std::sync::Arc;
 
 use stepclock::Cx;
-use stepclock_resources::resource::host::Driver;
-use stepclock_resources::resource::{Kind, Map, Property, Site, Value};
 
-use super::{Change, Difference, Plan, PlannedStep};
+use stepclock_resources::resource::{Kind, Map, Property, Value};
+
+use super::{Change, Plan, PlannedStep};
 use crate::decide::{Move, Target, decide};
-use crate::instance::{Followup, Inputs, Instance, InstanceId};
+use crate::instance::{Followup, Inputs, Instance};
 use crate::ledger::{Ledger, child};
 use crate::mailroom::{Mailroom, NO_LISTENER};
 use crate::removal::{self, Census, Stage};
@@ -19,7 +21,7 @@ use crate::request::Up;
 use crate::secrets::Secrets;
 use crate::siblings::{Offer, Siblings, order};
 use crate::stack::{Declaration, Scope};
-use crate::status::{Action, Phase};
+use crate::status::Action;
 use crate::store::Cursor;
 use crate::{Engine, Error};
 
@@ -266,93 +268,6 @@ impl Preview<'_> {
         Ok(offer)
     }
 
-    /// How the world differs from a live resource's properties, or why that cannot be told yet.
-    async fn drift(
-        &mut self,
-        driver: &Driver,
-        declaration: &Declaration,
-        step: &PlannedStep,
-        next: &Move<'_>,
-        props: &Map,
-    ) -> Result<Result<Option<String>, String>, Error> {
-        let blank;
-        let mut row = match next {
-            _ if !driver.schema().is_live() || !props.values().all(Value::is_fully_known) => {
-                return Ok(Ok(None));
-            }
-            Move::Blocked(_) | Move::Recover(_) => return Ok(Ok(None)),
-            Move::Keep(row) if row.status.phase == Phase::Stopped => {
-                return Ok(Ok(Some("it is stopped".into())));
-            }
-            Move::Keep(row) | Move::Apply(row) => *row,
-            Move::Create | Move::Delete(_) | Move::Replace(_) => {
-                let (path, generation) = (step.resource.clone(), 0);
-                blank = Instance::new(
-                    InstanceId { path, generation },
-                    &step.type_name,
-                    String::new(),
-                );
-                &blank
-            }
-        }
-        .clone();
-        declaration.folder().clone_into(&mut row.placement.folder);
-        let assignment = self.engine.assignment(self.cx, &row, self.directory);
-        let site = Site::new(assignment, self.mailroom.clone());
-        let state = row.state.as_ref().map(Value::reveal);
-        let drift = driver.drift(self.cx, &site, props, state).await;
-        if let Some(interrupt) = self.cx.interrupt() {
-            return Err(interrupt.into());
-        }
-        // What is made from a secret need not hold it literally.
-        let has_secret = props.values().any(Value::has_secret);
-        let mut shown = |text: &str| match has_secret && text.lines().count() > 1 {
-            true => "it differs, and is made from a secret".to_owned(),
-            false => self.secrets.mask(text),
-        };
-        Ok(match drift {
-            Ok(drift) => Ok(drift.as_deref().map(shown)),
-            Err(error) => Err(shown(&error.to_string())),
-        })
-    }
-
-    /// The fingerprint; or if it cannot be had yet, the stored one and why it is in doubt.
-    async fn fingerprint(
-        &self,
-        driver: &Driver,
-        declaration: &Declaration,
-        step: &PlannedStep,
-        props: &Map,
-    ) -> Result<(Option<String>, Option<String>), Error> {
-        let Some(stored) = self.ledger.at(&step.resource).last() else {
-            return Ok((None, None));
-        };
-        let stored = stored
-            .latest_inputs()
-            .and_then(|old| old.fingerprint.clone());
-        if !props.values().all(Value::is_fully_known) {
-            return Ok((stored, None));
-        }
-        let directory = self.directory.join(declaration.folder());
-        match self
-            .mailroom
-            .fingerprint(self.cx, driver, &step.resource, directory, props)
-            .await
-        {
-            Ok(fingerprint) => Ok((fingerprint, None)),
-            Err(error) => match self.cx.interrupt() {
-                Some(interrupt) => Err(interrupt.into()),
-                None if props.values().any(Value::has_secret) => {
-                    Ok((stored, Some("its inputs cannot be read yet".into())))
-                }
-                None => Ok((
-                    stored,
-                    Some(format!("its inputs cannot be read yet: {error}")),
-                )),
-            },
-        }
-    }
-
     /// Adds the deletes.
     fn finish(mut self) -> Vec<PlannedStep> {
         let unwanted = self.census.unwanted(self.ledger);
@@ -380,88 +295,6 @@ impl Preview<'_> {
             self.steps.push(step);
         }
         self.steps
-    }
-}
-
-impl PlannedStep {
-    fn new(path: String, type_name: &str) -> Self {
-        Self {
-            resource: path,
-            type_name: type_name.to_owned(),
-            change: Change::Keep,
-            certain: true,
-            reason: String::new(),
-            differences: Vec::new(),
-            drift: None,
-            after: Vec::new(),
-        }
-    }
-
-    fn decide(&mut self, change: Change, reason: impl Into<String>) {
-        (self.change, self.reason) = (change, reason.into());
-    }
-
-    fn explain(&mut self, next: &Move<'_>, target: Target<'_>, doubt: Option<String>) {
-        let (row, change) = match (next, doubt) {
-            (Move::Keep(_), None) => return,
-            (Move::Keep(_), Some(doubt)) => {
-                self.certain = false;
-                return self.decide(Change::Update, doubt);
-            }
-            (Move::Blocked(row), _) => return self.decide(Change::Blocked, &row.reason),
-            (Move::Recover(row), _) => {
-                return self.decide(Change::Recover, format!("it was left {}", row.status));
-            }
-            (Move::Create, _) => (None, Change::Create),
-            (Move::Apply(row), _) if row.applied.is_none() => (Some(*row), Change::Create),
-            (Move::Apply(row), _) => (Some(*row), Change::Update),
-            (Move::Delete(row) | Move::Replace(row), _) => (Some(*row), Change::Replace),
-        };
-        let old = row.and_then(|row| row.applied.as_ref().or(row.latest_inputs()));
-        self.differences = differences(target, old.filter(|_| change != Change::Create));
-        let Some(row) = row else {
-            return self.decide(change, "");
-        };
-
-        let causes =
-            || (self.differences.iter()).filter(|d| d.replaces || change == Change::Update);
-        let names = |known: bool| {
-            let causes =
-                causes().filter(|d| d.new.as_ref().is_none_or(Value::is_fully_known) == known);
-            Vec::from_iter(causes.map(|d| d.property.as_str())).join(", ")
-        };
-        let is_retry = row.status.phase != Phase::Complete;
-        let reason = match (names(true), names(false)) {
-            _ if row.type_name != target.type_name => format!("its type was {}", row.type_name),
-            (known, _) if !known.is_empty() => format!("{known} changed"),
-            _ if is_retry => format!("it was left {}", row.status),
-            (_, unknown) if !unknown.is_empty() => {
-                self.certain = false;
-                format!("{unknown} may change")
-            }
-            _ if target.schema.is_handle() => "the listener's options changed".into(),
-            _ => "its inputs changed".into(),
-        };
-        self.decide(change, reason);
-    }
-}
-
-fn differences(target: Target<'_>, old: Option<&Inputs>) -> Vec<Difference> {
-    let new = &target.inputs.props;
-    let difference = |name: &str| {
-        let (was, new) = (old.and_then(|old| old.props.get(name)), new.get(name));
-        // The old value of what is now secret may be the same secret, or the one before it.
-        let is_secret = new.is_some_and(Value::has_secret) && !was.is_some_and(Value::has_secret);
-        Difference {
-            property: name.to_owned(),
-            old: was.map(|was| was.clone().secret_if(is_secret)),
-            new: new.cloned(),
-            replaces: old.is_some() && target.forces_replacement(name),
-        }
-    };
-    match old {
-        Some(old) => target.changes(&old.props).map(difference).collect(),
-        None => new.keys().map(difference).collect(),
     }
 }
 

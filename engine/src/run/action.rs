@@ -135,6 +135,7 @@ impl Run {
             None => None,
         };
         self.may_start(cx)?;
+        lock(&tenure.resolved).remove(&row.id);
 
         let pause = match schema.is_live() {
             true => Some(Box::pin(tenure.pause(cx, &row.id)).await?),
@@ -144,6 +145,7 @@ impl Run {
         if let (Some(_), Some(before)) = (&pause, &before) {
             row.state.clone_from(&before.state);
         }
+        lock(&tenure.wards.finished).remove(&row.id);
         if schema.is_stoppable() {
             lock(&tenure.wards.started).insert(row.id.clone());
         }

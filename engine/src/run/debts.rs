@@ -17,6 +17,7 @@ use crate::event::Event;
 use crate::instance::Instance;
 use crate::ledger::is_within;
 use crate::status::{Action, Phase};
+use crate::store::next;
 use crate::timestamp::Timestamp;
 
 /// How long what is due waits for other changes that are under way.
@@ -135,11 +136,7 @@ impl Tenure {
         loop {
             let retry = lock(&self.books).next_retry(cx.now());
             let pause = retry.map_or(Duration::MAX, |at| at - cx.now());
-            let moved = async { pulse.changed(cx).await.map(Some) };
-            let slept = async { cx.sleep(pause).await.map(|()| None) };
-            if let Some(reading) = or(moved, slept).await? {
-                pulse.acknowledge(&reading);
-            }
+            or(next(cx, &mut pulse), cx.sleep(pause)).await?;
             if !self.payable(cx).is_empty() {
                 let _ = Box::pin(cx.timeout(COMPANY, self.until_changes_end(cx))).await;
                 // A setback is an interrupt, which the next turn hears, or ends the tenure.
@@ -151,8 +148,7 @@ impl Tenure {
     async fn until_changes_end(&self, cx: &Cx) -> stepclock::Result<()> {
         let (mut pulse, latest) = (self.wards.pulse.reader(), lock(&self.books).latest_change());
         while lock(&self.books).has_change_up_to(latest) {
-            let reading = pulse.changed(cx).await?;
-            pulse.acknowledge(&reading);
+            next(cx, &mut pulse).await?;
         }
         Ok(())
     }

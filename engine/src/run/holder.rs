@@ -10,9 +10,9 @@ use stepclock::{Cx, Instant, Next, Recovery, Resolver};
 use stepclock_resources::resource::host::Driver;
 use stepclock_resources::sync::lock;
 
-use super::converge::SUPERSEDED;
 use super::journal::Asked;
-use super::{Setback, Stay, Tenure};
+use super::progress::SUPERSEDED;
+use super::{Setback, Tenure};
 use crate::instance::{Instance, Resolution};
 use crate::request::Pace;
 use crate::stack::{Scope, Stack};
@@ -51,7 +51,8 @@ impl Tenure {
         }
         let _pause = self.pause(cx, &ruling.instance).await?;
         if self.is_live() {
-            lock(&self.resolved).insert(ruling.instance.clone());
+            let is_retry = ruling.resolution == Resolution::Retry;
+            lock(&self.resolved).extend(is_retry.then(|| ruling.instance.clone()));
             self.stir();
         }
         let row = lock(&self.ledger).get(&ruling.instance).cloned();
@@ -90,8 +91,8 @@ pub(super) struct Holder<'a> {
     is_goal_run: bool,
     /// The number of the latest ruling that has been applied.
     ruled: i64,
-    /// Whether the stack has been up, so that a failure no longer ends the tenure.
-    is_settled: bool,
+    /// Whether it came to bring the stack up, if it came with a goal.
+    came_for_up: Option<bool>,
     pub(super) summary: Option<Summary>,
 }
 
@@ -110,12 +111,18 @@ impl<'a> Holder<'a> {
         Self {
             tenure,
             version,
+            came_for_up: goal.as_ref().map(|goal| goal.up.is_some()),
             goal,
             is_goal_run: false,
             ruled: 0,
-            is_settled: tenure.terms.stay == Stay::Worker,
             summary: None,
         }
+    }
+
+    /// Whether it ran the opposite of what it came for, and never that.
+    pub(super) fn is_overtaken(&self) -> bool {
+        let is_up = self.goal.as_ref().map(|goal| goal.up.is_some());
+        !self.tenure.is_settled() && self.came_for_up != is_up
     }
 
     /// What others have asked for, and is next.
@@ -133,7 +140,7 @@ impl<'a> Holder<'a> {
     }
 
     fn may_stay(&self, goal: &Goal) -> bool {
-        self.is_settled
+        self.tenure.is_settled()
             || match self.summary.as_ref().map(Summary::outcome) {
                 Some(RunOutcome::Succeeded) => true,
                 Some(RunOutcome::Failed) => goal.pace.keep_going,
@@ -146,13 +153,17 @@ impl<'a> Holder<'a> {
         let Some((version, wish)) = tenure.asked.latest().and_then(|it| it.wish.clone()) else {
             return Ok(());
         };
+        let listen = wish.up.as_ref().and_then(|up| up.given.listen.as_ref());
+        tenure.reception.choose(listen);
         let engine = tenure.engine.clone();
         let compile = move || Goal::compile(&engine, version, &wish);
         self.version = version;
         match tenure.engine.store.offload(cx, compile).await? {
             Ok(goal) => (self.goal, self.is_goal_run) = (Some(goal), false),
             // A setback here is a fault, which ends the loop.
-            Err(error) if self.is_settled => drop(tenure.reject(cx, version, &error).await),
+            Err(error) if self.tenure.is_settled() => {
+                drop(tenure.reject(cx, version, &error).await)
+            }
             Err(error) => return Err(error),
         }
         Ok(())
@@ -178,7 +189,7 @@ impl<'a> Holder<'a> {
                 }
             }
         };
-        let timeout = if self.is_settled {
+        let timeout = if self.tenure.is_settled() {
             Duration::MAX
         } else {
             tenure.terms.timeout
@@ -190,13 +201,13 @@ impl<'a> Holder<'a> {
         self.is_goal_run = true;
         match (summary, &mut self.summary) {
             (Some(later), Some(first)) if is_following => {
-                if !self.is_settled && later.outcome != RunOutcome::Succeeded {
+                if !self.tenure.is_settled() && later.outcome != RunOutcome::Succeeded {
                     *first = later;
                 } else {
                     first.outputs = later.outputs;
                 }
             }
-            (None, _) if is_following && self.is_settled => {}
+            (None, _) if is_following && self.tenure.is_settled() => {}
             (None, summary) => {
                 *summary = None;
                 raced?;
@@ -247,7 +258,7 @@ impl Resolver for Holder<'_> {
     }
 
     fn idle(&mut self) {
-        let is_first = !std::mem::replace(&mut self.is_settled, true);
+        let is_first = !self.tenure.is_settled.swap(true, Ordering::Relaxed);
         let observer = self
             .tenure
             .engine

@@ -4,6 +4,7 @@ mod nap;
 
 use std::collections::HashSet;
 use std::mem::take;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use event_listener::Event;
@@ -22,6 +23,8 @@ use crate::{Error, StoreError};
 pub(super) struct Journal {
     queue: Mutex<Queue>,
     bell: Event,
+    /// Whether the loop has ended, so that the database is waited for only while the lease lasts.
+    pub(super) is_parting: AtomicBool,
 }
 
 #[derive(Default)]
@@ -184,7 +187,8 @@ impl Tenure {
                     }
                 }
                 self.label(&mut batch, &mut anchors);
-                let committed = Box::pin(self.commit(cx, lease, &batch)).await;
+                let commit = self.commit(cx, lease, &batch);
+                let committed = Box::pin(future::or(commit, self.give_up_waiting(cx))).await;
                 verdict.is_committed = self.check(committed)?.is_some();
                 if verdict.is_committed {
                     self.take_in(*batch);
@@ -199,12 +203,30 @@ impl Tenure {
             }
             if has_news {
                 let news = store.persist(cx, || store.backend().news(&lease.stack, cursor));
-                if let Some(news) = self.check(Box::pin(news).await)? {
+                let news = Box::pin(future::or(news, self.give_up_waiting(cx))).await;
+                if let Some(news) = self.check(news)? {
                     cursor = self.hear(news, asked);
                 }
             }
             let _ = receipt.verdict.set(verdict);
             receipt.given.notify(usize::MAX);
+        }
+    }
+
+    /// Fails once a holder that is on its way out has been without the database for a whole lease.
+    async fn give_up_waiting<T>(&self, cx: &Cx) -> Result<T, Error> {
+        let Some(seat) = &self.reception.seat else {
+            return future::pending().await;
+        };
+        loop {
+            let renewal = seat.session.next_renewal();
+            if self.journal.is_parting.load(Ordering::Relaxed)
+                && !seat.session.is_good_at(cx.now())
+                && let Some(trouble) = seat.session.trouble()
+            {
+                return Err(trouble.into());
+            }
+            cx.wait(renewal).await?;
         }
     }
 

@@ -11,7 +11,7 @@ use stepclock_resources::resource::ResourceError;
 use stepclock_resources::sync::lock;
 
 use super::{Setback, Tenure};
-use crate::store::Notes;
+use crate::store::{Notes, next};
 
 /// Notes are stored no more often than this.
 const PAUSE: Duration = Duration::from_millis(200);
@@ -105,8 +105,7 @@ impl Tenure {
         loop {
             stirred.changed(cx).await?;
             cx.sleep(PAUSE).await?;
-            let reading = stirred.changed(cx).await?;
-            stirred.acknowledge(&reading);
+            next(cx, &mut stirred).await?;
 
             let snapshot = cx.snapshot();
             let notes = self.notices.read(&snapshot, &self.engine.task_name());

@@ -16,7 +16,7 @@ use crate::store::{Endpoint, Lease, Seat, Store};
 
 pub(super) struct Reception {
     pub(super) seat: Option<Arc<Seat>>,
-    options: Option<Listen>,
+    options: Mutex<Option<Listen>>,
     /// Where the listener is, or was last.
     endpoint: Mutex<Option<Endpoint>>,
     listener: Watch<Listener>,
@@ -37,10 +37,17 @@ impl Reception {
         }
         Self {
             seat: lease.seat.clone(),
-            options: options.filter(|_| post.is_none()),
+            options: Mutex::new(options.filter(|_| post.is_none())),
             endpoint: Mutex::new(last),
             listener: Watch::empty(),
             binding: async_lock::Mutex::new(()),
+        }
+    }
+
+    /// Takes the options of a later wish, which count until the listener is bound.
+    pub(super) fn choose(&self, later: Option<&Listen>) {
+        if let Some((options, later)) = lock(&self.options).as_mut().zip(later) {
+            options.clone_from(later);
         }
     }
 
@@ -51,7 +58,8 @@ impl Reception {
     /// Binds the listener if there is to be one, and gives the start of the handles' URLs.
     pub(super) async fn open(&self, cx: &Cx, store: &Store, token: &str) -> Result<String, Error> {
         let _alone = cx.wait(self.binding.lock()).await?;
-        if let (Some(options), None) = (&self.options, self.listener.latest()) {
+        let options = lock(&self.options).clone();
+        if let (Some(options), None) = (options, self.listener.latest()) {
             // The port that the system chose is kept, so that the URLs are.
             let last = self.endpoint();
             let last = last.filter(|last| last.options.address == options.address);
@@ -62,7 +70,7 @@ impl Reception {
             let sample = token.parse().map(|token| listener.url(&token));
             let sample = sample.map_err(|error| Error::Refused(format!("{error}")))?;
             *lock(&self.endpoint) = Some(Endpoint {
-                options: options.clone(),
+                options,
                 bound: Some(listener.local_addr()),
                 prefix: sample.trim_end_matches(token).to_owned(),
             });

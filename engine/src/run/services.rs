@@ -69,7 +69,7 @@ impl Tenure {
         stopped
     }
 
-    async fn stop(self: &Arc<Self>, cx: &Cx, id: &InstanceId) -> Result<(), Setback> {
+    pub(super) async fn stop(self: &Arc<Self>, cx: &Cx, id: &InstanceId) -> Result<(), Setback> {
         let _pause = self.pause(cx, id).await?;
         let row = lock(&self.ledger).get(id).cloned();
         let Some(mut row) = row.as_deref().cloned() else {

@@ -121,13 +121,12 @@ impl Step<'_> {
         }
     }
 
-    /// Only a person has a failure tried again, unless its inputs have changed.
+    /// A failure is tried again unasked once its inputs have changed.
     fn is_left_failed(&self, row: &Instance, target: Target<'_>) -> bool {
-        let is_resolved = lock(&self.run.tenure.resolved).remove(&row.id);
         let is_same = row
             .latest_inputs()
             .is_some_and(|old| target.has_inputs(old));
-        self.run.is_following && row.status.phase == Phase::Failed && is_same && !is_resolved
+        is_same && self.run.leaves_failed(row)
     }
 
     /// A resource that has acted in this run is not asked again: it may have changed its own inputs.
@@ -186,6 +185,9 @@ impl Step<'_> {
         mut inputs: Inputs,
         resumed: Option<Attempt>,
     ) -> Result<Done, Setback> {
+        if driver.schema().is_stoppable() && row.applied.is_none() {
+            Box::pin(self.run.make_way(self.cx)).await?;
+        }
         self.type_name.clone_into(&mut row.type_name);
         self.place.widen(&mut row);
         let opening = Box::pin(self.open_mailbox(driver.schema(), &row)).await?;
@@ -211,9 +213,12 @@ impl Step<'_> {
         row: &Instance,
     ) -> Result<Option<HandleRow>, Setback> {
         let tenure = &self.run.tenure;
-        if !schema.is_handle() || tenure.mailroom.of(&row.id).is_some() {
+        let has_begun = row.latest_inputs().is_some();
+        if !schema.is_handle() || (has_begun && tenure.mailroom.of(&row.id).is_some()) {
             return Ok(None);
         }
+        // A step that was held back at the last moment has left one that is not stored.
+        tenure.mailroom.close(&row.id);
         let (token, owner) = (tenure.random_hex()?, Some(row.id.clone()));
         let prefix = match tenure
             .reception
@@ -222,6 +227,8 @@ impl Step<'_> {
         {
             Ok(prefix) => prefix,
             Err(crate::Error::Interrupted(_)) => return Err(Setback::Stopped),
+            // A supervisor has services to look after, whatever becomes of this request.
+            Err(error) if tenure.is_settled() => return Err(self.refuse(&error.to_string()).await),
             Err(error) => return Err(tenure.abort(error)),
         };
         let handle = HandleRow { token, owner };

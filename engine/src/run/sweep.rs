@@ -1,15 +1,16 @@
 //! Deleting what is no longer wanted.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use stepclock::Cx;
 use stepclock_resources::sync::lock;
 
 use super::action::{Brief, resumption};
-use super::walk::{group, verdict};
+use super::walk::group;
 use super::{Run, Setback};
 use crate::instance::{Followup, Instance};
-use crate::removal::{Stage, order};
+use crate::removal::{Stage, order, up_to};
 use crate::status::{Action, Phase};
 
 impl Run {
@@ -20,7 +21,6 @@ impl Run {
         if unwanted.is_empty() {
             return Ok(());
         }
-        self.may_start(cx)?;
         let graph = order(&unwanted, &lock(ledger));
         let mut group = group();
         group.add_graph(&graph, |stage| async move {
@@ -33,7 +33,67 @@ impl Run {
                 None => Ok(()),
             }
         });
-        verdict(&group.run(cx).await)
+        self.judge(&group.run(cx).await)
+    }
+
+    /// Stops the services that are known to have left the stack, since a new one may want their
+    /// ports. What has left with them, and needs them, is deleted while they still run.
+    pub(super) async fn make_way(self: &Arc<Self>, cx: &Cx) -> Result<(), Setback> {
+        let mut made = cx.wait(self.making_way.lock()).await?;
+        if made.is_ok() {
+            *made = self.clear_services(cx).await;
+            // So that a delete which has failed here is not tried twice in one run.
+            lock(&self.census).spares_removed |= made.is_err();
+        }
+        made.clone()
+    }
+
+    async fn clear_services(self: &Arc<Self>, cx: &Cx) -> Result<(), Setback> {
+        let (tenure, ledger) = (&self.tenure, &self.tenure.ledger);
+        let has_left = |row: &&Arc<Instance>| lock(&self.census).is_removed(&row.id.path);
+        let is_in_the_way = |row: &&Arc<Instance>| {
+            tenure.is_stoppable(row) && row.status.phase != Phase::Stopped && !row.placement.retain
+        };
+        let all = Vec::from_iter(lock(ledger).iter().cloned());
+        let services = Vec::from_iter(all.iter().filter(is_in_the_way).filter(has_left));
+        if services.is_empty() {
+            return Ok(());
+        }
+        let left = Vec::from_iter(all.iter().filter(has_left).cloned());
+        let graph = order(&left, &lock(ledger));
+        let due = up_to(&graph, services.iter().map(|row| Stage::Delete(&row.id)));
+        let unwanted = lock(&self.census).unwanted(&lock(ledger));
+        let unwanted: HashSet<_> = unwanted.iter().map(|row| &row.id).collect();
+        // A live resource may be about to get an heir, and needs no service to be deleted.
+        let goes_early = |row: &Instance| {
+            unwanted.contains(&row.id) && tenure.schema(row).is_some_and(|it| !it.is_live())
+        };
+
+        let mut group = group();
+        group.add_graph(&graph, |stage| {
+            let row = match stage {
+                Stage::Delete(id) if due.contains(stage) => lock(ledger).get(id).cloned(),
+                _ => None,
+            };
+            async move {
+                match row {
+                    Some(row) if is_in_the_way(&&row) => Box::pin(self.stop(cx, &row)).await,
+                    Some(row) if goes_early(&row) => Box::pin(self.delete(cx, &row)).await,
+                    _ => Ok(()),
+                }
+            }
+        });
+        self.judge(&group.run(cx).await)
+    }
+
+    async fn stop(&self, cx: &Cx, row: &Instance) -> Result<(), Setback> {
+        self.may_start(cx)?;
+        let stopped = self.tenure.stop(cx, &row.id).await;
+        let row = lock(&self.tenure.ledger).get(&row.id).cloned();
+        match (stopped, row) {
+            (Err(Setback::Failed(_)), Some(row)) => Err(self.fail_once(cx, &row)),
+            (stopped, _) => stopped,
+        }
     }
 
     pub(super) async fn delete(
@@ -60,6 +120,7 @@ impl Run {
             .filter(|_| row.status.action == Action::Delete)
         {
             Some(Followup::Resolve) => return Err(self.fail(cx, &row)),
+            Some(Followup::Retry) if self.leaves_failed(&row) => return Err(self.fail(cx, &row)),
             Some(Followup::Recover) => Some(resumption(&row)),
             Some(Followup::Retry) | None => None,
         };

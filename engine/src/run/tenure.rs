@@ -1,5 +1,6 @@
 //! From taking a stack's lease to giving it back: the loop, and the tasks that run beside it.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -83,6 +84,7 @@ async fn occupy(
         let life = async {
             let pay = async { tenure.keep_paying(cx).await.map(drop) };
             let _ = terms.bound(cx, Duration::MAX, cx.race(run_loop, pay)).await;
+            tenure.journal.is_parting.store(true, Ordering::Relaxed);
             let all =
                 terms.stay == Stay::Supervisor && !terms.spares_adopted && cx.interrupt().is_some();
             stopped = cx.shield(Box::pin(tenure.wind_up(cx, all))).await;
@@ -104,13 +106,22 @@ async fn occupy(
         .subtask(engine.task_name(), cx.try_join(work, journal))
         .await;
 
-    if let Some(fault) = lock(&tenure.fault).take() {
+    let fault = lock(&tenure.fault).take();
+    if let Some(fault) = fault {
+        let _ = cx.shield(tenure.leave_word(cx, fault.to_string())).await;
         return Err(fault);
+    }
+    if holder.is_overtaken() {
+        return Err(Error::overtaken());
     }
     if let (Some(summary), Err(Setback::Failed(reason))) = (&mut holder.summary, stopped) {
         (summary.outcome, summary.reason) = (RunOutcome::Failed, reason.to_string());
         summary.status = Action::Update.at(Phase::Failed);
     }
+    // A live stack is not finished when its worker leaves, however its last run went.
+    holder
+        .summary
+        .take_if(|_| terms.stay == Stay::Worker && tenure.is_live());
     match (holder.summary, ended) {
         (Some(summary), Ok(()) | Err(Error::Interrupted(_))) => Ok(Some(summary)),
         (_, Err(error)) => Err(error),
@@ -141,6 +152,7 @@ impl Tenure {
             books: Mutex::new(Books::new(progress.map_or(&[], |it| &it.course.debts))),
             paying: async_lock::Mutex::new(()),
             is_stirred: false.into(),
+            is_settled: (terms.stay == Stay::Worker).into(),
             resolved: Mutex::default(),
             secrets: Mutex::new(Secrets::of(known, stored.instances.iter())),
             ledger: Mutex::new(Ledger::from_iter(stored.instances)),
@@ -172,6 +184,17 @@ impl Tenure {
             let stack = lease.stack.clone();
             (engine.store.offload(cx, move || folder.make_logs(&stack))).await??;
         }
+        tenure.leave_word(cx, String::new()).await?;
         Ok(tenure)
+    }
+
+    /// Keeps the error that ends a supervisor for `status`, since nobody may be reading its output.
+    async fn leave_word(&self, cx: &Cx, error: String) -> stepclock::Result<()> {
+        let (store, stack) = (&self.engine.store, self.engine.name.clone());
+        if let (Some(folder), Stay::Supervisor) = (store.folder().cloned(), self.terms.stay) {
+            // If that fails, `status` says only that the supervisor died.
+            let _ = (store.offload(cx, move || folder.set_last_error(&stack, &error))).await?;
+        }
+        Ok(())
     }
 }

@@ -2,8 +2,9 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
-use stepclock::{Cx, OnFailure, Outcome, Permit, Report, TaskGroup, TaskId};
+use stepclock::{Cx, OnFailure, Outcome, Report, TaskGroup, TaskId};
 use stepclock_resources::resource::Schema;
 use stepclock_resources::sync::lock;
 
@@ -100,7 +101,7 @@ impl Run {
             let is_pure = schema.is_some_and(|schema| schema.is_pure() && !schema.only_waits());
             let member = group.add(path, async move {
                 let _turn = match is_pure {
-                    true => Some(self.pure_turn(cx).await?),
+                    true => Some(self.pure_turns.acquire(cx).await?),
                     false => None,
                 };
                 self.may_start(cx)?;
@@ -122,14 +123,16 @@ impl Run {
                 .id();
             ids.push(id);
         }
-        Box::pin(async move { verdict(&group.run(cx).await) })
+        Box::pin(async move { self.judge(&group.run(cx).await) })
     }
 
-    async fn pure_turn(&self, cx: &Cx) -> stepclock::Result<Permit> {
-        match self.pure_turns.try_acquire() {
-            Some(turn) => Ok(turn),
-            None => self.pure_turns.acquire(cx).await,
+    /// The [`verdict`] on a group of this run's steps.
+    pub(super) fn judge(&self, report: &Report<(), Setback>) -> Result<(), Setback> {
+        let mut errors = report.iter().filter_map(|(_, _, outcome)| outcome.error());
+        if errors.any(|error| matches!(error, Setback::Stopped)) {
+            self.is_cut_short.store(true, Ordering::Relaxed);
         }
+        verdict(report)
     }
 
     /// Settles a template or a group. It takes no turn, so its children can have them all.

@@ -16,6 +16,7 @@ use super::desk::{Desk, Purpose};
 use super::{Run, Setback, Stay, Tenure};
 use crate::instance::{Followup, Instance, InstanceId, Intent};
 use crate::status::{Action, Phase};
+use crate::store::next;
 use crate::timestamp::Timestamp;
 
 /// After so many changes of health a new run begins, which lets old timelines be dropped.
@@ -26,6 +27,8 @@ pub(super) struct Wards {
     seats: Mutex<HashMap<InstanceId, Seat>>,
     /// Every instance that has been unready, or has failed, since it was last seen to be well.
     troubled: Mutex<HashSet<InstanceId>>,
+    /// The instances whose supervision has had nothing more to do, since their latest action.
+    pub(super) finished: Mutex<HashSet<InstanceId>>,
     /// The stoppable instances that this holder has started.
     pub(super) started: Mutex<HashSet<InstanceId>>,
     events: AtomicUsize,
@@ -52,6 +55,7 @@ impl Wards {
             group,
             seats: Mutex::default(),
             troubled: Mutex::default(),
+            finished: Mutex::default(),
             started: Mutex::default(),
             events: AtomicUsize::default(),
             pulse: Watch::empty(),
@@ -129,8 +133,7 @@ impl Tenure {
             if !matches!(seat, Some(Seat::Paused)) {
                 break seat;
             }
-            let reading = pulse.changed(cx).await?;
-            pulse.acknowledge(&reading);
+            next(cx, &mut pulse).await?;
         };
         let pause = Pause {
             tenure: self.clone(),
@@ -168,6 +171,7 @@ impl Tenure {
         if is_fit
             && is_wanted
             && !self.wards.has(id)
+            && !lock(&self.wards.finished).contains(id)
             && state().is_some_and(|it| driver.stays_live(it))
         {
             let task = self.clone().supervise(cx.clone(), driver.clone(), row);
@@ -197,8 +201,12 @@ impl Tenure {
         let mut row = desk.row();
         match &ended {
             Ok(()) if driver.schema().is_stoppable() => row.stop("it ended by itself"),
-            Ok(()) if row.intent.is_none() => row.complete(),
-            Ok(()) => {}
+            Ok(()) => {
+                lock(&self.wards.finished).insert(row.id.clone());
+                if row.intent.is_none() {
+                    row.complete();
+                }
+            }
             Err(error) => self.give_up(cx, &mut row, error),
         }
         // If that fails, the tenure is ending.
@@ -264,10 +272,11 @@ impl Run {
                 return Ok(());
             }
             let pulse = pulse.get_or_insert_with(|| wards.pulse.reader());
-            let halted = async { tenure.until_halted(cx).await.map(|_| None) };
-            let moved = async { pulse.changed(cx).await.map(Some) };
-            let reading = Box::pin(cx.race(halted, moved)).await?;
-            pulse.acknowledge(&reading.ok_or(Setback::Stopped)?);
+            let halted = async { tenure.until_halted(cx).await.map(|_| true) };
+            let moved = async { next(cx, pulse).await.map(|()| false) };
+            if Box::pin(cx.race(halted, moved)).await? {
+                return Err(Setback::Stopped);
+            }
         }
     }
 }

@@ -4,8 +4,8 @@
 //! A process that dies between a write and its ring closes the file, and that is heard too.
 
 use std::fs::File;
-use std::io;
-use std::path::PathBuf;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 
 pub(super) struct Bell {
     path: PathBuf,
@@ -24,31 +24,34 @@ impl Bell {
         let _ = self.file.set_len(0);
     }
 
-    /// None where the system cannot watch files, or allows no more watches.
     pub(super) fn ear(&self) -> Option<Ear> {
-        Ear::new(&self.path).ok()
+        Ear::on(&self.path)
     }
 }
 
-pub(super) struct Ear(async_io::Async<File>);
+/// Hears of the writes to a file, or to the files in a folder.
+pub(crate) struct Ear(async_io::Async<File>);
 
 impl Ear {
+    /// None where the system cannot watch files, or allows no more watches.
     #[cfg(target_os = "linux")]
-    fn new(path: &std::path::Path) -> io::Result<Self> {
+    pub(crate) fn on(path: &Path) -> Option<Self> {
         use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
-        let queue = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
-        inotify::add_watch(&queue, path, WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE)?;
-        Ok(Self(async_io::Async::new(queue.into())?))
+        let queue = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
+        inotify::add_watch(&queue, path, WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE).ok()?;
+        async_io::Async::new(queue.into()).ok().map(Self)
     }
 
     #[cfg(not(target_os = "linux"))]
-    fn new(_: &std::path::Path) -> io::Result<Self> {
-        Err(io::ErrorKind::Unsupported.into())
+    pub(crate) fn on(_: &Path) -> Option<Self> {
+        None
     }
 
-    /// Ends if the bell has rung since it last did.
-    pub(super) async fn hear(&self) -> io::Result<()> {
-        use futures_lite::AsyncReadExt;
-        (&self.0).read(&mut [0; 512]).await.map(drop)
+    /// Ends if there has been a write since it last did.
+    pub(crate) async fn hear(&self) -> io::Result<()> {
+        let read = |mut queue: &File| queue.read(&mut [0; 4096]);
+        self.0.read_with(read).await?;
+        while read(self.0.get_ref()).is_ok_and(|count| count > 0) {}
+        Ok(())
     }
 }

@@ -17,6 +17,8 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 /// Leaves room for a checksum and an ending, within the 255 bytes that file systems allow.
 const MAX_NAME_BYTES: usize = 200;
 
+const LAST_ERROR_BYTES: usize = 1024;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Folder(Arc<Path>, Kind);
 
@@ -121,6 +123,22 @@ impl Folder {
 
     pub(crate) fn make_logs(&self, stack: &str) -> Result<(), StoreError> {
         make_private(&self.logs(stack))
+    }
+
+    /// It is padded and written in place, so one that has been set can be set again on a full disk.
+    pub(crate) fn set_last_error(&self, stack: &str, error: &str) -> io::Result<()> {
+        let mut text = error.as_bytes().to_vec();
+        text.resize(LAST_ERROR_BYTES, b' ');
+        let mut options = OpenOptions::new();
+        options.create(true).write(true).mode(0o600);
+        options
+            .open(self.logs(stack).join("last-error"))?
+            .write_all(&text)
+    }
+
+    pub(crate) fn last_error(&self, stack: &str) -> Option<String> {
+        let text = fs::read(self.logs(stack).join("last-error")).ok()?;
+        Some(String::from_utf8_lossy(text.trim_ascii()).into_owned()).filter(|it| !it.is_empty())
     }
 
     /// Each log of a stack, with the path that its name spells, which is cut if it is very long.

@@ -7,7 +7,7 @@ use stepclock::Cx;
 
 use super::{Holder, Listed, Store};
 use crate::Error;
-use crate::status::{Action, Phase, Status};
+use crate::status::Status;
 
 /// One stack of a [`Store::list`].
 #[derive(Clone, Debug, Serialize)]
@@ -38,31 +38,26 @@ impl Store {
             }
         }
         // Read again, so that a run which has just ended does not look dead.
-        let stacks = cx.io(self.backend.list()).await??.into_iter();
-        let listing = |stack: Listed| StackListing::new(holders.remove(&stack.name), stack);
-        Ok(stacks.map(listing).collect())
+        let mut listings = Vec::new();
+        for stack in cx.io(self.backend.list()).await?? {
+            let holder = holders.remove(&stack.name);
+            let (name, is_held) = (stack.name, holder.is_some());
+            let shown = self
+                .standing(cx, &name, stack.progress, is_held, stack.is_due)
+                .await?;
+            listings.push(StackListing {
+                name,
+                status: shown.status,
+                reason: shown.reason,
+                holder,
+                home: stack.home.map(|home| home.host),
+            });
+        }
+        Ok(listings)
     }
 }
 
 impl StackListing {
-    fn new(holder: Option<Holder>, stack: Listed) -> Self {
-        let unbegun = (Action::Create.at(Phase::InProgress), String::new());
-        let (mut status, mut reason) =
-            (stack.progress).map_or(unbegun, |at| (at.status, at.reason));
-        if holder.is_none() && stack.is_due {
-            (status.phase, reason) = (Phase::InProgress, "waiting for a worker".into());
-        } else if holder.is_none() && status.phase == Phase::InProgress {
-            (status.phase, reason) = (Phase::Interrupted, "the process that ran it died".into());
-        }
-        Self {
-            name: stack.name,
-            status,
-            reason,
-            holder,
-            home: stack.home.map(|home| home.host),
-        }
-    }
-
     /// The stack's name.
     pub fn name(&self) -> &str {
         &self.name

@@ -214,3 +214,44 @@ fn a_stack_naps_only_once_it_does_nothing_but_wait_and_wakes_for_a_signal() {
     });
     assert_eq!(runs, [2, 1]);
 }
+
+#[test]
+fn with_keep_going_neither_a_nap_nor_a_drain_after_a_failure_drops_the_rest() {
+    for is_drained in [false, true] {
+        play(async |cx, fleet| {
+            fleet.submit_failing(cx, "a").await?;
+            fleet.set(0, Mode::Running);
+            at(cx, 60.0).await?;
+            fleet.set(1, Mode::Running);
+            if is_drained {
+                fleet.set(0, Mode::Draining);
+            }
+            at(cx, 70.0).await?;
+            fleet.release_signals();
+            at(cx, 100.0).await?;
+            assert_eq!(fleet.runs("a"), ["before", "after"]);
+            assert_eq!(fleet.status("a"), "CREATE_FAILED");
+            assert_eq!(fleet.run_count("a"), 1 + i64::from(is_drained));
+            Ok(())
+        });
+    }
+}
+
+#[test]
+fn a_live_stack_is_handed_over_and_fails_once_if_the_successor_cannot_read_it() {
+    play(async |cx, fleet| {
+        fleet.submit_service(cx, "a").await?;
+        fleet.set(0, Mode::Running);
+        at(cx, 10.0).await?;
+        fleet.set(0, Mode::Draining);
+        at(cx, 20.0).await?;
+        assert_eq!(fleet.log(), ["0s 0 took a", "10s 0 handed over a"]);
+
+        fleet.submit_unknown_type(cx, "a").await?;
+        fleet.set(1, Mode::Running);
+        at(cx, 100.0).await?;
+        assert_eq!(fleet.status("a"), "UPDATE_FAILED");
+        assert_eq!(fleet.log().len(), 4);
+        Ok(())
+    });
+}

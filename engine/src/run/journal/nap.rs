@@ -32,7 +32,9 @@ impl Tenure {
     /// The time to the first deadline, if all that runs is wait conditions. It is asked from the
     /// stack's own task.
     fn idle_for(&self, cx: &Cx) -> Option<Duration> {
-        if self.is_live() || self.halted_by().is_some() {
+        // Each waking would try a failure again.
+        let has_failed = !lock(&lock(&self.run).upgrade()?.tally).failures.is_empty();
+        if has_failed || self.is_live() || self.halted_by().is_some() {
             return None;
         }
         let (snapshot, stack) = (cx.snapshot(), self.engine.task_name());

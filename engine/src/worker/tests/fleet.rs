@@ -87,6 +87,26 @@ impl Resource for Job {
     }
 }
 
+/// It runs for ever.
+struct Service;
+
+impl Resource for Service {
+    type Props = Props;
+    type State = ();
+
+    fn schema(&self) -> Schema {
+        Job::default().schema().stoppable()
+    }
+
+    async fn create(&self, _: &Cx, _: &Site, _: Props) -> Result<(), ResourceError> {
+        Ok(())
+    }
+
+    async fn supervise(&self, cx: &Cx, _: &Site, _: Props, (): ()) -> Result<(), ResourceError> {
+        Ok(cx.sleep(Duration::MAX).await?)
+    }
+}
+
 impl Fleet {
     pub(super) const MAX_STACKS: usize = 40;
 
@@ -224,7 +244,7 @@ impl Fleet {
     }
 
     fn types(&self) -> Types {
-        standard().with("Test::Job", self.job.clone())
+        (standard().with("Test::Job", self.job.clone())).with("Test::Service", Service)
     }
 
     pub(super) fn client(&self, stack: &str) -> Engine {
@@ -233,17 +253,12 @@ impl Fleet {
 
     /// A request whose answer was lost has been stored all the same.
     pub(super) async fn submit(&self, cx: &Cx, name: &str) -> Result<(), Error> {
-        let stack = Stack::from_bundle(Bundle::new("stack.yaml", STACK), &self.types())?;
+        let up = self.up(STACK)?;
         while now(self.model.data.news(name, Cursor::default()))
             .wish
             .is_none()
         {
-            if (self
-                .client(name)
-                .submit(cx, Up::new(stack.clone(), "/"))
-                .await)
-                .is_err()
-            {
+            if (self.client(name).submit(cx, up.clone()).await).is_err() {
                 cx.sleep(Duration::from_secs(1)).await?;
             }
         }
@@ -252,6 +267,25 @@ impl Fleet {
             self.release_signals();
         }
         Ok(())
+    }
+
+    /// The usual stack under `--keep-going`, with a resource more that fails at once.
+    pub(super) async fn submit_failing(&self, cx: &Cx, name: &str) -> Result<(), Error> {
+        let no_such_part = "{str_split: [x, {get_attr: [ready, token]}, 7]}";
+        let bad = format!("  bad: {{type: Test::Job, properties: {{stack: {no_such_part}}}}}");
+        let up = self.up(&format!("{STACK}{bad}"))?.keep_going(true);
+        lock(&self.unsent).extend([1, 2].map(|id| (name.to_owned(), id)));
+        self.client(name).submit(cx, up).await
+    }
+
+    pub(super) async fn submit_service(&self, cx: &Cx, name: &str) -> Result<(), Error> {
+        let up = self.up("resources: {it: {type: Test::Service, properties: {stack: any}}}")?;
+        self.client(name).submit(cx, up).await
+    }
+
+    fn up(&self, text: &str) -> Result<Up, Error> {
+        let stack = Stack::from_bundle(Bundle::new("stack.yaml", text), &self.types())?;
+        Ok(Up::new(stack, "/"))
     }
 
     pub(super) async fn submit_unknown_type(&self, cx: &Cx, name: &str) -> Result<(), Error> {

@@ -1,5 +1,6 @@
 use std::sync::{Arc, Mutex};
 
+use stepclock::{Cx, TaskRunner};
 use stepclock_engine::{Change, Down, Error, Resolution, RunOutcome};
 
 use super::world::{Rig, SECOND};
@@ -238,7 +239,9 @@ fn down_overtakes_a_run_that_waits_and_ends_the_supervisor() {
         .unwrap();
     assert_eq!(summary.status().to_string(), "DELETE_COMPLETE");
     assert_eq!(rig.world.timed_news(), ["60 stop db"]);
-    assert!(rig.supervisor.is_none() && summary.supervisor().is_none());
+    assert!(summary.supervisor().is_none());
+    let overtaken = rig.ended.unwrap().unwrap_err().to_string();
+    assert_eq!(overtaken, "a later request has taken the place of this one");
 }
 
 #[test]
@@ -273,6 +276,22 @@ fn a_restart_is_waited_for_and_followed() {
     assert!(refusal(restart(&mut rig, "apq").unwrap_err()).contains("did you mean \"app\""));
     assert_eq!(rig.interrupt().outcome(), RunOutcome::Succeeded);
     assert!(refusal(restart(&mut rig, "app").unwrap_err()).contains("has no supervisor"));
+}
+
+#[test]
+fn a_restart_that_died_with_its_supervisor_is_not_reported_as_done() {
+    let mut rig = Rig::supervising(TIERS);
+    let engine = rig.engine.clone();
+    let restart = async |cx: &Cx| engine.restart(cx, "db").await;
+    let mut client = TaskRunner::with_clock(rig.clock.clone(), restart);
+    assert!(client.run_for(SECOND).is_pending());
+    rig.supervise(rig.stack(TIERS));
+    assert_eq!(rig.pass(60).news(), "");
+    let refusal = client.run().unwrap_err().to_string();
+    assert_eq!(
+        refusal,
+        "the supervisor ended before it had restarted \"db\""
+    );
 }
 
 #[test]

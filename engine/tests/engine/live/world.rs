@@ -281,7 +281,7 @@ impl Resource for File {
     }
 }
 
-/// It runs its `text`, and again when that changes.
+/// It runs its `text`, and again when that changes. Deleting it runs its `on_change`.
 struct Job(World);
 
 impl Resource for Job {
@@ -307,8 +307,41 @@ impl Resource for Job {
         self.create(cx, site, props).await.map(Updated::InPlace)
     }
 
+    async fn delete(&self, cx: &Cx, _: &Site, props: Props, _: Option<State>) -> Done {
+        match props.on_change {
+            Some(undo) => self.0.work(cx, &undo).await,
+            None => Ok(()),
+        }
+    }
+
     async fn fingerprint(&self, _: &Cx, site: &Site, _: Props) -> Done<Option<String>> {
         Ok(Some(self.0.get(site.name())))
+    }
+}
+
+/// It is live only to be asked for its drift, and cannot be updated.
+struct Lamp(World);
+
+impl Resource for Lamp {
+    type Props = Props;
+    type State = ();
+
+    fn schema(&self) -> Schema {
+        Schema::new("").live()
+    }
+
+    async fn create(&self, cx: &Cx, site: &Site, _: Props) -> Done {
+        self.0.put(site.name(), "lit");
+        self.0.work(cx, "light").await
+    }
+
+    async fn drift(&self, cx: &Cx, site: &Site, _: Props, _: Option<()>) -> Done<Option<String>> {
+        cx.sleep(SECOND).await?;
+        Ok(self.0.thing(site.name()).is_none().then(|| "dark".into()))
+    }
+
+    async fn supervise(&self, cx: &Cx, _: &Site, _: Props, (): ()) -> Done {
+        self.0.work(cx, "look").await
     }
 }
 
@@ -318,6 +351,8 @@ pub(super) struct Rig {
     types: Types,
     pub(super) clock: FakeClock,
     pub(super) supervisor: Option<BoxRunner<'static, Summary, Error>>,
+    /// The result of a supervisor that ended while it was asked something.
+    pub(super) ended: Option<Result<Summary, Error>>,
 }
 
 impl Rig {
@@ -326,13 +361,15 @@ impl Rig {
         let types = stepclock_resources::types::standard()
             .with("Test::Service", Service(world.clone()))
             .with("Test::File", File(world.clone()))
-            .with("Test::Job", Job(world.clone()));
+            .with("Test::Job", Job(world.clone()))
+            .with("Test::Lamp", Lamp(world.clone()));
         Self {
             engine: Engine::new(Store::memory(), types.clone()).seed(1),
             world,
             types,
             clock: FakeClock::new(),
             supervisor: None,
+            ended: None,
         }
     }
 
@@ -395,8 +432,8 @@ impl Rig {
             let Some(supervisor) = &mut self.supervisor else {
                 return client.run();
             };
-            if supervisor.run_for(SECOND / 10).is_ready() {
-                self.supervisor = None;
+            if let Poll::Ready(ended) = supervisor.run_for(SECOND / 10) {
+                (self.supervisor, self.ended) = (None, Some(ended));
             }
         }
         panic!("there is no answer");

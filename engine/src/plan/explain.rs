@@ -1,0 +1,90 @@
+//! Putting a decision about one resource into words.
+
+use stepclock_resources::resource::Value;
+
+use super::{Change, Difference, PlannedStep};
+use crate::decide::{Move, Target};
+use crate::instance::Inputs;
+use crate::status::Phase;
+
+impl PlannedStep {
+    pub(super) fn new(path: String, type_name: &str) -> Self {
+        Self {
+            resource: path,
+            type_name: type_name.to_owned(),
+            change: Change::Keep,
+            certain: true,
+            reason: String::new(),
+            differences: Vec::new(),
+            drift: None,
+            after: Vec::new(),
+        }
+    }
+
+    pub(super) fn decide(&mut self, change: Change, reason: impl Into<String>) {
+        (self.change, self.reason) = (change, reason.into());
+    }
+
+    pub(super) fn explain(&mut self, next: &Move<'_>, target: Target<'_>, doubt: Option<String>) {
+        let (row, change) = match (next, doubt) {
+            (Move::Keep(_), None) => return,
+            (Move::Keep(_), Some(doubt)) => {
+                self.certain = false;
+                return self.decide(Change::Update, doubt);
+            }
+            (Move::Blocked(row), _) => return self.decide(Change::Blocked, &row.reason),
+            (Move::Recover(row), _) => {
+                return self.decide(Change::Recover, format!("it was left {}", row.status));
+            }
+            (Move::Create, _) => (None, Change::Create),
+            (Move::Apply(row), _) if row.applied.is_none() => (Some(*row), Change::Create),
+            (Move::Apply(row), _) => (Some(*row), Change::Update),
+            (Move::Delete(row) | Move::Replace(row), _) => (Some(*row), Change::Replace),
+        };
+        let old = row.and_then(|row| row.applied.as_ref().or(row.latest_inputs()));
+        self.differences = differences(target, old.filter(|_| change != Change::Create));
+        let Some(row) = row else {
+            return self.decide(change, "");
+        };
+
+        let causes =
+            || (self.differences.iter()).filter(|d| d.replaces || change == Change::Update);
+        let names = |known: bool| {
+            let causes =
+                causes().filter(|d| d.new.as_ref().is_none_or(Value::is_fully_known) == known);
+            Vec::from_iter(causes.map(|d| d.property.as_str())).join(", ")
+        };
+        let is_retry = row.status.phase != Phase::Complete;
+        let reason = match (names(true), names(false)) {
+            _ if row.type_name != target.type_name => format!("its type was {}", row.type_name),
+            (known, _) if !known.is_empty() => format!("{known} changed"),
+            _ if is_retry => format!("it was left {}", row.status),
+            (_, unknown) if !unknown.is_empty() => {
+                self.certain = false;
+                format!("{unknown} may change")
+            }
+            _ if target.schema.is_handle() => "the listener's options changed".into(),
+            _ => "its inputs changed".into(),
+        };
+        self.decide(change, reason);
+    }
+}
+
+fn differences(target: Target<'_>, old: Option<&Inputs>) -> Vec<Difference> {
+    let new = &target.inputs.props;
+    let difference = |name: &str| {
+        let (was, new) = (old.and_then(|old| old.props.get(name)), new.get(name));
+        // The old value of what is now secret may be the same secret, or the one before it.
+        let is_secret = new.is_some_and(Value::has_secret) && !was.is_some_and(Value::has_secret);
+        Difference {
+            property: name.to_owned(),
+            old: was.map(|was| was.clone().secret_if(is_secret)),
+            new: new.cloned(),
+            replaces: old.is_some() && target.forces_replacement(name),
+        }
+    };
+    match old {
+        Some(old) => target.changes(&old.props).map(difference).collect(),
+        None => new.keys().map(difference).collect(),
+    }
+}
