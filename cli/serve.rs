@@ -3,6 +3,7 @@
 mod args;
 mod log;
 mod monitor;
+pub(crate) mod spool;
 
 use std::convert::Infallible;
 
@@ -65,10 +66,10 @@ pub(crate) fn run(args: &ServeArgs, types: Types) -> Result<Exit, Fatal> {
     .name("worker")
     .grace(args.grace)
     .run();
-    match ended {
+    let exit = match ended {
         Ok(exit) => {
             log(Level::Info, "stopped", json!({}));
-            Ok(exit)
+            exit
         }
         Err(error) => {
             log(
@@ -76,9 +77,11 @@ pub(crate) fn run(args: &ServeArgs, types: Types) -> Result<Exit, Fatal> {
                 "stopped",
                 json!({"reason": error.to_string()}),
             );
-            Ok(Exit::Failure)
+            Exit::Failure
         }
-    }
+    };
+    log::flush();
+    Ok(exit)
 }
 
 /// The first signal drains the worker. A Ctrl-C after that ends this, which interrupts the steps.

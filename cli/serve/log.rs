@@ -1,11 +1,18 @@
 //! A worker's log: one JSON object a line, on stderr.
 
-use std::io::Write;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use serde_json::{Value, json};
-use stepclock::{Clock, SystemClock};
+use stepclock::{Clock, SystemClock, TaskRunner};
 use stepclock_engine::{Phase, Status, WorkerEvent};
+
+use super::spool::{PARTING, Spool};
+use crate::console::{json_line, write};
+
+static SPOOL: LazyLock<Spool> = LazyLock::new(|| {
+    Spool::new(|lines| write(&line(Level::Warn, "skipped", json!({"lines": lines}))))
+});
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Level {
@@ -15,6 +22,18 @@ pub(super) enum Level {
 }
 
 pub(super) fn log(level: Level, event: &str, facts: Value) {
+    let line = line(level, event, facts);
+    SPOOL.offer(line.len(), move || write(&line));
+}
+
+/// A log that nobody reads is no reason not to exit.
+pub(super) fn flush() {
+    let _ = TaskRunner::new(async |cx| SPOOL.flush(cx).await)
+        .timeout(PARTING)
+        .run();
+}
+
+fn line(level: Level, event: &str, facts: Value) -> String {
     let time = humantime::format_rfc3339_millis(SystemClock.wall_time()).to_string();
     let level = ["info", "warn", "error"][level as usize];
     let mut line = json!({"time": time, "level": level, "event": event});
@@ -25,16 +44,7 @@ pub(super) fn log(level: Level, event: &str, facts: Value) {
                 .filter(|(_, fact)| fact != "" && !fact.is_null()),
         );
     }
-    // JSON escapes only the lower control characters, and a terminal obeys the upper ones too.
-    let mut text = String::new();
-    for character in line.to_string().chars() {
-        match character.is_control() {
-            true => text += &format!("\\u{:04x}", u32::from(character)),
-            false => text.push(character),
-        }
-    }
-    // A log that nobody reads is no reason to stop working.
-    let _ = std::io::stderr().write_all((text + "\n").as_bytes());
+    json_line(&line)
 }
 
 pub(super) fn observer(is_quiet: bool) -> impl Fn(&WorkerEvent<'_>) + Send + Sync {

@@ -1,6 +1,8 @@
 //! What a run shows: a line for each piece of news, and on a terminal a live block of the
 //! resources that are in progress.
 
+mod outlet;
+
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Mutex;
 use std::time::Duration;
@@ -9,8 +11,9 @@ use stepclock::{Clock, Cx, Instant, SystemClock};
 use stepclock_engine::{Action, Event, Phase, Summary};
 use stepclock_resources::sync::lock;
 
+pub(super) use self::outlet::Outlet;
 use super::args::RunArgs;
-use crate::console::{Console, Label};
+use crate::console::Label;
 use crate::duration::{exact, rough};
 use crate::exit::Exit;
 
@@ -22,7 +25,7 @@ const ROWS: usize = 20;
 const CHANGES_PER_REDRAW: usize = 100;
 
 pub(super) struct Display {
-    console: Console,
+    pub(super) outlet: Outlet,
     verbose: bool,
     timeout: Duration,
     began: Instant,
@@ -59,7 +62,7 @@ fn labels(action: Action) -> (Label, Label) {
 impl Display {
     pub(super) fn new(args: &RunArgs) -> Self {
         Self {
-            console: Console::new(args.quiet),
+            outlet: Outlet::new(args.quiet),
             verbose: args.verbose,
             timeout: args.timeout,
             began: SystemClock.now(),
@@ -76,7 +79,7 @@ impl Display {
     }
 
     fn draws(&self, state: &State) -> bool {
-        self.console.can_draw() && !state.is_ready
+        self.outlet.can_draw() && !state.is_ready
     }
 
     pub(super) fn changed(&self, event: &Event) {
@@ -136,14 +139,6 @@ impl Display {
         );
     }
 
-    /// Shows lines of the resources' logs.
-    pub(super) fn log(&self, lines: &str, on_stdout: bool) {
-        match on_stdout {
-            true => self.console.insert_on_stdout(lines),
-            false => self.console.insert(lines),
-        }
-    }
-
     /// The run is over, and this process is not.
     pub(super) fn ready(&self, summary: &Summary, exit: Exit) {
         lock(&self.state).is_ready = true;
@@ -157,14 +152,14 @@ impl Display {
             true => format!("supervised by process {id}; `kill {id}` stops the services"),
             false => "supervising; Ctrl-C stops the services, and deletes nothing".to_owned(),
         };
-        self.console.tell(Label::Running, &line);
+        self.outlet.tell(Label::Running, &line);
     }
 
     /// The supervisor has ended. `summary` is that of the last request that it ran.
     pub(super) fn left(&self, summary: Option<&Summary>, exit: Exit) {
         match (exit, summary) {
             (Exit::Signal(_), _) => self
-                .console
+                .outlet
                 .tell(Label::Stopped, "`stepclock up` starts the stack again"),
             _ => self.end(summary, exit),
         }
@@ -175,11 +170,11 @@ impl Display {
             true => "the services, in reverse order; a second Ctrl-C kills them",
             false => "letting the steps clean up; a second Ctrl-C kills them",
         };
-        self.console.say(Label::Stopping, advice);
+        self.outlet.say(Label::Stopping, advice);
     }
 
     pub(super) fn clear(&self) {
-        self.console.draw(&[]);
+        self.outlet.draw(Vec::new());
     }
 
     /// There is no summary if the run was cut short.
@@ -187,7 +182,7 @@ impl Display {
         let (took, again) = (rough(since(self.began)), "run it again to go on");
         let Some(summary) = summary else {
             return self
-                .console
+                .outlet
                 .say(Label::Stopped, &format!("after {took}; {again}"));
         };
         let mut state = lock(&self.state);
@@ -200,25 +195,25 @@ impl Display {
         let (status, counts) = (summary.status(), counts(summary));
         let result = format!("{status} after {took}: {counts}");
         match exit {
-            Exit::Success => self.console.tell(Label::Done, &result),
+            Exit::Success => self.outlet.tell(Label::Done, &result),
             Exit::Timeout => {
                 let limit = exact(self.timeout);
-                self.console.say(
+                self.outlet.say(
                     Label::Timeout,
                     &format!("{status} after {limit}: {counts}; {again}"),
                 );
             }
             Exit::Signal(_) => self
-                .console
+                .outlet
                 .say(Label::Stopped, &format!("{result}; {again}")),
             _ if summary.failures().is_empty() => {
-                self.console
+                self.outlet
                     .say(Label::Failure, &format!("{result}\n{}", summary.reason()));
             }
-            _ => self.console.say(Label::Failure, &result),
+            _ => self.outlet.say(Label::Failure, &result),
         }
         if let Some(supervisor) = summary.supervisor() {
-            self.console
+            self.outlet
                 .tell(Label::Running, &format!("supervised by {supervisor}"));
         }
     }
@@ -235,7 +230,7 @@ impl Display {
             event.status(),
             event.reason()
         );
-        self.console.say(label, line.trim_end_matches(": "));
+        self.outlet.say(label, line.trim_end_matches(": "));
     }
 
     fn update(&self, state: &mut State, news: Option<(Label, String)>) {
@@ -245,9 +240,9 @@ impl Display {
             self.redraw(state);
         }
         match news {
-            Some((label, text)) if !is_brief => self.console.tell(label, &text),
+            Some((label, text)) if !is_brief => self.outlet.tell(label, &text),
             Some(_) if state.news == LINES + 1 => {
-                self.console.tell(
+                self.outlet.tell(
                     Label::None,
                     "from here on only failures are listed; -v lists everything",
                 );
@@ -276,8 +271,8 @@ impl Display {
             "for {}: {running} in progress, {complete} complete",
             whole(self.began)
         );
-        self.console
-            .draw(&rows.chain([(Label::Running, total)]).collect::<Vec<_>>());
+        self.outlet
+            .draw(rows.chain([(Label::Running, total)]).collect());
     }
 }
 

@@ -10,8 +10,9 @@ use stepclock_resources::text::printable;
 
 use super::Stop;
 use super::args::LogsArgs;
+use super::display::Outlet;
 use super::place::finish;
-use crate::console::{Console, Label, json_line, print, print_json, print_while_read};
+use crate::console::{Label, json_line, print, print_json, print_while_read};
 use crate::exit::{Exit, Fatal};
 
 pub(super) fn run(args: &LogsArgs, types: &Types) -> Result<Exit, Stop> {
@@ -56,12 +57,13 @@ pub(super) async fn beside<T>(
     cx: &Cx,
     engine: &Engine,
     start: &Watch<()>,
-    show: impl Fn(&str),
+    outlet: &Outlet,
+    on_stdout: bool,
     work: impl Future<Output = stepclock::Result<T>>,
 ) -> stepclock::Result<T> {
     let warn = |error: Error| match error {
         Error::Interrupted(_) => {}
-        error => Console::new(false).say(Label::Warning, &format!("cannot show the logs: {error}")),
+        error => outlet.say(Label::Warning, &format!("cannot show the logs: {error}")),
     };
     let open = async {
         let mut follower = engine.follow_logs(cx, None).await?;
@@ -77,7 +79,9 @@ pub(super) async fn beside<T>(
     let relay = async {
         start.reader().changed(cx).await?;
         loop {
-            show(&prefixes.lines(&follower.next(cx).await?));
+            outlet.log(prefixes.lines(&follower.next(cx).await?), on_stdout);
+            // What a slow reader has not had stays in the files meanwhile.
+            outlet.flush(cx).await?;
         }
     };
     // Shielded, since services have things to say while they stop.
@@ -88,7 +92,9 @@ pub(super) async fn beside<T>(
     let ended = or(work, relay).await;
     if start.latest().is_some() {
         let rest = cx.shield(follower.finish(cx)).await;
-        let _ = rest.map(|logs| show(&prefixes.lines(&logs))).map_err(warn);
+        let _ = rest
+            .map(|logs| outlet.log(prefixes.lines(&logs), on_stdout))
+            .map_err(warn);
     }
     ended
 }

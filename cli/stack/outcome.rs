@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 use stepclock_engine::{RunOutcome, Summary};
 
 use super::output;
-use crate::console::{self, print_json};
-use crate::exit::{Exit, Fatal};
+use crate::console::json_line;
+use crate::exit::Exit;
 
 pub(super) fn exit(summary: &Summary) -> Exit {
     match summary.outcome() {
@@ -17,16 +17,14 @@ pub(super) fn exit(summary: &Summary) -> Exit {
     }
 }
 
-/// There is no summary if the run was cut short.
-pub(super) fn print(summary: Option<&Summary>, exit: Exit, json: bool) -> Result<(), Fatal> {
+/// What goes on stdout. There is no summary if the run was cut short.
+pub(super) fn text(summary: Option<&Summary>, exit: Exit, json: bool) -> String {
     match summary {
-        Some(summary) if json => print_json(&as_json(summary)),
-        None if json && exit == Exit::Timeout => print_json(&json!({"outcome": "timeout"})),
-        None if json => print_json(&json!({"outcome": "interrupted"})),
-        Some(summary) if exit == Exit::Success => {
-            console::print(output::lines(summary.outputs(), false).as_bytes())
-        }
-        _ => Ok(()),
+        Some(summary) if json => json_line(&as_json(summary)),
+        None if json && exit == Exit::Timeout => json_line(&json!({"outcome": "timeout"})),
+        None if json => json_line(&json!({"outcome": "interrupted"})),
+        Some(summary) if exit == Exit::Success => output::lines(summary.outputs(), false),
+        _ => String::new(),
     }
 }
 

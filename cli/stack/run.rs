@@ -18,8 +18,9 @@ use super::place::finish;
 use super::visit::Visit;
 use super::{Stop, logs, outcome, wish};
 use crate::console::{Console, Label, print_json};
-use crate::exit::{Exit, Fatal};
+use crate::exit::Exit;
 use crate::interrupts::{Ended, Interrupts};
+use crate::serve::spool::PARTING;
 
 pub(super) fn up(args: &UpArgs, types: &Types) -> Result<Exit, Stop> {
     if args.detach && !args.run.on_workers && !args.detached {
@@ -48,15 +49,14 @@ pub(super) fn up(args: &UpArgs, types: &Types) -> Result<Exit, Stop> {
     }
 
     let visit = Visit::new(args, &engine, types);
-    let session = Session::new(&args.run, json);
-    let exit = session.up(&engine, up, args, types, parent, visit.as_ref());
+    let exit = Session::show(&args.run, json, |session| {
+        session.up(&engine, up, args, types, parent, visit.as_ref())
+    });
     let Some(visit) = visit.filter(Visit::owes_down) else {
         return exit;
     };
-    match (
-        exit,
-        Session::new(&args.run, false).down(&engine, visit.down()),
-    ) {
+    let deleted = Session::show(&args.run, false, |it| it.down(&engine, visit.down()));
+    match (exit, deleted) {
         (Ok(Exit::Success | Exit::Passed(0)), deleted) => deleted,
         (exit, _) => exit,
     }
@@ -71,7 +71,7 @@ pub(super) fn down(args: &DownArgs, types: &Types) -> Result<Exit, Stop> {
         }
     };
     let down = args.run.down().on_workers(on_workers);
-    Session::new(&args.run, args.place.file.json).down(&engine, down)
+    Session::show(&args.run, args.place.file.json, |it| it.down(&engine, down))
 }
 
 impl RunArgs {
@@ -96,12 +96,28 @@ struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    fn new(args: &'a RunArgs, json: bool) -> Self {
-        Self {
+    /// Runs `request`, and then waits until what it has shown is read, or a signal says not to.
+    fn show(
+        args: &'a RunArgs,
+        json: bool,
+        request: impl FnOnce(Self) -> Result<Exit, Stop>,
+    ) -> Result<Exit, Stop> {
+        let display = Arc::new(Display::new(args));
+        let ended = request(Self {
             args,
             json,
-            display: Arc::new(Display::new(args)),
+            display: Arc::clone(&display),
             result: OnceLock::new(),
+        });
+        let patience = match ended {
+            Ok(Exit::Signal(_)) => PARTING,
+            _ => Duration::MAX,
+        };
+        let flush = TaskRunner::new(async |cx| display.outlet.flush(cx).await).timeout(patience);
+        match (Interrupts::catch()?.run(flush, || {}), ended?) {
+            (Ended::BySignal(number), _) => Ok(Exit::Signal(number)),
+            (_, Exit::Success) if display.outlet.has_failed() => Ok(Exit::Failure),
+            (_, exit) => Ok(exit),
         }
     }
 
@@ -168,16 +184,21 @@ impl<'a> Session<'a> {
             let _ = is_up.set(());
             self.display.ready(&summary, exit);
             if let Some(visit) = visit {
+                self.display.outlet.flush(cx).await?;
                 let _ = passed.set(match exit {
                     Exit::Success => visit.run(cx, &summary).await?,
                     exit => exit,
                 });
                 return Ok(());
             }
-            // A reader that has gone is no reason to stop the services.
-            let _ = outcome::print(Some(&summary), exit, self.json).map_err(Fatal::report);
+            self.display
+                .outlet
+                .print(outcome::text(Some(&summary), exit, self.json));
             self.display.staying(parent.is_some());
-            parent.into_iter().for_each(|parent| parent.release(exit));
+            if let Some(parent) = parent {
+                self.display.outlet.flush(cx).await?;
+                parent.release(exit);
+            }
             cx.sleep(Duration::MAX).await
         };
 
@@ -185,12 +206,12 @@ impl<'a> Session<'a> {
             Some(_) => self.args.verbose,
             None => !(self.args.quiet || args.once || args.detach),
         };
-        let show = |text: &str| self.display.log(text, !self.json && visit.is_none());
+        let (outlet, on_stdout) = (&self.display.outlet, !self.json && visit.is_none());
         // The engine bounds the run itself, and each service has its own time to stop.
         let signal = self.drive(Duration::MAX, Duration::MAX, async |cx| {
             let work = cx.race(hold(cx), meanwhile(cx));
             match shows_logs {
-                true => logs::beside(cx, &engine, &is_live, show, work).await,
+                true => logs::beside(cx, &engine, &is_live, outlet, on_stdout, work).await,
                 false => work.await,
             }
         })?;
@@ -198,7 +219,7 @@ impl<'a> Session<'a> {
         if is_up.get().is_none() {
             return self.conclude(signal);
         }
-        let last = self.result.into_inner().transpose()?;
+        let last = summary(self.result.into_inner(), signal, &self.display)?;
         let exit = match (
             signal,
             last.as_ref().map(outcome::exit),
@@ -246,21 +267,34 @@ impl<'a> Session<'a> {
 
     fn conclude(self, signal: Option<i32>) -> Result<Exit, Stop> {
         let result = self.result.into_inner();
-        let (exit, summary) = match signal {
-            Some(number) => (Exit::Signal(number), result.and_then(Result::ok)),
-            None if matches!(&result, Some(Err(Error::Interrupted(why))) if why.is_timeout()) => {
-                (Exit::Timeout, None)
-            }
-            None => {
-                let summary = result.transpose()?;
-                (
-                    summary.as_ref().map_or(Exit::Failure, outcome::exit),
-                    summary,
-                )
-            }
+        let is_timeout = matches!(&result, Some(Err(Error::Interrupted(why))) if why.is_timeout());
+        let summary = summary(result.filter(|_| !is_timeout), signal, &self.display)?;
+        let exit = match (signal, &summary) {
+            (Some(number), _) => Exit::Signal(number),
+            (None, Some(summary)) => outcome::exit(summary),
+            (None, None) if is_timeout => Exit::Timeout,
+            (None, None) => Exit::Failure,
         };
         self.display.end(summary.as_ref(), exit);
-        outcome::print(summary.as_ref(), exit, self.json)?;
+        self.display
+            .outlet
+            .print(outcome::text(summary.as_ref(), exit, self.json));
         Ok(exit)
+    }
+}
+
+/// After a signal, which decides the exit status, an error is only shown.
+fn summary(
+    result: Option<Result<Summary, Error>>,
+    signal: Option<i32>,
+    display: &Display,
+) -> Result<Option<Summary>, Error> {
+    match (result.transpose(), signal) {
+        (Err(Error::Interrupted(_)), Some(_)) => Ok(None),
+        (Err(error), Some(_)) => {
+            display.outlet.say(Label::Error, &error.to_string());
+            Ok(None)
+        }
+        (result, _) => result,
     }
 }

@@ -63,10 +63,8 @@ pub(super) fn read(
     }
     let stack = stack?;
     warn(stack.warnings());
-    // Refused here, a wrong parameter leaves no state behind.
-    stack.check_complete(&args.place.name, &parameters)?;
-
-    Ok(Up::new(stack, folder).parameters(parameters).listen(listen))
+    let up = Up::new(stack, folder).parameters(parameters).listen(listen);
+    Ok(up.checked(&args.place.name)?)
 }
 
 impl ListenerArgs {

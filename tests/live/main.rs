@@ -9,6 +9,8 @@ mod gate;
 #[path = "../cli/sandbox.rs"]
 mod sandbox;
 
+mod clog;
+mod edits;
 mod project;
 mod servers;
 mod services;

@@ -1,8 +1,11 @@
 //! The ways to run a live stack, and the commands that work against its supervisor.
 
-use rustix::process::Signal;
+use std::process::Stdio;
+
+use rustix::process::{Resource, Rlimit, Signal, prlimit};
 use serde_json::json;
 
+use crate::clog::Clog;
 use crate::gate::{Gate, PAUSE};
 use crate::project::Project;
 
@@ -263,4 +266,71 @@ fn an_idle_supervisor_and_its_keepers_come_to_rest() {
     project.until(&format!(
         "before={switches}; sleep 2; [ \"$before\" = \"{switches}\" ]"
     ));
+}
+
+#[test]
+fn a_reader_that_has_stopped_reading_holds_up_neither_the_supervision_nor_its_end() {
+    for has_stderr in [false, true] {
+        let (project, clog) = (pair(), Clog::new());
+        let mut up = project.shell("exec stepclock up");
+        up.stdout(clog.output());
+        up.stderr(if has_stderr {
+            clog.output()
+        } else {
+            Stdio::null()
+        });
+        let mut up = up.spawn().unwrap();
+        project.until("stepclock status | grep 'default is CREATE_COMPLETE'");
+        project.process("app").end_with(Signal::KILL);
+        project.until("stepclock status | grep 'app .*UPDATE_COMPLETE'");
+        project.supervisor().end_with(Signal::TERM);
+        assert_eq!(up.wait().unwrap().code(), Some(143));
+        assert_eq!(
+            story(&project),
+            "start db, start app, start app, stop app, stop db"
+        );
+    }
+}
+
+#[test]
+fn status_gives_the_error_that_ended_a_detached_supervisor() {
+    let project = pair();
+    project.run("trap '' XFSZ; stepclock up -d").exits(0);
+    let (supervisor, size) = (project.supervisor(), Some(4096));
+    let limit = Rlimit {
+        current: size,
+        maximum: size,
+    };
+    prlimit(Some(supervisor.id), Resource::Fsize, limit).unwrap();
+    project.process("app").end_with(Signal::KILL);
+    supervisor.await_end();
+    for line in ["stepclock status", "stepclock list"] {
+        let shown = project.get(line);
+        assert!(shown.contains("its supervisor gave up: "), "{shown}");
+        assert!(shown.contains("the disk may be full"), "{shown}");
+    }
+
+    project.run("stepclock up -d").exits(0);
+    project.supervisor().end_with(Signal::KILL);
+    assert!(
+        project
+            .get("stepclock status")
+            .contains("its supervisor died")
+    );
+}
+
+#[test]
+fn a_command_is_not_run_if_down_overtakes_its_up() {
+    let project = Project::new(
+        "resources:
+  it: {type: Local::Service, properties: {command: sleep 600}}
+  pause: {type: OS::Heat::Delay, depends_on: it, properties: {min_wait: 1h}}",
+    );
+    let mut up = project.start("stepclock up -- touch ran");
+    up.read_until("creating  pause");
+    project.run("stepclock down").exits(0);
+    up.finish()
+        .exits(1)
+        .says("a later request has taken the place");
+    assert!(!project.path("ran").exists());
 }

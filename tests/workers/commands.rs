@@ -3,6 +3,9 @@
 use std::fs;
 use std::process::{Command, Stdio};
 
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::clog::Clog;
 use crate::process::PATIENCE;
 use crate::server::succeed;
 use crate::site::{Site, WAITING, refusal, until};
@@ -130,4 +133,46 @@ fn the_manual_shows_what_happens_and_names_every_option_and_metric() {
     for name in names.filter(|&name| name != "--help") {
         assert!(page.contains(name), "{name}");
     }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn an_up_that_is_told_to_stop_does_not_wait_for_ever_for_its_database() {
+    let mut site = Site::new();
+    let service = r#"
+    depends_on: it
+    properties: {handle: {get_resource: ready}, timeout: 1h}
+  it:
+    type: Local::Service
+    properties:
+      script: trap 'echo yes >stopped; exit' TERM; touch up; sleep 600 & wait
+      ready: file:up"#;
+    let (head, _) = WAITING.split_once("\n    properties").unwrap();
+    site.write("stack.yaml", &format!("{head}{service}"));
+    // It makes the tables, in which the token is looked for.
+    site.run("list");
+    let mut up = site.command("up -q --grace 1s");
+    let mut up = up.stderr(Stdio::piped()).spawn().unwrap();
+    site.token("default");
+    site.server.crash();
+    kill_process(Pid::from_child(&up), Signal::TERM).unwrap();
+    until(|| up.try_wait().unwrap().is_some());
+    let ended = up.wait_with_output().unwrap();
+    let said = String::from_utf8_lossy(&ended.stderr);
+    assert_eq!(ended.status.code(), Some(143), "{said}");
+    assert!(said.contains("cannot reach postgres://"), "{said}");
+    assert_eq!(site.read("stopped"), "yes\n");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_worker_whose_log_is_not_read_works_and_drains() {
+    let (site, clog) = (Site::new(), Clog::new());
+    site.write("stack.yaml", "resources: {it: {type: OS::Heat::None}}");
+    let mut serve = site.command("serve --listen=0");
+    let mut worker = serve.stderr(clog.output()).spawn().unwrap();
+    let followed = site.command("up -q --on-workers -t 120").status();
+    kill_process(Pid::from_child(&worker), Signal::TERM).unwrap();
+    until(|| worker.try_wait().unwrap().is_some());
+    assert!(followed.unwrap().success() && worker.wait().unwrap().success());
 }
