@@ -2,10 +2,11 @@
 
 use std::env;
 use std::io::{self, IsTerminal, Write};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use anstyle::{AnsiColor, Style};
 use rustix::{process, termios};
+use stepclock_resources::sync::lock;
 use stepclock_resources::text::{masked, printable};
 
 use crate::exit::{Exit, Fatal};
@@ -133,7 +134,7 @@ impl Console {
 
     /// Replaces the live block. No rows remove it.
     pub(crate) fn draw(&self, rows: &[(Label, String)]) {
-        let mut block = self.block();
+        let mut block = lock(&self.block);
         // A job in the background would draw over the user's prompt.
         if termios::tcgetpgrp(io::stderr()).is_ok_and(|group| group != process::getpgrp()) {
             return block.clear();
@@ -160,7 +161,7 @@ impl Console {
 
     /// Prints lines that are fit for a terminal on stdout, which may be the same screen.
     pub(crate) fn insert_on_stdout(&self, rows: &str) {
-        let block = self.block();
+        let block = lock(&self.block);
         write(&repaint(&block, "", ""));
         // If nobody reads it any more, the work still goes on.
         let _ = print(rows.as_bytes());
@@ -169,7 +170,7 @@ impl Console {
 
     /// Prints lines that are fit for a terminal.
     pub(crate) fn insert(&self, rows: &str) {
-        let block = self.block();
+        let block = lock(&self.block);
         write(&repaint(&block, rows, &block));
     }
 
@@ -182,10 +183,6 @@ impl Console {
             Style::new()
         };
         format!("{style}{word:>LABEL_WIDTH$}{style:#}  {text}\n")
-    }
-
-    fn block(&self) -> MutexGuard<'_, String> {
-        self.block.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -78,7 +78,7 @@ fn send(interrupts: &mut Interrupts, sender: &Sender, signal: Signal, timeout: D
     let runner = TaskRunner::new(async |cx: &Cx| sender.send(cx, signal).await)
         .name("signal")
         .timeout(timeout)
-        .observer(|event: &Event<'_>| {
+        .on_event(|event: &Event<'_>| {
             if let EventKind::Noted(note) = event.kind() {
                 Console::new(false).say(Label::NotYet, note);
             }

@@ -32,7 +32,7 @@ fn rehearse(hours_needed: u64) -> (stepclock::Result<()>, FakeClock, Timeline) {
     let percent_done = || clock.elapsed().as_secs() / 36 / hours_needed;
     let result = TaskRunner::with_clock(clock.clone(), async |cx| restore(cx, percent_done).await)
         .name("restore")
-        .observer(timeline.observer())
+        .on_event(timeline.observer())
         .run();
     (result, clock, timeline)
 }

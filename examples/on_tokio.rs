@@ -54,7 +54,7 @@ async fn main() -> io::Result<()> {
         .name("server")
         .poll_interval(Duration::from_millis(200))
         .timeout(Duration::from_secs(60))
-        .observer(|event| println!("{event}"));
+        .on_event(|event| println!("{event}"));
     tokio::spawn(runner).await?
 }
 

@@ -66,7 +66,7 @@ impl Cluster {
 fn run(cluster: &Cluster, log: impl Fn(String) + Send + Sync + 'static) -> io::Result<()> {
     TaskRunner::with_clock(FakeClock::new(), async |cx| install(cx, cluster).await)
         .name("install")
-        .observer(move |event: &Event<'_>| {
+        .on_event(move |event: &Event<'_>| {
             let minute = event.time().since_origin().as_secs() / 60;
             log(format!("{minute:2}m {}: {}", event.task(), event.kind()));
         })

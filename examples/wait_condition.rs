@@ -59,7 +59,7 @@ fn orchestrate(roles: [&str; 3]) -> Result<()> {
         listener.serve_while(cx, &inbox, both).await
     };
     let (signals, ()) = TaskRunner::new(task)
-        .observer(|event| {
+        .on_event(|event| {
             if let EventKind::Noted(progress) = event.kind() {
                 println!("{progress}");
             }

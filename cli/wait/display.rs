@@ -2,12 +2,13 @@
 //! still awaited.
 
 use std::future::pending;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use stepclock::{Clock, Cx, Instant, SystemClock};
 use stepclock_resources::command::{CommandError, Exit};
 use stepclock_resources::probe::TargetState;
+use stepclock_resources::sync::lock;
 use stepclock_resources::text::printable;
 use stepclock_resources::wait::{
     BarrierError, BarrierEvent, Received, Refusal, SignalStatus, Signals,
@@ -88,7 +89,7 @@ impl Display {
 
     /// Says what is awaited and for how long, and how to signal.
     pub(super) fn begin(&self, listening: Option<&Listening>) {
-        let state = self.lock();
+        let state = lock(&self.state);
         let mut awaited = Vec::new();
         if !state.targets.is_empty() {
             let targets = names(state.targets.iter().map(|state| state.target().to_string()));
@@ -132,13 +133,13 @@ impl Display {
     pub(super) async fn keep_time<T>(&self, cx: &Cx) -> T {
         let next_second = || self.began + Duration::from_secs(self.elapsed().as_secs() + 1);
         while self.console.can_draw() && cx.sleep_until(next_second()).await.is_ok() {
-            self.redraw(&self.lock());
+            self.redraw(&lock(&self.state));
         }
         pending().await
     }
 
     pub(super) fn target_changed(&self, index: usize, target: &TargetState) {
-        let mut state = self.lock();
+        let mut state = lock(&self.state);
         state.targets[index] = target.clone();
         self.redraw(&state);
         if let Some(time) = target.ready_after() {
@@ -152,7 +153,7 @@ impl Display {
 
     /// Shows the signal that the handle has just taken.
     pub(super) fn signal_arrived(&self, id: Option<&str>, status: SignalStatus) {
-        let state = &mut *self.lock();
+        let state = &mut *lock(&self.state);
         let Some(roll) = &mut state.roll else { return };
         let signals = roll.signals();
         let entry = id.map_or(signals.iter().next_back(), |id| signals.get(id));
@@ -212,7 +213,7 @@ impl Display {
     }
 
     pub(super) fn refused(&self, refusal: &Refusal) {
-        let mut state = self.lock();
+        let mut state = lock(&self.state);
         state.refusals += 1;
         self.redraw(&state);
         if self.verbose || state.refusals <= REFUSAL_LINES {
@@ -224,7 +225,7 @@ impl Display {
     }
 
     pub(super) fn hear(&self, event: BarrierEvent<'_>) {
-        let mut state = self.lock();
+        let mut state = lock(&self.state);
         match event {
             BarrierEvent::Verdict(verdict) => {
                 state.verdict = Some(verdict.map_or(Verdict::Unmet, |()| Verdict::Met));
@@ -300,7 +301,7 @@ impl Display {
 
     /// A Unix signal has come, and the clean-up begins.
     pub(super) fn interrupted(&self) {
-        if self.lock().line_is_running {
+        if lock(&self.state).line_is_running {
             self.console
                 .tell(Label::Stopping, "the --run line; Ctrl-C kills it");
         }
@@ -308,7 +309,7 @@ impl Display {
 
     /// Removes the live block, and says whatever the events have left unsaid.
     pub(super) fn end(&self, outcome: &Outcome) {
-        let mut state = self.lock();
+        let mut state = lock(&self.state);
         let told = state.verdict.replace(Verdict::Unmet);
         self.redraw(&state);
         match outcome {
@@ -335,7 +336,7 @@ impl Display {
 
     /// The signals, and the expected ids that have not succeeded.
     pub(super) fn roll_call(&self) -> (Signals, Vec<String>) {
-        let state = self.lock();
+        let state = lock(&self.state);
         let roll = state.roll.as_ref();
         roll.map(|roll| (roll.signals(), roll.missing().map(str::to_owned).collect()))
             .unwrap_or_default()
@@ -385,10 +386,6 @@ impl Display {
 
     fn elapsed(&self) -> Duration {
         SystemClock.now() - self.began
-    }
-
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

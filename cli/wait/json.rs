@@ -28,7 +28,7 @@ pub(super) fn report(
         "targets": targets.iter().map(target).collect::<Value>(),
         "signals": signals,
         "missing": missing,
-        "refused": signals.counts().refused(),
+        "refusals": signals.counts().refusals(),
     })
 }
 

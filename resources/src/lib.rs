@@ -27,6 +27,8 @@ pub mod render;
 pub mod resource;
 #[cfg(feature = "sender")]
 pub mod sender;
+#[doc(hidden)]
+pub mod sync;
 pub mod text;
 pub mod types;
 pub mod wait;

@@ -28,7 +28,7 @@ mod source;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use serde_json::{Map, Value as Json};
 use stepclock::{Cx, Interrupt, Semaphore, TaskGroup};
@@ -38,6 +38,7 @@ use self::inputs::Inputs;
 pub use self::rendering::{Rendered, Rendering};
 use self::source::Function;
 pub use self::source::Source;
+use crate::sync::lock;
 
 /// The most that a template may give, and that `file(..)` reads.
 pub(crate) const MAX_TEXT_BYTES: usize = 16 << 20;
@@ -154,8 +155,8 @@ impl Template {
     }
 
     /// Sets the folder that its paths are relative to.
-    pub fn directory(mut self, directory: impl Into<PathBuf>) -> Self {
-        self.directory = directory.into();
+    pub fn folder(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.directory = folder.into();
         self
     }
 
@@ -170,8 +171,4 @@ impl fmt::Debug for Template {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Template").finish_non_exhaustive()
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -25,7 +25,7 @@ use stepclock::Cx;
 
 pub use self::coerce::Mismatch;
 pub use self::error::ResourceError;
-pub use self::live::{Change, Health};
+pub use self::live::{Health, PendingChange};
 pub use self::mailbox::Mailbox;
 pub use self::map::Map;
 pub use self::property::{Kind, Property};
@@ -221,7 +221,7 @@ pub trait Resource: Send + Sync + 'static {
         async { Ok(()) }
     }
 
-    /// Does what a [change](Change::owe) of this resource calls for. It is called until it has
+    /// Does what a [change](PendingChange::owe) of this resource calls for. It is called until it has
     /// succeeded, across a crash too, and may run beside [`supervise`](Self::supervise).
     fn after_change(
         &self,

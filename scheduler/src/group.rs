@@ -12,7 +12,7 @@ mod outcome;
 mod report;
 mod run;
 mod slot;
-mod token;
+mod ticket;
 mod wakes;
 
 use std::borrow::Cow;
@@ -28,7 +28,7 @@ pub use outcome::{Outcome, SkipCause};
 pub use report::Report;
 use run::Run;
 use slot::{Slot, State};
-pub use token::Token;
+pub use ticket::Ticket;
 
 use crate::kernel::Names;
 use crate::text::Text;
@@ -142,7 +142,7 @@ impl<'a, T, E> TaskGroup<'a, T, E> {
     /// Leaves [submitted](GroupHandle::submit) members out of the report, except the first failure.
     ///
     /// A group that serves for months then stays small: it keeps nothing of a member that
-    /// succeeded, and a few bytes of any other. Tokens still get their outcomes.
+    /// succeeded, and a few bytes of any other. Tickets still get their outcomes.
     pub fn forget_submitted(mut self) -> Self {
         self.settings.forget_submitted = true;
         self

@@ -36,7 +36,7 @@ pub use debounce::Debounce;
 pub use graph::{CycleError, Graph};
 pub use group::{
     GroupClosed, GroupHandle, Member, OnFailure, Outcome, Report, SkipCause, Submission, TaskGroup,
-    TaskId, Token,
+    TaskId, Ticket,
 };
 pub use interrupt::{Interrupt, InterruptKind};
 pub use observer::{Event, EventKind};

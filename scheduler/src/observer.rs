@@ -5,7 +5,7 @@ use std::fmt;
 use crate::text::{Escaped, Text};
 use crate::{Instant, Status};
 
-/// Something that a named task did, as an [observer](crate::TaskRunner::observer) hears of it.
+/// Something that a named task did, as an [observer](crate::TaskRunner::on_event) hears of it.
 ///
 /// It prints as `main/db: started`.
 #[derive(Clone, Copy, Debug)]

@@ -171,7 +171,7 @@ impl<F: Future + ?Sized> TaskRunner<F> {
     /// # use stepclock::TaskRunner;
     /// let (log, lines) = mpsc::channel();
     /// TaskRunner::new(async |cx| cx.subtask("db", cx.yield_now()).await)
-    ///     .observer(move |event| log.send(event.to_string()).unwrap())
+    ///     .on_event(move |event| log.send(event.to_string()).unwrap())
     ///     .run()?;
     /// assert_eq!(
     ///     Vec::from_iter(lines.try_iter()),
@@ -179,7 +179,7 @@ impl<F: Future + ?Sized> TaskRunner<F> {
     /// );
     /// # stepclock::ok(())
     /// ```
-    pub fn observer(self, observer: impl Fn(&Event<'_>) + Send + Sync + 'static) -> Self {
+    pub fn on_event(self, observer: impl Fn(&Event<'_>) + Send + Sync + 'static) -> Self {
         self.root.shared.observers.add(Arc::new(observer));
         self
     }

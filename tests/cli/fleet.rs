@@ -40,7 +40,7 @@ progress  a: booting
         {"id": "b", "status": "SUCCESS", "reason": "up", "data": null},
     ]);
     let report = json!({
-        "status": "ready", "error": null, "targets": [], "signals": signals, "missing": [], "refused": 1,
+        "status": "ready", "error": null, "targets": [], "signals": signals, "missing": [], "refusals": 1,
     });
     assert_eq!(ran.json(), report);
 }

@@ -13,7 +13,7 @@ use super::position::Span;
 use super::report::Report;
 use super::vocabulary::{self, WORDS, Word};
 use super::wording::quoted;
-use super::{pseudo, sources};
+use super::{bundle, pseudo};
 
 /// What a template declares, in order.
 pub(super) struct Names<'a> {
@@ -169,7 +169,7 @@ impl Compiler<'_, '_> {
             Word::GetFile => {
                 let path = value.text("the path for get_file", self.report())?;
                 self.loader.refuse_url(&path, value.span)?;
-                let path = sources::join(self.folder, &path);
+                let path = bundle::join(self.folder, &path);
                 self.loader.content(path, value.span).map(Form::Literal)
             }
             Word::Ref => {

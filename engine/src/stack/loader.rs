@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use stepclock_resources::resource::{Types, Value};
 
+use super::bundle::{folder_of, join};
 use super::environment::{Environment, TypeName};
 use super::node::Node;
 use super::position::{Files, Span};
 use super::reader::{Reader, Unreadable};
 use super::report::Report;
-use super::sources::{folder_of, join};
 use super::template::{Kind, Leaf, Template};
 use super::wording::{listed, nearest, quoted};
 use super::{check, group, limits, sections, yaml};

@@ -90,7 +90,7 @@ impl Problems {
     }
 
     /// Whether there were too many errors to list them all.
-    pub fn is_cut(&self) -> bool {
+    pub fn is_truncated(&self) -> bool {
         self.cut
     }
 

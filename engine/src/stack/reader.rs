@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use stepclock_resources::text::{EncodingError, decode};
 
+use super::bundle::{Bundle, join};
 use super::limits::{self, in_mib};
-use super::sources::{Sources, join};
 
 /// Why a file has no text.
 pub(super) enum Unreadable {
@@ -22,13 +22,13 @@ pub(super) enum Unreadable {
 
 enum Origin {
     Disk(PathBuf),
-    Stored(Sources),
+    Stored(Bundle),
 }
 
 /// Gives each file's text, and keeps what it gave.
 pub(super) struct Reader {
     origin: Origin,
-    pub(super) read: Sources,
+    pub(super) read: Bundle,
     bytes: usize,
 }
 
@@ -38,16 +38,16 @@ impl Reader {
         let entry = file.strip_prefix(folder).unwrap_or(file);
         let environments = environments.iter().map(|path| relative(folder, path));
         Self {
-            read: Sources::named(entry.to_string_lossy().into(), environments.collect()),
+            read: Bundle::named(entry.to_string_lossy().into(), environments.collect()),
             origin: Origin::Disk(folder.to_owned()),
             bytes: 0,
         }
     }
 
-    pub(super) fn from_sources(sources: Sources) -> Self {
+    pub(super) fn from_bundle(bundle: Bundle) -> Self {
         Self {
-            read: Sources::named(sources.entry.clone(), sources.environments.clone()),
-            origin: Origin::Stored(sources),
+            read: Bundle::named(bundle.entry.clone(), bundle.environments.clone()),
+            origin: Origin::Stored(bundle),
             bytes: 0,
         }
     }
@@ -74,8 +74,8 @@ impl Reader {
                     || self.read.environments.iter().any(|known| known == path);
                 decoded(&bytes_of(&folder.join(path), given)?)?
             }
-            Origin::Stored(sources) => {
-                let text = sources.texts.get(path).cloned();
+            Origin::Stored(bundle) => {
+                let text = bundle.texts.get(path).cloned();
                 text.ok_or_else(|| refused("it is not among the stack's files"))?
             }
         };

@@ -147,7 +147,7 @@ impl Scope {
         };
         let values = instance.parameters.iter();
         values
-            .filter(|value| value.is_secret() && value.is_known())
+            .filter(|value| value.is_secret() && value.is_fully_known())
             .cloned()
             .collect()
     }

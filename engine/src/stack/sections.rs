@@ -12,7 +12,7 @@ use super::parameter::{self, Parameter};
 use super::report::Report;
 use super::template::{Output, Template};
 use super::wording::quoted;
-use super::{definition, order, sources};
+use super::{bundle, definition, order};
 
 const HOT_VERSIONS: &[&str] = &[
     "2021-04-16",
@@ -56,7 +56,7 @@ pub(super) fn read(loader: &mut Loader<'_>, path: &str, root: &Node) -> Template
         conditions: keys(conditions),
         resources: keys(resources),
     };
-    let folder = sources::folder_of(path);
+    let folder = bundle::folder_of(path);
     let mut compiler = Compiler {
         loader,
         names,

@@ -7,13 +7,14 @@
 use std::collections::HashMap;
 use std::io;
 use std::process::Child;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use async_signal::{Signal, Signals};
 use futures_lite::StreamExt;
 use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, getpid, waitid, waitpid};
 
 use super::table::{self, Entry};
+use crate::sync::lock;
 
 const MARK: &str = "STEPCLOCK_TREE";
 
@@ -53,7 +54,7 @@ impl Subreaper {
     ///
     /// If the kernel refuses.
     pub fn install() -> io::Result<Self> {
-        let mut registry = lock();
+        let mut registry = lock(&REGISTRY);
         set_subreaper(true)?;
         let registry = registry.get_or_insert_default();
         let any_child = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
@@ -66,7 +67,7 @@ impl Subreaper {
 
 impl Drop for Subreaper {
     fn drop(&mut self) {
-        if let Some(registry) = lock().as_mut() {
+        if let Some(registry) = lock(&REGISTRY).as_mut() {
             registry.guards -= 1;
             if registry.guards == 0 {
                 // It cannot fail where setting it worked.
@@ -86,17 +87,13 @@ fn set_subreaper(_: bool) -> io::Result<()> {
     Ok(())
 }
 
-fn lock() -> MutexGuard<'static, Option<Registry>> {
-    REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn active(registry: &mut Option<Registry>) -> Option<&mut Registry> {
     registry.as_mut().filter(|registry| registry.guards > 0)
 }
 
 /// Spawns a child that the reaper leaves to its owner.
 pub(super) fn spawn(command: &mut std::process::Command) -> io::Result<Child> {
-    let mut guard = lock();
+    let mut guard = lock(&REGISTRY);
     let Some(registry) = active(&mut guard) else {
         drop(guard);
         return command.spawn();
@@ -134,7 +131,7 @@ fn start_reaping() -> io::Result<()> {
 
 /// Reaps the orphans in `table` that have exited.
 pub(super) fn reap(table: &[Entry]) {
-    if let Some(registry) = active(&mut lock()) {
+    if let Some(registry) = active(&mut lock(&REGISTRY)) {
         for orphan in registry.orphans(table).filter(|orphan| orphan.is_zombie) {
             // Another thread may have reaped it since the table was read.
             let _ = waitpid(Some(orphan.pid), WaitOptions::NOHANG);
@@ -144,7 +141,7 @@ pub(super) fn reap(table: &[Entry]) {
 
 /// Picks the orphans that go down with the command that `leader` leads, which is being stopped.
 pub(super) fn claim(leader: Pid, table: &[Entry]) -> Vec<&Entry> {
-    let mut guard = lock();
+    let mut guard = lock(&REGISTRY);
     let Some(registry) = active(&mut guard) else {
         return Vec::new();
     };
@@ -169,14 +166,14 @@ pub(super) fn claim(leader: Pid, table: &[Entry]) -> Vec<&Entry> {
 
 /// Records that a command's processes are left to run on.
 pub(super) fn release() {
-    if let Some(registry) = lock().as_mut() {
+    if let Some(registry) = lock(&REGISTRY).as_mut() {
         registry.has_strangers = true;
     }
 }
 
 /// Records that a leader has been reaped.
 pub(super) fn forget(leader: Pid) {
-    if let Some(registry) = lock().as_mut() {
+    if let Some(registry) = lock(&REGISTRY).as_mut() {
         registry.leaders.remove(&leader);
     }
 }

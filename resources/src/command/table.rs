@@ -3,8 +3,9 @@
 use std::fs;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use crate::sync::lock;
 use rustix::process::{Pid, Signal, getpid, kill_process};
 
 /// One process. The kernel reuses ids, so only the id and the start time together name it.
@@ -27,7 +28,7 @@ pub(super) fn scan() -> Arc<[Entry]> {
     static LATEST: Mutex<Option<Arc<[Entry]>>> = Mutex::new(None);
 
     let begun_before = BEGUN.load(SeqCst);
-    let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut latest = lock(&LATEST);
     if BEGUN.load(SeqCst) == begun_before {
         *latest = None;
     }

@@ -1,13 +1,14 @@
 //! Finding and signalling everything that a command started.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::leader::Leader;
 use super::subreaper;
 use super::table::{self, Entry};
+use crate::sync::lock;
 
 /// How often `kill` looks again for processes that were forked while it was at work.
 const KILL_ROUNDS: usize = 16;
@@ -69,7 +70,7 @@ impl Tree {
         let table = table::scan();
         let leader = self.leader.pid();
         let mut pending = subreaper::claim(leader, &table);
-        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.known);
         let mut children: HashMap<_, Vec<_>> = HashMap::new();
         for entry in table.iter() {
             if entry.pid == leader

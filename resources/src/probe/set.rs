@@ -1,12 +1,13 @@
 //! Several probes, checked together.
 
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use stepclock::{Cx, TaskGroup};
 
 use super::watch::Watcher;
 use super::{Probe, ProbeError, TargetState};
+use crate::sync::lock;
 
 type Callback = Box<dyn Fn(usize, &TargetState) + Send + Sync>;
 
@@ -69,11 +70,11 @@ impl Probes {
 
     /// What each probe saw last, in their order. It can be read during a wait, and after any end.
     pub fn states(&self) -> Vec<TargetState> {
-        self.lock().clone()
+        lock(&self.states).clone()
     }
 
     async fn run(&self, cx: &Cx, until: Until) -> Result<bool, ProbeError> {
-        *self.lock() = fresh_states(&self.probes);
+        *lock(&self.states) = fresh_states(&self.probes);
         let mut group = TaskGroup::new();
         for (index, probe) in self.probes.iter().enumerate() {
             group.add(probe.target.to_string(), async move {
@@ -101,15 +102,11 @@ impl Probes {
     }
 
     fn record(&self, index: usize, state: &TargetState) {
-        let before = std::mem::replace(&mut self.lock()[index], state.clone());
+        let before = std::mem::replace(&mut lock(&self.states)[index], state.clone());
         let has_changed = before.detail != state.detail || before.is_ready() != state.is_ready();
         if let Some(callback) = self.on_change.as_ref().filter(|_| has_changed) {
             callback(index, state);
         }
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Vec<TargetState>> {
-        self.states.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

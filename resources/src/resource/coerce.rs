@@ -84,7 +84,7 @@ impl Schema {
         mismatches.extend(alternatives.filter_map(|names| not_exactly_one(names, given)));
         if let Some(refine) = self.refinement
             && mismatches.is_empty()
-            && props.values().all(Value::is_known)
+            && props.values().all(Value::is_fully_known)
         {
             mismatches.extend(refine(&mut props).err());
         }
@@ -111,7 +111,7 @@ impl Property {
             };
             return Err(must_be(&range, &value));
         }
-        let check = self.check.filter(|_| value.is_known());
+        let check = self.check.filter(|_| value.is_fully_known());
         match check.and_then(|check| check(&value).err()) {
             None => Ok(value),
             Some(_) if value.has_secret() => Err(vec![Mismatch::new(

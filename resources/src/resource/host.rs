@@ -26,7 +26,7 @@ use crate::wait::Signal;
 /// What an erased action gives.
 pub type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T, ResourceError>> + Send + 'a>>;
 
-/// Stands for a [`Change`](super::Change) that is under way, until it is dropped.
+/// Stands for a [`PendingChange`](super::PendingChange) that is under way, until it is dropped.
 pub type Hold = Box<dyn Send + Sync>;
 
 /// What a [`Site`](super::Site) needs done for it.
@@ -61,7 +61,7 @@ pub enum Record {
     Entry(Mailbox, Entry),
     /// How a supervised resource is doing.
     Health(Health),
-    /// What the change under way calls for, with its [key](super::Change::owe).
+    /// What the change under way calls for, with its [key](super::PendingChange::owe).
     Debt(Option<String>),
 }
 

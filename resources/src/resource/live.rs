@@ -23,12 +23,12 @@ pub enum Health {
 /// A change that others have to follow, from [`Site::begin_change`]. Drop it once the change is
 /// made: what is [owed](Self::owe) for it is due from then on.
 #[must_use = "dropping a change ends it"]
-pub struct Change<'a> {
+pub struct PendingChange<'a> {
     pub(super) site: &'a Site,
     pub(super) _hold: Hold,
 }
 
-impl Change<'_> {
+impl PendingChange<'_> {
     /// Stores what the change will call for, so that no crash can lose it. Call it before the
     /// change takes effect.
     ///
@@ -45,8 +45,10 @@ impl Change<'_> {
     }
 }
 
-impl fmt::Debug for Change<'_> {
+impl fmt::Debug for PendingChange<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Change").field(&self.site.name()).finish()
+        f.debug_tuple("PendingChange")
+            .field(&self.site.name())
+            .finish()
     }
 }

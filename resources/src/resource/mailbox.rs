@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use event_listener::Event;
 use stepclock::Cx;
 
 use super::host::Entry;
+use crate::sync::lock;
 use crate::wait::{Counts, Handle, HandleError, Signal, SignalStatus, Signals};
 
 /// The signals that a handle has stored, as a [`Handle`] to wait on. Clones share them.
@@ -58,12 +59,12 @@ impl Mailbox {
 
     /// The signals that count now.
     pub fn received(&self) -> Signals {
-        self.lock().signals().clone()
+        lock(&self.0.fold).signals().clone()
     }
 
     /// How many times a signal has been [withdrawn](super::Site::withdraw).
     pub fn withdrawals(&self) -> u64 {
-        self.lock().withdrawals
+        lock(&self.0.fold).withdrawals
     }
 
     /// Takes in a row that the engine has stored, and wakes whatever waits.
@@ -101,11 +102,11 @@ impl Mailbox {
     }
 
     pub(super) fn has_heard_from(&self, id: &str) -> bool {
-        self.lock().senders.contains(id)
+        lock(&self.0.fold).senders.contains(id)
     }
 
     fn change(&self, change: impl FnOnce(&mut Fold)) {
-        let mut fold = self.lock();
+        let mut fold = lock(&self.0.fold);
         change(&mut fold);
         fold.version += 1;
         drop(fold);
@@ -113,13 +114,9 @@ impl Mailbox {
     }
 
     fn current_counts(&self) -> Counts {
-        let mut fold = self.lock();
+        let mut fold = lock(&self.0.fold);
         let version = fold.version;
         fold.signals().counts().with_version(version)
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Fold> {
-        self.0.fold.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::fs::DirBuilder;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use serde::Serialize;
@@ -12,7 +12,8 @@ use serde_json::Value as Json;
 use stepclock::Cx;
 
 use super::host::{Assignment, Entry, Host, Record};
-use super::{Change, Health, LogFile, Mailbox, ResourceError};
+use super::{Health, LogFile, Mailbox, PendingChange, ResourceError};
+use crate::sync::lock;
 use crate::text::{masked, printable};
 
 /// What the engine lends one action: who it is, where it may write, and how to be remembered.
@@ -78,7 +79,7 @@ impl Site {
     }
 
     /// The folder of the stack file, which paths in properties are relative to.
-    pub fn directory(&self) -> &Path {
+    pub fn stack_folder(&self) -> &Path {
         &self.assignment.directory
     }
 
@@ -87,7 +88,7 @@ impl Site {
     /// # Errors
     ///
     /// If it cannot be made, or the stack's state is only in memory.
-    pub async fn folder(&self, cx: &Cx) -> Result<&Path, ResourceError> {
+    pub async fn own_folder(&self, cx: &Cx) -> Result<&Path, ResourceError> {
         let folder = self.assignment.folder.as_deref();
         let folder = folder.ok_or_else(|| {
             ResourceError::new("this type needs a state folder, and the state is only in memory")
@@ -139,8 +140,7 @@ impl Site {
         async move {
             let progress = progress.map_err(ResourceError::new)?;
             self.store(cx, Record::Checkpoint(progress.clone())).await?;
-            let kept = self.checkpoint.lock();
-            *kept.unwrap_or_else(PoisonError::into_inner) = Some(progress);
+            *lock(&self.checkpoint) = Some(progress);
             Ok(())
         }
     }
@@ -151,8 +151,7 @@ impl Site {
     ///
     /// If it is not a `T`.
     pub fn last_checkpoint<T: DeserializeOwned>(&self) -> Result<Option<T>, ResourceError> {
-        let kept = self.checkpoint.lock();
-        let kept = kept.unwrap_or_else(PoisonError::into_inner);
+        let kept = lock(&self.checkpoint);
         let progress = kept.as_ref().map(T::deserialize).transpose();
         progress.map_err(|error| ResourceError::new(format!("cannot read the checkpoint: {error}")))
     }
@@ -184,8 +183,8 @@ impl Site {
 
     /// Begins a change that others have to follow, such as the write of a file. What is due for
     /// other changes waits a moment for this one, so that they are followed together.
-    pub fn begin_change(&self) -> Change<'_> {
-        Change {
+    pub fn begin_change(&self) -> PendingChange<'_> {
+        PendingChange {
             site: self,
             _hold: self.host.begin_change(),
         }

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::SystemTime;
 
 use serde_json::Value as Json;
@@ -15,6 +15,7 @@ use stepclock::{Cx, TaskRunner};
 
 use super::host::{Assignment, Entry, Hold, Host, Pending, Record, SeededBytes, typed};
 use super::{Attempt, Health, LogFile, Mailbox, Recovered, Resource, ResourceError, Site, Value};
+use crate::sync::lock;
 use crate::wait::Signal;
 
 /// A stand-in for the engine, for one resource. It remembers what the engine would have stored.
@@ -78,10 +79,10 @@ impl TestSite {
         }
     }
 
-    /// Takes `directory` for the stack file's, and keeps the resource's folder and log in it.
+    /// Takes `folder` for the stack file's, and keeps the resource's folder and log in it.
     #[must_use]
-    pub fn in_directory(self, directory: impl Into<PathBuf>) -> Self {
-        let directory = directory.into();
+    pub fn stack_folder(self, folder: impl Into<PathBuf>) -> Self {
+        let directory = folder.into();
         let mut memory = self.double.lock();
         memory.assignment.folder = Some(directory.join("folder"));
         memory.assignment.log_file = Some(LogFile::new(directory.join("log")));
@@ -133,13 +134,13 @@ impl TestSite {
         self.double.lock().health.clone()
     }
 
-    /// The key of each debt that has been [stored](super::Change::owe), oldest first.
+    /// The key of each debt that has been [stored](super::PendingChange::owe), oldest first.
     pub fn debts(&self) -> Vec<Option<String>> {
         self.double.lock().debts.clone()
     }
 
     /// How many changes have [begun](Site::begin_change), and not ended.
-    pub fn open_changes(&self) -> usize {
+    pub fn pending_changes(&self) -> usize {
         Arc::strong_count(&self.double.changes) - 1
     }
 
@@ -259,7 +260,7 @@ fn hex(random: &SeededBytes) -> String {
 
 impl Double {
     fn lock(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.memory)
     }
 }
 

@@ -127,8 +127,8 @@ impl Value {
     }
 
     /// Whether every part of it is known.
-    pub fn is_known(&self) -> bool {
-        !self.is_unknown() && self.parts().all(Self::is_known)
+    pub fn is_fully_known(&self) -> bool {
+        !self.is_unknown() && self.parts().all(Self::is_fully_known)
     }
 
     /// Whether it is null.

@@ -7,7 +7,7 @@ mod writer;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use blocking::unblock;
@@ -19,8 +19,10 @@ use self::props::{Contents, Props};
 use self::writer::{Setback, Writer};
 use crate::render::{Rendered, Rendering, Sources};
 use crate::resource::{
-    Change, Health, Previous, Recovered, Resource, ResourceError, Schema, Site, Types, Updated,
+    Health, PendingChange, Previous, Recovered, Resource, ResourceError, Schema, Site, Types,
+    Updated,
 };
+use crate::sync::lock;
 
 /// For a write that the system refused. A full disk sends no word when it has room again.
 const BACKOFF: Backoff = Backoff::exponential(Duration::from_secs(1)).cap(Duration::from_secs(60));
@@ -69,7 +71,7 @@ impl Resource for LocalFile {
         let writer = Writer::for_create(cx, site, &props)?;
         let state = self.write_first(cx, site, &props, writer).await?;
         let target = Destination::new(site, &props).target(cx).await?;
-        self.heirs().insert(target, site.id().to_owned());
+        lock(&self.heirs).insert(target, site.id().to_owned());
         Ok(state)
     }
 
@@ -95,7 +97,7 @@ impl Resource for LocalFile {
         let destination = Destination::new(site, &props);
         let target = destination.target(cx).await?;
         let has_heir = {
-            let mut heirs = self.heirs();
+            let mut heirs = lock(&self.heirs);
             if heirs.get(&target).is_some_and(|id| id == site.id()) {
                 heirs.remove(&target);
             }
@@ -175,10 +177,6 @@ impl LocalFile {
         }
     }
 
-    fn heirs(&self) -> MutexGuard<'_, HashMap<PathBuf, String>> {
-        self.heirs.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     async fn write_first(
         &self,
         cx: &Cx,
@@ -211,7 +209,7 @@ async fn render_first<'a>(
     site: &'a Site,
     props: &Props,
     mut rendering: Rendering,
-) -> Result<(Change<'a>, String, bool), ResourceError> {
+) -> Result<(PendingChange<'a>, String, bool), ResourceError> {
     let path = Destination::new(site, props).path().to_owned();
     let first = async {
         loop {

@@ -229,7 +229,7 @@ impl<H: Handle> WaitCondition<H> {
         };
         for (count, what) in [
             (counts.in_progress(), "in progress"),
-            (counts.refused(), "refused"),
+            (counts.refusals(), "refused"),
         ] {
             if count > 0 {
                 let _ = write!(note, ", {count} {what}");

@@ -16,7 +16,7 @@ pub struct Counts {
     successes: usize,
     failures: usize,
     in_progress: usize,
-    refused: usize,
+    refusals: usize,
     version: Option<u64>,
 }
 
@@ -41,8 +41,8 @@ impl Counts {
 
     /// Adds how many requests were refused, to be shown as progress.
     #[must_use]
-    pub fn with_refused(self, refused: usize) -> Self {
-        Self { refused, ..self }
+    pub fn with_refusals(self, refusals: usize) -> Self {
+        Self { refusals, ..self }
     }
 
     /// Adds a number that any signal moves, so that a change shows even when the totals stay.
@@ -68,8 +68,8 @@ impl Counts {
     }
 
     /// How many requests were refused.
-    pub fn refused(&self) -> usize {
-        self.refused
+    pub fn refusals(&self) -> usize {
+        self.refusals
     }
 
     /// The version, if the handle keeps one.

@@ -115,7 +115,7 @@ impl fmt::Display for Shortfall {
         write_part(f, "; in progress: ", working.map(id_and_reason), ", ")?;
 
         let why = item(self.signals.last_refusal().unwrap_or_default());
-        match self.signals.counts().refused() {
+        match self.signals.counts().refusals() {
             0 => {}
             1 => write!(f, "; 1 request refused: {why}")?,
             refused => write!(f, "; {refused} requests refused, the last: {why}")?,

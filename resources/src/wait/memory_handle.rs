@@ -1,11 +1,12 @@
 //! The handle that lives in memory.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use event_listener::Event;
 use stepclock::Cx;
 
 use super::{Counts, Handle, HandleError, Signal, Signals};
+use crate::sync::lock;
 
 const MAX_BYTES: usize = 512 << 20;
 
@@ -90,11 +91,11 @@ impl MemoryHandle {
 
     /// The signals so far. Nothing is copied unless another arrives while this value is held.
     pub fn received(&self) -> Signals {
-        self.lock().signals.clone()
+        lock(&self.0.state).signals.clone()
     }
 
     pub(super) fn update<T>(&self, change: impl FnOnce(&mut Signals) -> T) -> T {
-        let mut state = self.lock();
+        let mut state = lock(&self.0.state);
         let result = change(&mut state.signals);
         state.version += 1;
         drop(state);
@@ -103,12 +104,8 @@ impl MemoryHandle {
     }
 
     pub(super) fn current_counts(&self) -> Counts {
-        let state = self.lock();
+        let state = lock(&self.0.state);
         state.signals.counts().with_version(state.version)
-    }
-
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,9 +1,10 @@
 //! The inbox for handles that live in memory.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::{Inbox, InboxError, MemoryHandle, Refusal, Signal, Token};
+use crate::sync::lock;
 
 /// An [`Inbox`] of [`MemoryHandle`]s. Its clones share them, and they may come and go at any time.
 ///
@@ -35,30 +36,26 @@ impl MemoryInbox {
 
     /// From now on, signals with this token go to this handle.
     pub fn insert(&self, token: Token, handle: MemoryHandle) {
-        self.lock().insert(token, Some(handle));
+        lock(&self.0).insert(token, Some(handle));
     }
 
     /// Lets go of a handle, and gives it back. Only its token is kept, to answer 410.
     pub fn delete(&self, token: &Token) -> Option<MemoryHandle> {
-        self.lock().get_mut(token)?.take()
+        lock(&self.0).get_mut(token)?.take()
     }
 
     fn find(&self, token: &Token) -> Result<MemoryHandle, InboxError> {
-        let handle = self.lock().get(token).cloned();
+        let handle = lock(&self.0).get(token).cloned();
         handle
             .ok_or(InboxError::UnknownToken)?
             .ok_or(InboxError::Deleted)
     }
 
     fn addressee(&self, refusal: &Refusal) -> Option<MemoryHandle> {
-        let handles = self.lock();
+        let handles = lock(&self.0);
         let only = handles.values().next().filter(|_| handles.len() == 1);
         let named = refusal.token().and_then(|token| handles.get(token));
         named.or(only)?.clone()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Handles> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

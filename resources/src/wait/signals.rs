@@ -135,8 +135,8 @@ impl Signals {
     /// Records that `count` requests were refused, and why the last one was. A timeout says so.
     pub fn add_refusals(&mut self, count: usize, last: impl Into<String>) {
         let ledger = Arc::make_mut(&mut self.0);
-        let refused = ledger.counts.refused().saturating_add(count);
-        ledger.counts = ledger.counts.with_refused(refused);
+        let refused = ledger.counts.refusals().saturating_add(count);
+        ledger.counts = ledger.counts.with_refusals(refused);
         ledger.last_refusal = Some(last.into());
     }
 

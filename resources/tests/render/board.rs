@@ -108,7 +108,7 @@ impl Rig {
         let (board, folder) = (Board::with(values), TempDir::new().unwrap());
         let types = types::file(board.sources());
         Self {
-            engine: TestSite::new("file").in_directory(folder.path()),
+            engine: TestSite::new("file").stack_folder(folder.path()),
             driver: types.driver("Local::File").unwrap().clone(),
             board,
             folder,

@@ -23,7 +23,7 @@ fn beside(rig: &Rig, props: &Json, script: impl AsyncFnOnce(&Cx) -> Result<(), R
         cx.race(rig.living(cx, props), script).await
     })
     .unwrap();
-    assert_eq!(rig.engine.open_changes(), 0);
+    assert_eq!(rig.engine.pending_changes(), 0);
 }
 
 fn note(cx: &Cx) -> String {
@@ -125,7 +125,7 @@ fn a_failure_a_missing_input_and_an_outage_each_keep_the_file_and_say_why() {
         assert_eq!(note(cx), r#"waiting for get("a")"#);
         assert_eq!(rig.engine.health(), Health::Ready);
         assert_eq!((rig.read("out"), rig.engine.debts().len()), ("2".into(), 2));
-        assert_eq!(rig.engine.open_changes(), 0);
+        assert_eq!(rig.engine.pending_changes(), 0);
         assert_eq!(rig.listing(), ["log", "out"]);
         Ok(())
     });

@@ -21,10 +21,7 @@ fn shell(folder: &Path, line: &str) {
 fn follow(path: &str, steps: &[(&str, &str)]) {
     let folder = TempDir::new().unwrap();
     let template = Template::new("{{ file(path, 'absent') }}").var("path", path);
-    let (sources, template) = (
-        Board::with(&[]).sources(),
-        template.directory(folder.path()),
-    );
+    let (sources, template) = (Board::with(&[]).sources(), template.folder(folder.path()));
     TaskRunner::new(async |cx| {
         let follow = sources.with_rendering(cx, template, async |mut rendering| {
             assert_eq!(rendering.render(cx).await?, Rendered::Text("absent".into()));
@@ -111,10 +108,7 @@ fn more_files_are_followed_than_a_user_has_inotify_instances() {
     let folder = TempDir::new().unwrap();
     (0..300).for_each(|name| fs::write(folder.path().join(name.to_string()), "").unwrap());
     let template = Template::new("{% for i in range(300) %}{{ file(i) }}{% endfor %}");
-    let (sources, template) = (
-        Board::with(&[]).sources(),
-        template.directory(folder.path()),
-    );
+    let (sources, template) = (Board::with(&[]).sources(), template.folder(folder.path()));
     let rendered = TaskRunner::new(async |cx| {
         let follow = sources.with_rendering(cx, template, async |mut rendering| {
             rendering.render(cx).await?;

@@ -40,7 +40,7 @@ fn down_removes_only_a_file_that_was_not_there_before() {
 fn a_file_that_another_resource_has_taken_over_survives_the_delete() {
     let (rig, props) = (Rig::new(&[]), json!({"content": "1"}));
     let old = rig.create(&props).unwrap();
-    let renamed = TestSite::new("renamed").in_directory(rig.path(""));
+    let renamed = TestSite::new("renamed").stack_folder(rig.path(""));
     run(async |cx| {
         let props = rig.props(&json!({"path": "./out", "content": "2"}))?;
         let site = renamed.site(cx, Attempt::First);
@@ -250,7 +250,7 @@ fn wherever_a_create_is_cut_short_the_debt_comes_first_and_down_leaves_nothing()
         .check(|rig, _| {
             assert!(!rig.path("out").exists() || rig.engine.debts().len() == 1);
             assert_eq!(
-                (rig.engine.open_changes(), rig.board.watched().len()),
+                (rig.engine.pending_changes(), rig.board.watched().len()),
                 (0, 0)
             );
             let mut again = TaskRunner::new(async |cx| rig.creating(cx, &props).await)

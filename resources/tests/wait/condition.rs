@@ -393,7 +393,7 @@ fn progress_is_noted_when_it_changes() {
     let notes = Arc::new(Mutex::new(Vec::new()));
     let heard = Arc::clone(&notes);
     TaskRunner::with_clock(FakeClock::new(), async |cx| condition.wait(cx).await)
-        .observer(move |event| {
+        .on_event(move |event| {
             if let EventKind::Noted(note) = event.kind() {
                 heard.lock().unwrap().push(note.to_owned());
             }

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use super::mailbox::{Arrival, Mailbox, Order};
 use super::slot::{self, Slot, State};
-use super::token::Pledge;
-use super::{Outcome, TaskId, Token};
+use super::ticket::Pledge;
+use super::{Outcome, TaskId, Ticket};
 use crate::text::Text;
 use crate::{Cx, Interrupt, Result};
 
@@ -58,7 +58,7 @@ impl<'a, T, E> GroupHandle<'a, T, E> {
         &self,
         name: impl Into<Cow<'static, str>>,
         future: impl Future<Output = Result<T, E>> + Send + 'a,
-    ) -> Result<Token, GroupClosed> {
+    ) -> Result<Ticket, GroupClosed> {
         self.task(name, future).submit()
     }
 
@@ -182,16 +182,16 @@ impl<'a, T, E> Submission<'_, 'a, T, E> {
         self
     }
 
-    /// Submits it. The token tells how it ended, and the report has its value or its error.
+    /// Submits it. The ticket tells how it ended, and the report has its value or its error.
     ///
     /// # Errors
     ///
     /// As for [`GroupHandle::submit`].
-    pub fn submit(self) -> Result<Token, GroupClosed> {
+    pub fn submit(self) -> Result<Ticket, GroupClosed> {
         self.submit_with(|outcome| outcome.bare())
     }
 
-    /// Submits it. The token gives what `extract` makes of its outcome, such as `Outcome::clone`.
+    /// Submits it. The ticket gives what `extract` makes of its outcome, such as `Outcome::clone`.
     ///
     /// # Errors
     ///
@@ -199,7 +199,7 @@ impl<'a, T, E> Submission<'_, 'a, T, E> {
     pub fn submit_with<R: Send + 'a>(
         self,
         extract: impl FnOnce(&Outcome<T, E>) -> R + Send + 'a,
-    ) -> Result<Token<R>, GroupClosed> {
+    ) -> Result<Ticket<R>, GroupClosed> {
         let pledge = Pledge::new();
         let slip = pledge.slip();
         let arrival = Arrival {
@@ -216,7 +216,7 @@ impl<'a, T, E> Submission<'_, 'a, T, E> {
             };
             desk.submitted += 1;
             desk.orders.push(Order::Admit(id, arrival));
-            Ok(Token::new(id, slip))
+            Ok(Ticket::new(id, slip))
         });
         admitted.map_err(|_| GroupClosed)
     }

@@ -44,7 +44,7 @@ pub(super) struct Arrival<'a, T, E> {
     pub(super) notify: Notify<'a, T, E>,
 }
 
-/// Hands a member's outcome to its token.
+/// Hands a member's outcome to its ticket.
 pub(super) type Notify<'a, T, E> = Box<dyn FnOnce(&Outcome<T, E>) + Send + 'a>;
 
 /// All that was on the desk at one moment.

@@ -52,7 +52,7 @@ impl<'a, S, T, E> Rig<'a, S, T, E> {
             let world = setup();
             let mut runner =
                 TaskRunner::with_clock(clock.clone(), async |cx| task(cx, &world).await)
-                    .observer(timeline.observer());
+                    .on_event(timeline.observer());
             let shared = runner.shared().clone();
             let spring_at = case.fault.map(|(_, point)| point);
             let trap = shared.trap.get_or_init(|| Box::new(Trap::new(spring_at)));

@@ -15,7 +15,7 @@ use crate::{Event, Instant};
 ///
 /// let timeline = Timeline::new();
 /// TaskRunner::with_clock(FakeClock::new(), async |cx| cx.subtask("db", cx.tick()).await)
-///     .observer(timeline.observer())
+///     .on_event(timeline.observer())
 ///     .run()?;
 /// assert_eq!(
 ///     timeline.to_string(),
@@ -37,7 +37,7 @@ impl Timeline {
         Self::default()
     }
 
-    /// An [observer](crate::TaskRunner::observer) that writes here.
+    /// An [observer](crate::TaskRunner::on_event) that writes here.
     pub fn observer(&self) -> impl Fn(&Event<'_>) + Send + Sync + use<> {
         let events = self.0.clone();
         move |event| lock(&events).push((event.time(), event.to_string()))

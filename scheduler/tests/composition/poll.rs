@@ -91,7 +91,7 @@ fn only_changes_are_announced() {
     TaskRunner::with_clock(FakeClock::new(), async |cx| {
         poll(secs(1), || script.check(cx)).run(cx).await
     })
-    .observer(notes.notes())
+    .on_event(notes.notes())
     .run()
     .unwrap();
     assert_eq!(notes.all(), ["down", "a", "down; last seen: a", "a", "b"]);
@@ -105,7 +105,7 @@ fn two_polls_in_one_task_announce_once_each_and_time_out_with_their_own_observat
         cx.try_join(first, poll(secs(1), || other.check(cx)).run(cx))
             .await
     })
-    .observer(notes.notes())
+    .on_event(notes.notes())
     .run()
     .unwrap_err();
     assert_eq!(notes.all(), ["one", "other"]);
@@ -163,7 +163,7 @@ fn a_check_that_passes_its_own_timeout_is_a_transient_error() {
             .run(cx)
             .await
     })
-    .observer(notes.notes())
+    .on_event(notes.notes())
     .run();
     assert_eq!((result.unwrap(), script.asked.all()), (2, vec![0, 6]));
     assert_eq!(notes.all(), ["no answer within 5s"]);

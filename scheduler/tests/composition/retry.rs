@@ -29,7 +29,7 @@ fn a_first_success_takes_one_step_and_makes_no_note() {
     let notes = Log::new();
     let mut runner =
         TaskRunner::new(async |cx| retry(secs(1), || ready(stepclock::ok(7))).run(cx).await)
-            .observer(notes.notes());
+            .on_event(notes.notes());
     assert!(runner.step().is_ready());
     assert_eq!(runner.status(), Status::Succeeded);
     assert!(notes.all().is_empty());
@@ -43,7 +43,7 @@ fn each_pause_counts_from_the_end_of_the_attempt_before_it() {
             .run(cx)
             .await
     })
-    .observer(notes.notes())
+    .on_event(notes.notes())
     .run();
     assert_eq!(result.unwrap(), 2);
     assert_eq!(starts.all(), [0, 11, 23]);

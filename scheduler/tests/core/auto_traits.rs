@@ -5,7 +5,7 @@ use std::{error, io};
 
 use stepclock::{
     BoxRunner, Canceller, Cx, FakeClock, GroupHandle, Interrupt, LocalBoxRunner, Snapshot,
-    TaskGroup, TaskRunner, Token,
+    TaskGroup, TaskRunner, Ticket,
 };
 
 use crate::fixture::{FOREVER, secs, timed_within};
@@ -19,7 +19,7 @@ const _: fn() = || {
     shareable::<Interrupt>();
     shareable::<Snapshot>();
     shareable::<GroupHandle<'_, String>>();
-    shareable::<Token>();
+    shareable::<Ticket>();
 };
 
 /// Generic, since that is where an async closure among the parameters would lose `Send`.

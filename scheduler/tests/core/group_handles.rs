@@ -25,9 +25,9 @@ fn a_group_waits_for_work_while_a_handle_is_left() {
         steer(cx, TaskGroup::new(), async |handle| {
             cx.sleep(secs(10)).await?;
             let task = handle.task("late", after(cx, 1, Ok(7)));
-            let token = task.submit_with(Outcome::clone)?;
-            assert_eq!(token.outcome(cx).await?, Outcome::Succeeded(7));
-            assert_eq!(token.clone().outcome(cx).await?, Outcome::Succeeded(7));
+            let ticket = task.submit_with(Outcome::clone)?;
+            assert_eq!(ticket.outcome(cx).await?, Outcome::Succeeded(7));
+            assert_eq!(ticket.clone().outcome(cx).await?, Outcome::Succeeded(7));
             Ok(cx.sleep(secs(10)).await?)
         })
         .await
@@ -212,9 +212,9 @@ fn a_token_whose_group_is_dropped_reports_cancellation() {
             let _handle = inner;
             pending().await
         };
-        let token = handle.submit("orphan", holds_a_handle).unwrap();
+        let ticket = handle.submit("orphan", holds_a_handle).unwrap();
         drop(group);
-        token.outcome(cx).await
+        ticket.outcome(cx).await
     });
     assert!(result.unwrap_err().is_cancelled());
 }

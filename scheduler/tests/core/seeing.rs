@@ -101,7 +101,7 @@ fn an_observer_hears_starts_changes_of_note_and_each_kind_of_end() {
         group.add("other", cx.subtask("inner", after(cx, 99, Ok(()))));
         group.run(cx).await.into_result()
     })
-    .observer(timeline.observer())
+    .on_event(timeline.observer())
     .run();
     assert!(result.is_err());
     assert_eq!(
@@ -132,7 +132,7 @@ fn dropped_tasks_finish_too_from_the_inside_out() {
         group.add("a", cx.subtask("b", cx.sleep(FOREVER)));
         group.run(cx).await.into_result()
     })
-    .observer(timeline.observer());
+    .on_event(timeline.observer());
     runner.start();
     drop(runner);
     let text = timeline.to_string();

@@ -36,7 +36,7 @@ fn wherever_it_is_cut_short_only_a_repeatable_command_runs_twice_and_that_one_al
         let props = props.unwrap();
         let setup = || {
             let project = Project::new();
-            (TestSite::new("it").in_directory(project.path("")), project)
+            (TestSite::new("it").stack_folder(project.path("")), project)
         };
         let trials = interrupt_everywhere(setup, async |cx, (engine, _)| {
             let site = engine.site(cx, Attempt::First);

@@ -19,7 +19,7 @@ pub(super) fn decide(all: Argument<'_>, decisive: bool) -> Result<Value, Stop> {
 
 pub(super) fn equals(all: Argument<'_>) -> Result<Value, Stop> {
     let ([left, right], _) = all.positional(0)?;
-    if !all.value.is_known() {
+    if !all.value.is_fully_known() {
         return Err(Stop::Unknown);
     }
     Ok(equal(left.value, right.value).into())

@@ -17,7 +17,7 @@ pub(super) const SEARCHED_PER_BYTE: usize = 16;
 
 /// How a value reads inside text. Null is nothing, and a list or a map is JSON.
 pub(super) fn inline(value: &Value) -> Result<Cow<'_, str>, Stop> {
-    if !value.is_known() {
+    if !value.is_fully_known() {
         return Err(Stop::Unknown);
     }
     Ok(value.text().unwrap_or_else(|| {

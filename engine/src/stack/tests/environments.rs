@@ -1,22 +1,21 @@
 //! Environment files and the registry.
 
-use crate::stack::{Problems, Sources};
+use crate::stack::{Bundle, Problems};
 use serde_json::json;
 
 use super::fixture::{bind, load, message, outputs, sources, summaries};
 
 fn resolved(written: &str, registries: &[&str]) -> Result<String, Problems> {
     let main = sources(&format!("resources: {{r: {{type: '{written}'}}}}"));
-    let sources =
-        registries
-            .iter()
-            .enumerate()
-            .fold(main, |sources: Sources, (index, registry)| {
-                sources.environment(
-                    &format!("env/{index}.yaml"),
-                    &format!("resource_registry: {registry}"),
-                )
-            });
+    let sources = registries
+        .iter()
+        .enumerate()
+        .fold(main, |sources: Bundle, (index, registry)| {
+            sources.environment(
+                &format!("env/{index}.yaml"),
+                &format!("resource_registry: {registry}"),
+            )
+        });
     let scope = bind(sources.file("env/server.yaml", "resources: {}"), &[])?;
     Ok(scope.resource("r").unwrap().type_name().to_owned())
 }

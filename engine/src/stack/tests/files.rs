@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::stack::{Problems, Sources, Stack};
+use crate::stack::{Bundle, Problems, Stack};
 use serde_json::json;
 
 use super::fixture::{TYPES, message, outputs, summaries};
@@ -42,7 +42,7 @@ fn encodings_and_line_endings_change_no_value() {
         json,
     ] {
         for bytes in saved_every_way(text) {
-            let sources = load_bytes(bytes).unwrap().sources().clone();
+            let sources = load_bytes(bytes).unwrap().bundle().clone();
             assert_eq!(outputs(sources, &[])["it"], "é/\n😀\n", "{text}");
         }
     }
@@ -98,12 +98,12 @@ fn a_stored_stack_evaluates_without_its_files() {
         &[root.join("app/../env/dev.yaml")],
         &TYPES,
     );
-    assert_eq!(respelled.unwrap().sources(), stack.sources());
+    assert_eq!(respelled.unwrap().bundle(), stack.bundle());
 
-    let stored = serde_json::to_string(stack.sources()).unwrap();
+    let stored = serde_json::to_string(stack.bundle()).unwrap();
     assert!(!stored.contains(root.to_str().unwrap()));
     drop(folder);
-    let sources: Sources = serde_json::from_str(&stored).unwrap();
+    let sources: Bundle = serde_json::from_str(&stored).unwrap();
     assert_eq!(outputs(sources, &[]), json!({"it": "echo up\n"}));
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
-use crate::stack::{Declaration, Facts, Problem, Problems, Scope, Sources, Stack};
+use crate::stack::{Bundle, Declaration, Facts, Problem, Problems, Scope, Stack};
 use serde_json::Value as Json;
 use stepclock::Cx;
 use stepclock_resources::resource::{
@@ -41,8 +41,8 @@ impl Resource for Echo {
 pub(crate) static TYPES: LazyLock<Types> =
     LazyLock::new(|| stepclock_resources::types::standard().with("Test::Echo", Echo));
 
-pub(crate) fn sources(text: &str) -> Sources {
-    Sources::new("stack.yaml", text)
+pub(crate) fn sources(text: &str) -> Bundle {
+    Bundle::new("stack.yaml", text)
 }
 
 pub(crate) fn parameters(given: &[(&str, &str)]) -> BTreeMap<String, String> {
@@ -52,11 +52,11 @@ pub(crate) fn parameters(given: &[(&str, &str)]) -> BTreeMap<String, String> {
         .collect()
 }
 
-pub(crate) fn load(sources: Sources) -> Result<Stack, Problems> {
-    Stack::from_sources(sources, &TYPES)
+pub(crate) fn load(sources: Bundle) -> Result<Stack, Problems> {
+    Stack::from_bundle(sources, &TYPES)
 }
 
-pub(crate) fn bind(sources: Sources, given: &[(&str, &str)]) -> Result<Scope, Problems> {
+pub(crate) fn bind(sources: Bundle, given: &[(&str, &str)]) -> Result<Scope, Problems> {
     load(sources)?.bind("demo", &parameters(given))
 }
 
@@ -108,13 +108,13 @@ impl World {
 }
 
 /// The outputs once everything is complete.
-pub(crate) fn run(sources: Sources, given: &[(&str, &str)]) -> Result<Map, Problems> {
+pub(crate) fn run(sources: Bundle, given: &[(&str, &str)]) -> Result<Map, Problems> {
     let scope = bind(sources, given)?;
     Ok(scope.as_resource(&World::of(&scope)?)?.1)
 }
 
 #[track_caller]
-pub(crate) fn outputs(sources: Sources, given: &[(&str, &str)]) -> Json {
+pub(crate) fn outputs(sources: Bundle, given: &[(&str, &str)]) -> Json {
     match run(sources, given) {
         Ok(outputs) => Value::from(outputs).reveal(),
         Err(problems) => panic!("{problems}"),
@@ -122,7 +122,7 @@ pub(crate) fn outputs(sources: Sources, given: &[(&str, &str)]) -> Json {
 }
 
 /// A stack of `sections`, and an output `it` of `expression`.
-pub(crate) fn with_output(sections: &str, expression: &str) -> Sources {
+pub(crate) fn with_output(sections: &str, expression: &str) -> Bundle {
     sources(&format!(
         "{sections}\noutputs:\n  it:\n    value: {expression}\n"
     ))

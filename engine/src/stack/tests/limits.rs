@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::stack::Sources;
+use crate::stack::Bundle;
 
 use super::fixture::{bind, load, message, run, sources, summaries, with_output};
 
@@ -73,7 +73,7 @@ fn a_template_that_includes_itself_is_refused() {
 }
 
 /// Templates `0.yaml` and on, each with `width` resources of the next.
-fn tower(height: usize, width: usize) -> Sources {
+fn tower(height: usize, width: usize) -> Bundle {
     let level = |next: usize| {
         format!(
             "resources:\n{}",

@@ -1,6 +1,6 @@
 //! Stack files damaged at random: whatever they hold, they run or are refused at a position.
 
-use crate::stack::Sources;
+use crate::stack::Bundle;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -144,8 +144,8 @@ fn apply(text: &mut String, place: Index, edit: &Edit) {
     text.replace_range(range, &new);
 }
 
-fn sources([main, nested, environment]: &[String; 3]) -> Sources {
-    Sources::new("stack.yaml", main)
+fn sources([main, nested, environment]: &[String; 3]) -> Bundle {
+    Bundle::new("stack.yaml", main)
         .file("server.json", nested)
         .file("boot.sh", "start KEY")
         .environment("env.yaml", environment)

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::stack::Sources;
+use crate::stack::Bundle;
 use serde_json::json;
 
 use super::fixture::{World, bind, edges, load, message, outputs, summaries, with_output};
@@ -17,11 +17,11 @@ outputs:
   about: {value: {name: {get_attr: [disk, text]}, size: {get_param: size}}}
   stack: {value: {get_param: OS::stack_name}}";
 
-fn stack(resource: &str, expression: &str) -> Sources {
+fn stack(resource: &str, expression: &str) -> Bundle {
     with_output(&format!("resources:\n  r: {resource}"), expression).file("lib/server.yaml", SERVER)
 }
 
-fn group(properties: &str, expression: &str) -> Sources {
+fn group(properties: &str, expression: &str) -> Bundle {
     stack(
         &format!("{{type: OS::Heat::ResourceGroup, properties: {{{properties}}}}}"),
         expression,

@@ -1,11 +1,11 @@
 //! Parameters, their types and their constraints.
 
-use crate::stack::Sources;
+use crate::stack::Bundle;
 use serde_json::json;
 
 use super::fixture::{bind, load, message, outputs, parameters, sources, summaries, with_output};
 
-fn declared(parameter: &str) -> Sources {
+fn declared(parameter: &str) -> Bundle {
     with_output(&format!("parameters:\n  p: {parameter}"), "{get_param: p}")
 }
 
@@ -185,9 +185,9 @@ fn checking_needs_no_values_and_uses_those_that_there_are() {
 parameters: {needed: {type: string}, n: {type: string, default: many}}
 resources: {r: {type: Test::Echo, properties: {text: {get_param: needed}, count: {get_param: n}}}}";
     let stack = load(sources(text)).unwrap();
-    stack.check("demo", &parameters(&[("n", "2")])).unwrap();
+    stack.validate("demo", &parameters(&[("n", "2")])).unwrap();
     assert_eq!(
-        message(stack.check("demo", &parameters(&[]))),
+        message(stack.validate("demo", &parameters(&[]))),
         r#""count" must be a whole number, not "many""#
     );
 }

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_io::Async;
@@ -16,6 +16,7 @@ use super::outcome::Record;
 use super::script::ScriptFile;
 use super::{Job, Outcome, strays};
 use crate::command::{Command, Process, Stream, Subreaper};
+use crate::sync;
 
 /// Standard output so far. `None` once it is too long, or the command has ended.
 type Stdout = Arc<Mutex<Option<Vec<u8>>>>;
@@ -81,7 +82,7 @@ async fn run(
     };
 
     if let Some(exit) = exit.clone().filter(|_| !job.is_service) {
-        let stdout = stdout.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let stdout = sync::lock(stdout).take();
         return (Record::ended(exit, stdout.as_deref()), Some(process));
     }
     let killed = async {
@@ -138,7 +139,7 @@ fn listened_to(job: &Job, folder: &Folder, stdout: Stdout) -> Command {
             let _ = log.append(piece);
         }
         if stream == Stream::Stdout {
-            let mut stdout = stdout.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut stdout = sync::lock(&stdout);
             stdout.take_if(|kept| kept.len() + piece.len() > Outcome::MAX_STDOUT_BYTES);
             if let Some(kept) = stdout.as_mut() {
                 kept.extend_from_slice(piece);

@@ -69,9 +69,9 @@ impl Access {
 
 impl Destination {
     pub(super) fn new(site: &Site, props: &Props) -> Self {
-        let path = site.directory().join(&props.path);
+        let path = site.stack_folder().join(&props.path);
         Self {
-            directory: site.directory().to_owned(),
+            directory: site.stack_folder().to_owned(),
             path: std::path::absolute(&path).unwrap_or(path),
             staged_name: format!(".stepclock-{}.staged", site.id()),
             mode: props.mode(),

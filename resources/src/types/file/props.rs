@@ -79,7 +79,7 @@ impl Props {
         let Some(text) = &self.template else {
             return Contents::Text(self.content.clone().unwrap_or_default());
         };
-        let template = Template::new(text).directory(site.directory());
+        let template = Template::new(text).folder(site.stack_folder());
         let vars = self.vars.clone().into_iter();
         Contents::Template(vars.fold(template, |template, (name, value)| {
             template.var(name, value)

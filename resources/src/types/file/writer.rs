@@ -11,7 +11,7 @@ use super::State;
 use super::destination::Destination;
 use super::props::Props;
 use crate::command::{Command, CommandError};
-use crate::resource::{Change, ResourceError, Site};
+use crate::resource::{PendingChange, ResourceError, Site};
 use crate::types::local::Strings;
 use crate::types::local::program::as_unix_text;
 
@@ -95,7 +95,11 @@ impl<'a> Writer<'a> {
     }
 
     /// Makes `text` the file's contents, unless it is already.
-    pub(super) async fn write(&mut self, change: &Change<'_>, text: String) -> Result<(), Setback> {
+    pub(super) async fn write(
+        &mut self,
+        change: &PendingChange<'_>,
+        text: String,
+    ) -> Result<(), Setback> {
         let (cx, site, props) = (self.cx, self.site, self.props);
         let destination = self.destination.clone();
         // A thread that was left behind could meet the next write at the same staged file.
@@ -144,12 +148,12 @@ fn command(site: &Site, line: &Strings) -> Command {
             Command::new(words.first().map_or("", String::as_str)).args(words.iter().skip(1))
         }
     };
-    command.cwd(site.directory())
+    command.cwd(site.stack_folder())
 }
 
 /// The same for the same command in the same folder. It is stored, so it must hold no secret.
 fn identity(site: &Site, line: &Strings) -> String {
-    let folder = site.directory().as_os_str().as_encoded_bytes();
+    let folder = site.stack_folder().as_os_str().as_encoded_bytes();
     let mut hasher = Sha256::new_with_prefix(Sha256::digest(folder));
     hasher.update([u8::from(matches!(line, Strings::One(_)))]);
     for word in line.as_slice() {

@@ -127,7 +127,7 @@ impl LocalCommand {
         if let Some(path) = &props.work.creates {
             // A stray of an earlier run may be half-way through making it.
             let any_began = Runs::of(cx, site)?.settle().await?.any_began;
-            let full = site.directory().join(path);
+            let full = site.stack_folder().join(path);
             if cx.io(unblock(move || full.exists())).await? {
                 site.log(cx, format!("stepclock: not run, since {path} exists"))
                     .await?;
@@ -135,7 +135,7 @@ impl LocalCommand {
                 return Ok(skipped);
             }
         }
-        let (directory, files) = (site.directory().to_owned(), props.inputs().to_vec());
+        let (directory, files) = (site.stack_folder().to_owned(), props.inputs().to_vec());
         cx.io(unblock(move || inputs::require(&directory, &files)))
             .await??;
 
@@ -200,7 +200,7 @@ async fn fingerprint(cx: &Cx, site: &Site, props: &Props) -> Result<Option<Strin
         return Ok(None);
     }
     let mailbox = signal.and_then(|signal| site.mailbox(&signal.handle).ok());
-    let directory = site.directory().to_owned();
+    let directory = site.stack_folder().to_owned();
     let digest = unblock(move || {
         let token = mailbox.as_ref().map_or("", |mailbox| mailbox.token());
         inputs::digest(&directory, &files, token)

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::OwnedFd;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::net::{self, AddressFamily, SocketType};
@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use stepclock::Cx;
 
 use crate::resource::{Attribute, Resource, ResourceError, Schema, Site};
+use crate::sync::lock;
 
 /// The kernel draws at random, so this many repeats mean that few ports are left.
 const DRAWS: usize = 200;
@@ -43,7 +44,7 @@ impl Resource for LocalPort {
         };
         for _ in 0..DRAWS {
             let port = free_port().map_err(|error| none(&error))?;
-            if self.given().insert(port) {
+            if lock(&self.0).insert(port) {
                 return Ok(State { port });
             }
         }
@@ -58,15 +59,9 @@ impl Resource for LocalPort {
         state: Option<State>,
     ) -> Result<(), ResourceError> {
         if let Some(State { port }) = state {
-            self.given().remove(&port);
+            lock(&self.0).remove(&port);
         }
         Ok(())
-    }
-}
-
-impl LocalPort {
-    fn given(&self) -> MutexGuard<'_, HashSet<u16>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

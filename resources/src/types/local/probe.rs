@@ -115,7 +115,7 @@ impl Props {
         match self
             .ca_file
             .as_ref()
-            .map(|file| site.directory().join(file))
+            .map(|file| site.stack_folder().join(file))
         {
             Some(file) => {
                 let trusting = cx.io(unblock(move || client.ca_file(file))).await?;
@@ -134,7 +134,7 @@ impl Props {
         let statuses: Option<Statuses> = statuses.transpose().map_err(ResourceError::new)?;
         let probe = |target: &String| {
             let mut probe = Probe::new(target.parse().map_err(ResourceError::new)?)
-                .cwd(site.directory().join("."))
+                .cwd(site.stack_folder().join("."))
                 .contains(self.contains.as_deref().unwrap_or_default())
                 .status(statuses.clone().unwrap_or_default())
                 .client(client.clone());

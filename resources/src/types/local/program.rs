@@ -71,7 +71,7 @@ impl Program {
     }
 
     fn folder(&self, site: &Site) -> PathBuf {
-        site.directory()
+        site.stack_folder()
             .join(".")
             .join(&self.cwd)
             .components()

@@ -74,7 +74,7 @@ impl<'a> Runs<'a> {
     }
 
     async fn find(&self, checkpoint: &Checkpoint) -> Result<Option<Run>, ResourceError> {
-        let home = self.cx.shield(self.site.folder(self.cx)).await?;
+        let home = self.cx.shield(self.site.own_folder(self.cx)).await?;
         Ok(Run::find(self.cx, checkpoint.folder(home)).await?)
     }
 }
@@ -82,7 +82,7 @@ impl<'a> Runs<'a> {
 impl Settled<'_> {
     pub(super) async fn start(self, keeper: &Keeper, job: &Job) -> Result<Run, ResourceError> {
         let Runs { cx, site, latest } = self.runs;
-        let home = site.folder(cx).await?;
+        let home = site.own_folder(cx).await?;
         let own = latest.as_ref().filter(|latest| latest.key == site.key());
         let next = Checkpoint {
             key: site.key().to_owned(),

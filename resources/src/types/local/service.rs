@@ -74,7 +74,8 @@ impl Resource for LocalService {
         props: Props,
     ) -> Result<Option<String>, ResourceError> {
         let mailbox = props.signal.and_then(|to| site.mailbox(&to.handle).ok());
-        let digest = mailbox.map(|mailbox| inputs::digest(site.directory(), &[], mailbox.token()));
+        let digest =
+            mailbox.map(|mailbox| inputs::digest(site.stack_folder(), &[], mailbox.token()));
         Ok(digest.transpose()?)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::io;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use futures_lite::future::zip;
@@ -12,6 +12,7 @@ use stepclock::{Cx, GroupHandle, Instant, Interrupt, OnFailure, TaskGroup, TaskI
 
 use super::Listener;
 use super::connection::Connection;
+use crate::sync::lock;
 use crate::wait::Inbox;
 
 /// Before accepting again, after an error or with no connection that may be closed.
@@ -164,7 +165,7 @@ impl Roster {
     }
 
     fn lock(&self) -> MutexGuard<'_, Entries> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

@@ -7,9 +7,10 @@ use std::convert::Infallible;
 use std::future::poll_fn;
 use std::io;
 use std::pin::{Pin, pin};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, ready};
 
+use crate::sync::lock;
 use futures_lite::{AsyncRead, AsyncWrite};
 use http_body_util::Full;
 use hyper::body::{Bytes, Incoming};
@@ -130,7 +131,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Exchange<S> {
 
 impl Tray {
     fn lock(&self) -> MutexGuard<'_, Slots> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

@@ -45,7 +45,7 @@ pub(super) struct Kept<'a> {
 
 /// Whether the start that `state` names is the latest, and is running. It changes nothing.
 pub(super) async fn is_running(cx: &Cx, site: &Site, state: State) -> Result<bool, ResourceError> {
-    let home = site.folder(cx).await?;
+    let home = site.own_folder(cx).await?;
     Ok(latest_start(cx, home).await? == state.start
         && Run::is_running_in(cx, home.join(state.start.to_string())).await?)
 }
@@ -57,7 +57,7 @@ impl<'a> Kept<'a> {
         keeper: &'a Keeper,
         props: &'a Props,
     ) -> Result<Self, ResourceError> {
-        let home = site.folder(cx).await?;
+        let home = site.own_folder(cx).await?;
         let start = latest_start(cx, home).await?;
         let run = match start {
             0 => None,

@@ -9,7 +9,7 @@ use crate::sync::Monitor;
 use crate::{Cx, Result};
 
 /// Stands for a [submitted](crate::GroupHandle::submit) task. Dropping it does not stop the task.
-pub struct Token<R = Outcome<(), ()>> {
+pub struct Ticket<R = Outcome<(), ()>> {
     id: TaskId,
     slip: Slip<R>,
 }
@@ -17,7 +17,7 @@ pub struct Token<R = Outcome<(), ()>> {
 /// `None` until the task is gone, and then its outcome if it had one.
 type Slip<R> = Arc<Monitor<Option<Option<R>>>>;
 
-impl<R> Token<R> {
+impl<R> Ticket<R> {
     pub(super) fn new(id: TaskId, slip: Slip<R>) -> Self {
         Self { id, slip }
     }
@@ -47,19 +47,19 @@ impl<R> Token<R> {
     }
 }
 
-impl<R> Clone for Token<R> {
+impl<R> Clone for Ticket<R> {
     fn clone(&self) -> Self {
         Self::new(self.id, self.slip.clone())
     }
 }
 
-impl<R> fmt::Debug for Token<R> {
+impl<R> fmt::Debug for Ticket<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Token").field(&self.id).finish()
+        f.debug_tuple("Ticket").field(&self.id).finish()
     }
 }
 
-/// The group's side of a token. However it goes, those who wait are woken.
+/// The group's side of a ticket. However it goes, those who wait are woken.
 pub(super) struct Pledge<R> {
     slip: Slip<R>,
     outcome: Option<R>,

@@ -9,16 +9,16 @@ use serde::{Deserialize, Serialize};
 
 /// A stack's files, by their paths from the folder of its main template.
 ///
-/// [`Stack::sources`](super::Stack::sources) gives all that was read, so a stack can be stored and
+/// [`Stack::bundle`](super::Stack::bundle) gives all that was read, so a stack can be stored and
 /// loaded again where its files are not.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Sources {
+pub struct Bundle {
     pub(super) entry: String,
     pub(super) environments: Vec<String>,
     pub(super) texts: BTreeMap<String, Arc<str>>,
 }
 
-impl Sources {
+impl Bundle {
     /// Starts from the main template.
     pub fn new(name: &str, text: &str) -> Self {
         Self::named(join("", name), Vec::new()).file(name, text)
@@ -39,7 +39,7 @@ impl Sources {
     }
 
     /// The paths of its environment files.
-    pub fn environments(&self) -> impl Iterator<Item = &Path> {
+    pub(crate) fn environments(&self) -> impl Iterator<Item = &Path> {
         self.environments.iter().map(Path::new)
     }
 
@@ -53,7 +53,7 @@ impl Sources {
 }
 
 /// The texts are left out: they may hold secrets.
-impl fmt::Debug for Sources {
+impl fmt::Debug for Bundle {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_set().entries(self.texts.keys()).finish()
     }
