@@ -3,6 +3,8 @@
 mod encoding;
 
 use std::borrow::Cow;
+use std::io;
+use std::path::Path;
 
 #[doc(hidden)]
 pub use self::encoding::{EncodingError, decode};
@@ -31,6 +33,15 @@ pub fn printable(text: &str) -> Cow<'_, str> {
         }
     }
     Cow::Owned(shown)
+}
+
+/// Adds to an error what was being done to which file.
+pub(crate) fn cannot(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> io::Error {
+    move |error| {
+        let path = path.to_string_lossy();
+        let message = format!("cannot {verb} {}: {error}", printable(&path));
+        io::Error::new(error.kind(), message)
+    }
 }
 
 /// Controls, spaces other than the plain one, and marks that have no width or reorder the text.

@@ -44,6 +44,34 @@ fn a_new_path_replaces_the_file_and_a_new_name_keeps_it() {
     assert_eq!(stack("file", "old"), ["1", ""]);
     assert_eq!(stack("file", "new"), ["", "1"]);
     assert_eq!(stack("renamed", "new"), ["", "1"]);
+    assert_eq!(stack("again", "./new"), ["", "1"]);
+    project.run("stepclock down && test ! -e new").exits(0);
+}
+
+#[test]
+fn a_rename_that_takes_two_runs_keeps_the_file_until_down() {
+    for was_there in [false, true] {
+        let project = Project::without_consul();
+        let up = |name: &str, command: &str| {
+            let file = json!({"path": "out", "content": "1"});
+            let then = json!({"command": command});
+            let stack = json!({"resources": {
+                name: {"type": "Local::File", "properties": file},
+                "then": {"type": "Local::Command", "depends_on": name, "properties": then},
+            }});
+            project.sandbox.write("stack.yaml", stack.to_string());
+            project.run("stepclock up")
+        };
+        if was_there {
+            project.sandbox.write("out", "theirs");
+        }
+        up("old", "true").exits(0);
+        up("new", "false").exits(1);
+        up("new", "true").exits(0);
+        assert_eq!(project.read("out"), "1");
+        project.run("stepclock down").exits(0);
+        assert_eq!(project.sandbox.path("out").exists(), was_there);
+    }
 }
 
 #[test]

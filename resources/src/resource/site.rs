@@ -14,7 +14,7 @@ use stepclock::Cx;
 use super::host::{Assignment, Entry, Host, Record};
 use super::{Health, LogFile, Mailbox, PendingChange, ResourceError};
 use crate::sync::lock;
-use crate::text::{masked, printable};
+use crate::text::{cannot, masked, printable};
 
 /// What the engine lends one action: who it is, where it may write, and how to be remembered.
 pub struct Site {
@@ -99,8 +99,7 @@ impl Site {
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         let path = folder.to_owned();
         let made = cx.io(blocking::unblock(move || builder.create(path)));
-        made.await?
-            .map_err(|error| cannot("make", folder, &error))?;
+        made.await?.map_err(cannot("make", folder))?;
         Ok(folder)
     }
 
@@ -121,7 +120,7 @@ impl Site {
         let (copy, line) = (file.clone(), line.into() + "\n");
         let written = blocking::unblock(move || copy.append(line.as_bytes()));
         let written = cx.shield(cx.io(written)).await?;
-        written.map_err(|error| cannot("write", file.path(), &error))
+        Ok(written.map_err(cannot("write", file.path()))?)
     }
 
     /// Stores how far the action has got, and ends once that is durable. It works after an
@@ -238,10 +237,6 @@ impl Site {
     pub(super) async fn store(&self, cx: &Cx, record: Record) -> Result<(), ResourceError> {
         cx.shield(self.host.store(cx, record)).await
     }
-}
-
-fn cannot(verb: &str, path: &Path, error: &std::io::Error) -> ResourceError {
-    ResourceError::new(format!("cannot {verb} {}: {error}", path.display()))
 }
 
 impl fmt::Debug for Site {

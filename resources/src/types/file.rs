@@ -2,12 +2,11 @@
 
 mod destination;
 mod diff;
+mod holders;
 mod props;
 mod writer;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::time::Duration;
 
 use blocking::unblock;
@@ -15,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use stepclock::{Backoff, Cx, Debounce};
 
 use self::destination::Destination;
+use self::holders::{Holder, Holders};
 use self::props::{Contents, Props};
 use self::writer::{Setback, Writer};
 use crate::render::{Rendered, Rendering, Sources};
@@ -22,7 +22,6 @@ use crate::resource::{
     Health, PendingChange, Previous, Recovered, Resource, ResourceError, Schema, Site, Types,
     Updated,
 };
-use crate::sync::lock;
 
 /// For a write that the system refused. A full disk sends no word when it has room again.
 const BACKOFF: Backoff = Backoff::exponential(Duration::from_secs(1)).cap(Duration::from_secs(60));
@@ -44,9 +43,7 @@ pub fn file(sources: Sources) -> Types {
 
 struct LocalFile {
     sources: Sources,
-    /// The id of the resource that was created last at each file. When a resource is renamed, or
-    /// its path is spelt anew, the delete of the old one must leave the file to the new.
-    heirs: Mutex<HashMap<PathBuf, String>>,
+    holders: Holders,
 }
 
 #[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
@@ -69,10 +66,7 @@ impl Resource for LocalFile {
 
     async fn create(&self, cx: &Cx, site: &Site, props: Props) -> Result<State, ResourceError> {
         let writer = Writer::for_create(cx, site, &props)?;
-        let state = self.write_first(cx, site, &props, writer).await?;
-        let target = Destination::new(site, &props).target(cx).await?;
-        lock(&self.heirs).insert(target, site.id().to_owned());
-        Ok(state)
+        self.write_first(cx, site, &props, writer).await
     }
 
     async fn update(
@@ -94,18 +88,17 @@ impl Resource for LocalFile {
         props: Props,
         state: Option<State>,
     ) -> Result<(), ResourceError> {
-        let destination = Destination::new(site, &props);
-        let target = destination.target(cx).await?;
-        let has_heir = {
-            let mut heirs = lock(&self.heirs);
-            if heirs.get(&target).is_some_and(|id| id == site.id()) {
-                heirs.remove(&target);
-            }
-            heirs.contains_key(&target)
-        };
         let created = state.or(site.last_checkpoint()?).and_then(|it| it.created);
-        let created = created.filter(|_| !has_heir);
-        let removed = unblock(move || destination.remove(created.as_deref()));
+        let (destination, holders) = (Destination::new(site, &props), self.holders.clone());
+        let holder = Holder::of(cx, site).await;
+        let removed = unblock(move || {
+            let target = destination.target();
+            let inherited = holders.leave(&target, &holder).then_some(target);
+            match created.map(|it| destination.locate(&it)).or(inherited) {
+                Some(ours) if !holders.bequeath(&ours, &holder)? => destination.remove(Some(ours)),
+                _ => destination.remove(None),
+            }
+        });
         Ok(cx.io(removed).await??)
     }
 
@@ -119,8 +112,11 @@ impl Resource for LocalFile {
         cx: &Cx,
         site: &Site,
         props: Props,
-        _: Option<State>,
+        state: Option<State>,
     ) -> Result<Option<String>, ResourceError> {
+        if state.is_some() {
+            self.hold(cx, site, &props).await?;
+        }
         let text = match props.contents(site) {
             Contents::Text(text) => Ok(text),
             Contents::Template(template) => {
@@ -173,8 +169,15 @@ impl LocalFile {
     fn new(sources: Sources) -> Self {
         Self {
             sources,
-            heirs: Mutex::default(),
+            holders: Holders::default(),
         }
+    }
+
+    async fn hold(&self, cx: &Cx, site: &Site, props: &Props) -> stepclock::Result<()> {
+        let (destination, holders) = (Destination::new(site, props), self.holders.clone());
+        let holder = Holder::of(cx, site).await;
+        cx.io(unblock(move || holders.enter(destination.target(), holder)))
+            .await
     }
 
     async fn write_first(
@@ -192,6 +195,7 @@ impl LocalFile {
             }
         };
         writer.write(&change, text).await?;
+        self.hold(cx, site, props).await?;
         Ok(State {
             path: Destination::new(site, props)
                 .path()

@@ -123,9 +123,11 @@ impl Rig {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
+    /// Leaves out the resource's own folder, which is the engine's to remove.
     pub(crate) fn listing(&self) -> Vec<String> {
         let entries = fs::read_dir(&self.folder).unwrap();
         let mut names = Vec::from_iter(entries.map(|it| it.unwrap().file_name()));
+        names.retain(|name| name != "folder");
         names.sort();
         Vec::from_iter(names.into_iter().map(|name| name.into_string().unwrap()))
     }

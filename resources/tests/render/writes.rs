@@ -37,18 +37,24 @@ fn down_removes_only_a_file_that_was_not_there_before() {
 }
 
 #[test]
-fn a_file_that_another_resource_has_taken_over_survives_the_delete() {
+fn a_file_that_another_resource_has_taken_over_is_removed_only_with_that_one() {
     let (rig, props) = (Rig::new(&[]), json!({"content": "1"}));
     let old = rig.create(&props).unwrap();
     let renamed = TestSite::new("renamed").stack_folder(rig.path(""));
-    run(async |cx| {
-        let props = rig.props(&json!({"path": "./out", "content": "2"}))?;
+    let respelt = json!({"path": "./out", "content": "2"});
+    let respelt = rig.props(&respelt).unwrap();
+    let new = run(async |cx| {
         let site = renamed.site(cx, Attempt::First);
-        rig.driver.create(cx, &site, &props).await
-    })
-    .unwrap();
+        rig.driver.create(cx, &site, &respelt).await
+    });
     rig.delete(&props, Some(old));
     assert_eq!(rig.read("out"), "2");
+
+    let deleted = run(async |cx| {
+        let site = renamed.site(cx, Attempt::First);
+        rig.driver.delete(cx, &site, &respelt, new.ok()).await
+    });
+    assert_eq!((deleted, rig.path("out").exists()), (Ok(()), false));
 }
 
 #[test]
@@ -174,17 +180,14 @@ fn identical_commands_have_one_key_and_a_failure_is_told() {
 #[test]
 fn bad_properties_are_refused_by_name() {
     let rig = Rig::new(&[]);
-    fs::create_dir(rig.path("folder")).unwrap();
+    fs::create_dir(rig.path("dir")).unwrap();
     for (props, reason) in [
         (json!({}), "content"),
         (
             json!({"content": "", "path": "a/"}),
             "must end with the name",
         ),
-        (
-            json!({"content": "", "path": "folder"}),
-            "not a regular file",
-        ),
+        (json!({"content": "", "path": "dir"}), "not a regular file"),
         (json!({"content": "", "mode": "rw"}), "must be octal"),
         (json!({"content": "", "mode": "0999"}), "must be octal"),
         (
@@ -203,7 +206,7 @@ fn bad_properties_are_refused_by_name() {
         let error = rig.create(&props).unwrap_err();
         assert!(error.contains(reason), "{props}: {error}");
     }
-    assert_eq!(rig.listing(), ["folder"]);
+    assert_eq!(rig.listing(), ["dir"]);
 }
 
 #[test]

@@ -24,6 +24,7 @@ use rustix::process::Signal;
 
 use super::outcome::Record;
 use crate::command::UnixSignal;
+use crate::text::cannot;
 
 /// What can be written to the lock.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,14 +66,14 @@ impl Folder {
     pub(super) fn claim(&self) -> io::Result<File> {
         let lock = self.0.join("lock");
         nix::unistd::mkfifo(&lock, Mode::S_IRUSR | Mode::S_IWUSR)
-            .map_err(|error| cannot("make the named pipe", &lock, &error.into()))?;
+            .map_err(|error| cannot("make the named pipe", &lock)(error.into()))?;
         // Opened for writing too, it neither waits for a writer nor ends when one leaves.
         let orders = OpenOptions::new().read(true).write(true).open(&lock);
-        let orders = orders.map_err(|error| cannot("open", &lock, &error))?;
+        let orders = orders.map_err(cannot("open", &lock))?;
         create_private(&self.0.join("claim"))
             .and_then(|_| self.sync())
             .inspect_err(|_| self.remove_lock())
-            .map_err(|error| cannot("claim", &self.0, &error))?;
+            .map_err(cannot("claim", &self.0))?;
         Ok(orders)
     }
 
@@ -90,7 +91,7 @@ impl Folder {
                 Ok(found) => Ok(!found.is_dir()),
                 // The evidence is gone with the folder.
                 Err(_) if error.kind() == ErrorKind::NotFound => Ok(true),
-                Err(_) => Err(cannot("write", &claim, &error)),
+                Err(_) => Err(cannot("write", &claim)(error)),
             },
         }
     }
@@ -102,7 +103,7 @@ impl Folder {
         match rustix::fs::open(&lock, flags, rustix::fs::Mode::empty()) {
             Ok(descriptor) => Ok(Some(descriptor.into())),
             Err(Errno::NXIO | Errno::NOENT) => Ok(None),
-            Err(error) => Err(cannot("open", &lock, &error.into())),
+            Err(error) => Err(cannot("open", &lock)(error.into())),
         }
     }
 
@@ -129,7 +130,7 @@ impl Folder {
         match fs::read(&path) {
             Ok(bytes) => Ok(serde_json::from_slice(&bytes).ok()),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(cannot("read", &path, &error)),
+            Err(error) => Err(cannot("read", &path)(error)),
         }
     }
 
@@ -141,12 +142,7 @@ impl Folder {
 pub(super) fn create_private(path: &Path) -> io::Result<File> {
     let mut options = OpenOptions::new();
     let created = options.write(true).create_new(true).mode(0o600).open(path);
-    created.map_err(|error| cannot("make", path, &error))
-}
-
-fn cannot(verb: &str, path: &Path, error: &io::Error) -> io::Error {
-    let message = format!("cannot {verb} {}: {error}", path.display());
-    io::Error::new(error.kind(), message)
+    created.map_err(cannot("make", path))
 }
 
 #[cfg(test)]

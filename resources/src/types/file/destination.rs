@@ -1,4 +1,4 @@
-//! The file on the disk, and how it is replaced in one step. All but `target` blocks.
+//! The file on the disk, and how it is replaced in one step. Everything here blocks.
 
 use std::fs::{self, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, ErrorKind, Write};
@@ -6,11 +6,10 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, chown, fcho
 use std::path::{Path, PathBuf};
 
 use nix::unistd::{Group, User};
-use stepclock::Cx;
 
 use super::props::Props;
 use crate::resource::Site;
-use crate::text::printable;
+use crate::text::{cannot, printable};
 
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
@@ -85,9 +84,14 @@ impl Destination {
     }
 
     /// The file that the path leads to, whether or not it is there.
-    pub(super) async fn target(&self, cx: &Cx) -> stepclock::Result<PathBuf> {
-        let path = self.path.clone();
-        cx.io(blocking::unblock(move || resolve(&path))).await
+    pub(super) fn target(&self) -> PathBuf {
+        resolve(&self.path)
+    }
+
+    /// The file that [`Staged::creates`] named.
+    pub(super) fn locate(&self, created: &Path) -> PathBuf {
+        let directory = fs::canonicalize(&self.directory);
+        directory.as_ref().unwrap_or(&self.directory).join(created)
     }
 
     /// What is there now.
@@ -128,9 +132,9 @@ impl Destination {
         {
             return self.adjust(wanted, old).map(|()| None);
         }
-        let folder = resolve(&self.path).with_file_name("");
+        let folder = self.target().with_file_name("");
         fs::create_dir_all(&folder).map_err(cannot("make", &folder))?;
-        let target = resolve(&self.path);
+        let target = self.target();
         let access = wanted.or(old.as_ref().map(Access::of).unwrap_or_default());
         let path = target.with_file_name(&self.staged_name);
         let opened = remove(&path).and_then(|()| {
@@ -154,13 +158,12 @@ impl Destination {
         Ok(Some(staged))
     }
 
-    /// Removes a staged file that a crash left, and the file that was `created`.
-    pub(super) fn remove(&self, created: Option<&Path>) -> io::Result<()> {
+    /// Removes a staged file that a crash left, and the file that is `ours`.
+    pub(super) fn remove(&self, ours: Option<PathBuf>) -> io::Result<()> {
         // A folder that is read-only refuses even when there is nothing to remove.
-        let _ = remove(&resolve(&self.path).with_file_name(&self.staged_name));
-        let created = created.map(|created| self.directory.join(created));
+        let _ = remove(&self.target().with_file_name(&self.staged_name));
         let is_file = |path: &PathBuf| path.symlink_metadata().is_ok_and(|it| it.is_file());
-        match created.filter(is_file) {
+        match ours.filter(is_file) {
             Some(path) => remove(&path).map_err(cannot("remove", &path)),
             None => Ok(()),
         }
@@ -281,12 +284,4 @@ fn id(
     let found = look_up(name).ok().flatten().or(name.parse().ok());
     let unknown = || io::Error::other(format!("there is no {kind} \"{}\"", printable(name)));
     found.map(Some).ok_or_else(unknown)
-}
-
-fn cannot(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> io::Error {
-    move |error| {
-        let path = path.to_string_lossy();
-        let message = format!("cannot {verb} {}: {error}", printable(&path));
-        io::Error::new(error.kind(), message)
-    }
 }

@@ -10,6 +10,7 @@ use stepclock::Cx;
 
 use crate::command::keeper::{Job, Keeper, Outcome, Run};
 use crate::resource::{ResourceError, Site};
+use crate::text::cannot;
 
 #[derive(Deserialize, Serialize)]
 struct Checkpoint {
@@ -92,9 +93,7 @@ impl Settled<'_> {
         let folder = next.folder(home);
         let (new, spared) = (folder.clone(), latest.map(|latest| latest.folder(home)));
         let made = unblock(move || make_room(&new, spared.as_deref()));
-        cx.io(made).await?.map_err(|error| {
-            ResourceError::new(format!("cannot make {}: {error}", folder.display()))
-        })?;
+        cx.io(made).await?.map_err(cannot("make", &folder))?;
         site.checkpoint(cx, &next).await?;
         Ok(keeper.start(cx, folder, job).await?)
     }

@@ -19,7 +19,7 @@ use crate::command::UnixSignal;
 use crate::command::keeper::{Keeper, Outcome, Run};
 use crate::probe::{Probe, Probes, Target};
 use crate::resource::{ResourceError, Site};
-use crate::text::printable;
+use crate::text::{cannot, printable};
 use crate::types::local::Strings;
 use crate::types::local::signalling::{Sender, Signalling};
 use crate::wait::{Handle, SignalStatus};
@@ -136,7 +136,7 @@ impl Process for Kept<'_> {
         let folder = self.home.join(self.start.to_string());
         let new = folder.clone();
         let made = cx.io(unblock(move || make_room(&new))).await?;
-        let began = made.map_err(|error| cannot("make", &folder, &error))?;
+        let began = made.map_err(cannot("make", &folder))?;
         if targets.iter().any(Target::is_file) {
             cx.sleep(FILE_TICK).await?;
         }
@@ -235,7 +235,7 @@ fn starts(home: &Path) -> io::Result<Vec<(u64, PathBuf)>> {
 async fn latest_start(cx: &Cx, home: &Path) -> Result<u64, ResourceError> {
     let folder = home.to_owned();
     let starts = cx.io(unblock(move || starts(&folder))).await?;
-    let starts = starts.map_err(|error| cannot("read", home, &error))?;
+    let starts = starts.map_err(cannot("read", home))?;
     Ok(starts.iter().map(|(number, _)| *number).max().unwrap_or(0))
 }
 
@@ -249,8 +249,4 @@ fn make_room(new: &Path) -> io::Result<SystemTime> {
         }
     }
     new.metadata()?.modified()
-}
-
-fn cannot(verb: &str, path: &Path, error: &io::Error) -> ResourceError {
-    ResourceError::new(format!("cannot {verb} {}: {error}", path.display()))
 }
