@@ -12,6 +12,7 @@ mod list;
 mod manual;
 mod serve;
 mod signal;
+mod spool;
 mod stack;
 mod state;
 mod wait;

@@ -3,7 +3,6 @@
 mod args;
 mod log;
 mod monitor;
-pub(crate) mod spool;
 
 use std::convert::Infallible;
 

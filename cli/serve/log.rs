@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use stepclock::{Clock, SystemClock, TaskRunner};
 use stepclock_engine::{Phase, Status, WorkerEvent};
 
-use super::spool::{PARTING, Spool};
 use crate::console::{json_line, write};
+use crate::spool::{PARTING, Spool};
 
 static SPOOL: LazyLock<Spool> = LazyLock::new(|| {
     Spool::new(|lines| write(&line(Level::Warn, "skipped", json!({"lines": lines}))))

@@ -20,7 +20,7 @@ use super::{Stop, logs, outcome, wish};
 use crate::console::{Console, Label, print_json};
 use crate::exit::Exit;
 use crate::interrupts::{Ended, Interrupts};
-use crate::serve::spool::PARTING;
+use crate::spool::PARTING;
 
 pub(super) fn up(args: &UpArgs, types: &Types) -> Result<Exit, Stop> {
     if args.detach && !args.run.on_workers && !args.detached {

@@ -11,7 +11,7 @@ use stepclock::Cx;
 use stepclock_resources::sync::lock;
 
 use crate::console::{Console, Label, print};
-use crate::serve::spool::Spool;
+use crate::spool::Spool;
 
 type Rows = Vec<(Label, String)>;
 
