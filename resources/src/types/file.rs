@@ -195,7 +195,7 @@ impl LocalFile {
             }
         };
         writer.write(&change, text).await?;
-        self.hold(cx, site, props).await?;
+        cx.shield(self.hold(cx, site, props)).await?;
         Ok(State {
             path: Destination::new(site, props)
                 .path()

@@ -18,52 +18,51 @@ use crate::sync::lock;
 use crate::text::cannot;
 
 /// A resource, as the holder of a file.
-#[derive(Clone, Eq, Hash, PartialEq)]
 pub(super) struct Holder {
     id: String,
     /// Where it keeps the path of a file that was left to it, unless the state is only in memory.
     will: Option<PathBuf>,
+    has_inherited: bool,
 }
 
 impl Holder {
     pub(super) async fn of(cx: &Cx, site: &Site) -> Self {
-        let folder = site.own_folder(cx).await.ok();
+        let folder = cx.shield(site.own_folder(cx)).await.ok();
         Self {
             id: site.id().to_owned(),
             will: folder.map(|folder| folder.join("inherited")),
+            has_inherited: false,
         }
     }
 }
 
-/// The holders of each file, and whether it has been left to them.
+/// The holders of each file.
 #[derive(Clone, Default)]
-pub(super) struct Holders(Arc<Mutex<HashMap<PathBuf, HashMap<Holder, bool>>>>);
+pub(super) struct Holders(Arc<Mutex<HashMap<PathBuf, Vec<Holder>>>>);
 
 impl Holders {
     pub(super) fn enter(&self, file: PathBuf, holder: Holder) {
         let mut files = lock(&self.0);
-        files.entry(file).or_default().entry(holder).or_default();
+        let holders = files.entry(file).or_default();
+        if holders.iter().all(|other| other.id != holder.id) {
+            holders.push(holder);
+        }
     }
 
     /// Says whether the file had been left to the holder. It blocks.
     pub(super) fn leave(&self, file: &Path, holder: &Holder) -> bool {
-        let mut files = lock(&self.0);
-        let has_inherited = files.get_mut(file).and_then(|all| all.remove(holder));
-        if files.get(file).is_some_and(HashMap::is_empty) {
-            files.remove(file);
-        }
-        drop(files);
+        let has_inherited = self.remove(file, holder).is_some_and(|it| it.has_inherited);
         let will = holder.will.as_ref().and_then(|will| fs::read(will).ok());
-        has_inherited == Some(true) || will.as_deref() == Some(file.as_os_str().as_bytes())
+        has_inherited || will.as_deref() == Some(file.as_os_str().as_bytes())
     }
 
     /// Leaves the file to its other holders, and says whether it has any. It blocks.
     pub(super) fn bequeath(&self, file: &Path, from: &Holder) -> io::Result<bool> {
-        self.leave(file, from);
+        self.remove(file, from);
         let mut wills = Vec::new();
-        for (holder, has_inherited) in lock(&self.0).get_mut(file).into_iter().flatten() {
-            *has_inherited = true;
-            wills.push(holder.will.clone());
+        for heir in lock(&self.0).get_mut(file).into_iter().flatten() {
+            heir.has_inherited = true;
+            wills.push(heir.will.clone());
         }
         let mut has_heir = wills.contains(&None);
         for will in wills.into_iter().flatten() {
@@ -75,5 +74,15 @@ impl Holders {
             }
         }
         Ok(has_heir)
+    }
+
+    fn remove(&self, file: &Path, holder: &Holder) -> Option<Holder> {
+        let mut files = lock(&self.0);
+        let holders = files.get_mut(file)?;
+        let removed = holders.extract_if(.., |it| it.id == holder.id).next();
+        if holders.is_empty() {
+            files.remove(file);
+        }
+        removed
     }
 }
