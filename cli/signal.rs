@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 use stepclock::{Cx, Event, EventKind, TaskRunner};
 use stepclock_resources::command::{CommandError, Output};
-use stepclock_resources::sender::Sender;
+use stepclock_resources::sender::{SendError, Sender};
 use stepclock_resources::wait::{Signal, SignalStatus};
 
 use crate::args::{SignalArgs, trailing_command};
@@ -87,9 +87,11 @@ fn send(interrupts: &mut Interrupts, sender: &Sender, signal: Signal, timeout: D
     match interrupts.run(runner.boxed(), || {}) {
         Ended::BySignal(number) => Exit::Signal(number),
         Ended::ByItself(Ok(())) => Exit::Success,
-        Ended::ByItself(Err(error)) if error.interrupt().is_some() => {
+        Ended::ByItself(Err(SendError::Interrupted { last, .. })) => {
             let timeout = duration::exact(timeout);
-            console.say(Label::Timeout, &format!("after {timeout}: {error}"));
+            let last = last.map(|last| format!(": {last}")).unwrap_or_default();
+            let line = format!("after {timeout}: the signal was not acknowledged{last}");
+            console.say(Label::Timeout, &line);
             Exit::Timeout
         }
         Ended::ByItself(Err(error)) => {

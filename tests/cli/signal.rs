@@ -100,7 +100,7 @@ fn a_listener_that_never_answers_is_a_timeout() {
     Sandbox::new()
         .run(&line)
         .exits(124)
-        .says("timeout  after 100ms");
+        .says("timeout  after 100ms: the signal was not acknowledged");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //!
 //! Format 1 is `stack.yaml` in `/srv/shop`, after `up -p password=hunter2`, one signal and Ctrl-C.
 
+mod json;
 #[path = "../cli/sandbox.rs"]
 #[allow(dead_code, reason = "the other tests use the rest")]
 mod sandbox;
