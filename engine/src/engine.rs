@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use stepclock::Cx;
 use stepclock_resources::resource::Types;
@@ -16,6 +17,10 @@ use crate::stack::{Scope, suggestion};
 use crate::store::{Cursor, Lease, Store, Stored, Wish};
 use crate::summary::Summary;
 use crate::{Error, Holder};
+
+/// How long a lock may outlive its holder: a child that was being started when the holder was
+/// killed shares its files, until it has become another program.
+const AFTERLIFE: Duration = Duration::from_secs(2);
 
 type Observer = Arc<dyn Fn(&Event) + Send + Sync>;
 type ReadyObserver = Arc<dyn Fn(&Summary) + Send + Sync>;
@@ -162,7 +167,15 @@ impl Engine {
     pub(crate) async fn take(&self, cx: &Cx, role: Role) -> Result<Result<Lease, Holder>, Error> {
         let mut me = Holder::this_process(cx);
         me.role = role;
-        Ok(cx.io(self.store.backend().take(&self.name, &me)).await??)
+        let patience = cx.now() + AFTERLIFE;
+        loop {
+            match cx.io(self.store.backend().take(&self.name, &me)).await?? {
+                Err(holder) if holder.seems_dead() && cx.now() < patience => {
+                    cx.sleep(AFTERLIFE / 100).await?;
+                }
+                taken => return Ok(taken),
+            }
+        }
     }
 
     /// Refuses a stack whose services or files are on another machine.
@@ -200,5 +213,47 @@ impl fmt::Debug for Engine {
             .field("name", &self.name)
             .field("store", &self.store)
             .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use stepclock::{FakeClock, TaskRunner};
+
+    use super::*;
+    use crate::holder::host_name;
+
+    const NO_PROCESS: u32 = i32::MAX as u32;
+
+    /// Whether a stack is taken from a holder whose lock lasts for `millis`, and how soon.
+    fn take_from(host: &str, pid: u32, millis: u64) -> (bool, u128) {
+        let engine = Engine::new(Store::memory(), Types::new());
+        let holder = json!({"host": host, "pid": pid, "since": 0});
+        let holder = serde_json::from_value(holder).unwrap();
+        let clock = FakeClock::new();
+        let taken = TaskRunner::with_clock(clock.clone(), async |cx| {
+            let lease = engine.store.backend().take(&engine.name, &holder).await?;
+            let lingers = async {
+                cx.sleep(Duration::from_millis(millis)).await?;
+                drop(lease);
+                cx.wait(std::future::pending()).await?
+            };
+            cx.race(lingers, engine.take(cx, Role::OneShot)).await
+        })
+        .run();
+        (taken.unwrap().is_ok(), clock.elapsed().as_millis())
+    }
+
+    #[test]
+    fn a_lock_that_outlives_its_holder_is_waited_for_but_not_for_ever() {
+        assert_eq!(take_from(&host_name(), NO_PROCESS, 50), (true, 60));
+        assert_eq!(take_from(&host_name(), NO_PROCESS, 9000), (false, 2000));
+    }
+
+    #[test]
+    fn a_holder_that_lives_or_is_elsewhere_is_named_at_once() {
+        assert_eq!(take_from(&host_name(), std::process::id(), 50), (false, 0));
+        assert_eq!(take_from("else where", NO_PROCESS, 50), (false, 0));
     }
 }

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::time::SystemTime;
 
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
 use serde::{Deserialize, Serialize, Serializer};
 use stepclock::Cx;
 use stepclock_resources::text::printable;
@@ -45,6 +47,13 @@ impl Holder {
     /// Whether it takes wishes from others.
     pub(crate) fn stays(&self) -> bool {
         self.role != Role::OneShot
+    }
+
+    /// Whether it is of this machine, and not to be found. It may yet live in a container.
+    pub(crate) fn seems_dead(&self) -> bool {
+        let pid = self.pid.try_into().ok().and_then(Pid::from_raw);
+        self.host == host_name()
+            && pid.is_some_and(|pid| test_kill_process(pid) == Err(Errno::SRCH))
     }
 
     /// Whether it is one of the workers of a shared database.

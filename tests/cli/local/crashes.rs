@@ -2,7 +2,7 @@
 //!
 //! `STEPCLOCK_CRASH_SEEDS=N` tries more seeds.
 
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 use std::process::Stdio;
 
 use rustix::event::{Timespec, poll};
@@ -100,18 +100,18 @@ fn kill_at_random(project: &Project, line: &str, draws: &mut Draws) -> bool {
     let mut shell = project.shell(&format!("exec {line}"));
     let shell = shell.stdout(Stdio::null()).stderr(Stdio::piped());
     let mut engine = shell.spawn().unwrap();
-    let mut progress = engine.stderr.take().unwrap();
-    let (mut lines, mut byte) = (draws.below(5), [0]);
-    while lines > 0 && progress.read(&mut byte).unwrap() == 1 {
-        lines -= u64::from(byte == *b"\n");
+    let mut progress = BufReader::new(engine.stderr.take().unwrap());
+    let mut said = String::new();
+    for _ in 0..draws.below(5) {
+        progress.read_line(&mut said).unwrap();
     }
     let tv_nsec = (draws.below(1000) << draws.below(16)) as i64;
     let _ = poll(&mut [], Some(&Timespec { tv_sec: 0, tv_nsec }));
     engine.kill().unwrap();
 
     let code = engine.wait().unwrap().code();
-    let rest = std::io::read_to_string(progress).unwrap_or_default();
-    assert!(matches!(code, None | Some(0)), "{line}: {code:?}\n{rest}");
+    progress.read_to_string(&mut said).unwrap();
+    assert!(matches!(code, None | Some(0)), "{line}: {code:?}\n{said}");
     code.is_none()
 }
 
