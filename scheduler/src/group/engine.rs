@@ -14,10 +14,13 @@ use super::edges::Edges;
 use super::id::GroupId;
 use super::mailbox::Port;
 use super::members::Members;
+use super::report::NAMES_IN_A_MESSAGE;
 use super::wakes::Wakes;
 use super::{Report, Settings, SkipCause, TaskGroup, TaskId};
 use crate::interrupt::Reason;
 use crate::kernel::{Phase, RosterId, Shared, Surroundings, Traits, Wants};
+use crate::sync::lock;
+use crate::text::Text;
 use crate::{Instant, Interrupt};
 
 /// How many members are pulled into the cache together, before they are polled.
@@ -55,6 +58,8 @@ pub(super) struct Engine<'c, 'a, T, E> {
     /// When the running members are to be cancelled, and why.
     cancellation: Option<(Instant, Reason)>,
     first_failure: Option<TaskId>,
+    /// The notes of the first few members that the parent's interrupt found running.
+    last_notes: Vec<(TaskId, Text)>,
     panic: Option<Box<dyn Any + Send>>,
 }
 
@@ -85,6 +90,7 @@ impl<'c, 'a, T, E: From<Interrupt>> Engine<'c, 'a, T, E> {
             halted: None,
             cancellation: None,
             first_failure: None,
+            last_notes: Vec::new(),
             panic: None,
         }
     }
@@ -123,10 +129,30 @@ impl<'c, 'a, T, E: From<Interrupt>> Engine<'c, 'a, T, E> {
     fn pass_interrupt_on(&mut self) {
         if self.around.phase != Phase::Running {
             self.halt(SkipCause::Interrupted);
+            self.keep_notes();
         }
         let members = &self.members;
         self.due
             .extend(members.indices().filter(|&m| members.slot(m).is_running()));
+    }
+
+    fn keep_notes(&mut self) {
+        if !self.last_notes.is_empty() {
+            return;
+        }
+        let running = self
+            .members
+            .indices()
+            .filter(|&m| self.members.slot(m).is_running());
+        for member in Vec::from_iter(running.take(NAMES_IN_A_MESSAGE)) {
+            let node = self
+                .members
+                .seat(member)
+                .map(|seat| seat.branch.node(seat.row));
+            let note = node.and_then(|node| lock(&self.shared.tree).note(node).cloned());
+            self.last_notes
+                .extend(note.map(|note| (self.members.id(member), note)));
+        }
     }
 
     /// Gives each due member its turn. A cancellation comes only after those, so that a member
@@ -203,6 +229,7 @@ impl<'c, 'a, T, E: From<Interrupt>> Engine<'c, 'a, T, E> {
             group: self.id,
             roll: self.members.into_roll(),
             first_failure: self.first_failure,
+            last_notes: self.last_notes,
             interrupt,
             fake_time: self.shared.is_fake,
         }

@@ -9,11 +9,11 @@ use super::slot::Record;
 use super::{Outcome, SkipCause, TaskId};
 use crate::Interrupt;
 use crate::interrupt::{Cause, Reason, Witness};
-use crate::text::Escaped;
+use crate::text::{Escaped, Text};
 
 /// Names are padded to the longest, up to this.
 const NAME_COLUMN: usize = 40;
-const NAMES_IN_A_MESSAGE: usize = 5;
+pub(super) const NAMES_IN_A_MESSAGE: usize = 5;
 
 /// How each member of a [`TaskGroup`](crate::TaskGroup) ended.
 ///
@@ -29,6 +29,7 @@ pub struct Report<T, E = Interrupt> {
     pub(super) group: GroupId,
     pub(super) roll: Roll<T, E>,
     pub(super) first_failure: Option<TaskId>,
+    pub(super) last_notes: Vec<(TaskId, Text)>,
     pub(super) interrupt: Option<Interrupt>,
     pub(super) fake_time: bool,
 }
@@ -117,12 +118,19 @@ impl<T, E> Report<T, E> {
     }
 
     fn name_unfinished(&self, interrupt: Interrupt) -> Interrupt {
-        let stopped = self
+        let mut stopped = self
             .iter()
             .filter(|member| matches!(member.2, Outcome::Cancelled(_)));
-        let mut names = stopped.map(|(_, name, _)| name);
-        let listed = Vec::from_iter(names.by_ref().take(NAMES_IN_A_MESSAGE));
-        match (listed.is_empty(), listed.join(", "), names.count()) {
+        let named = |(id, name, _): (_, &str, _)| match self
+            .last_notes
+            .iter()
+            .find(|(noted, _)| *noted == id)
+        {
+            Some((_, note)) => format!("{name} [{note}]"),
+            None => name.to_owned(),
+        };
+        let listed = Vec::from_iter(stopped.by_ref().take(NAMES_IN_A_MESSAGE).map(named));
+        match (listed.is_empty(), listed.join(", "), stopped.count()) {
             (true, ..) => interrupt,
             (_, listed, 0) => interrupt.noting(format!("unfinished: {listed}")),
             (_, listed, more) => interrupt.noting(format!("unfinished: {listed} and {more} more")),

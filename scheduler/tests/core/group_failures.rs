@@ -144,6 +144,26 @@ fn the_parents_interrupt_names_the_members_that_it_stopped() {
 }
 
 #[test]
+fn the_parents_interrupt_has_the_notes_from_before_the_clean_up() {
+    let (result, _) = timed_within(secs(5), async |cx| {
+        let mut group = TaskGroup::new();
+        group.add("quiet", tidy(cx, 0));
+        group.add("db", async {
+            cx.note("booting");
+            let booted = cx.sleep(secs(60)).await;
+            cx.note("cleaning up");
+            Ok(cx.shield(cx.sleep(secs(1))).await.and(booted)?)
+        });
+        group.run(cx).await.into_result()
+    });
+    let message = result.unwrap_err().to_string();
+    assert!(
+        message.contains("(unfinished: quiet, db [booting])"),
+        "{message}"
+    );
+}
+
+#[test]
 fn members_that_swallow_an_interrupt_do_not_turn_it_into_success() {
     let (result, _) = timed_within(secs(1), async |cx| {
         let mut group = TaskGroup::new();
