@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 use stepclock_engine::stack::{json_schema, schemas, suggestion};
-use stepclock_resources::resource::{Kind, Property, Schema, Types};
+use stepclock_resources::resource::{Attribute, Kind, Property, Schema, Types};
 
 use super::args::TypesArgs;
 use super::table::table;
@@ -39,7 +39,7 @@ fn page(name: &str, schema: &Schema) -> String {
     let mut page = format!("{name}\n  {}\n", schema.description());
     let properties = table("  ", rows("", schema.properties()));
     let attributes = schema.attributes().iter().map(|attribute| {
-        let secret = if attribute.is_secret() {
+        let secret = if is_secret(schema, attribute) {
             " (secret)"
         } else {
             ""
@@ -110,10 +110,16 @@ fn fields(kind: &Kind) -> &[Property] {
     }
 }
 
+/// Whether it is secret by its own word, or by that of a property.
+fn is_secret(schema: &Schema, attribute: &Attribute) -> bool {
+    let inherits = schema.properties().iter().any(Property::is_secret);
+    attribute.is_secret() || (inherits && !attribute.is_never_secret())
+}
+
 fn as_json(schema: &Schema) -> Value {
     let attributes = schema.attributes().iter().map(|attribute| {
         let about =
-            json!({"description": attribute.description(), "secret": attribute.is_secret()});
+            json!({"description": attribute.description(), "secret": is_secret(schema, attribute)});
         (attribute.name().to_owned(), about)
     });
     json!({

@@ -110,6 +110,22 @@ impl<'a> Target<'a> {
         changed.chain(old.keys().filter(|name| !new.contains_key(name)))
     }
 
+    /// `row` with these inputs, if its delete has failed and they differ only in how to delete.
+    pub(crate) fn mend(self, row: &Instance) -> Option<Instance> {
+        let intent = row.intent.as_ref()?;
+        let is_for_delete = |name| {
+            self.schema
+                .find_property(name)
+                .is_some_and(Property::is_for_delete)
+        };
+        let is_mended = (row.status.action, intent.next) == (Action::Delete, Followup::Retry)
+            && row.type_name == self.type_name
+            && self.changes(&intent.inputs.props).all(is_for_delete);
+        let mut row = is_mended.then(|| row.clone())?;
+        row.intent.as_mut()?.inputs.props = self.inputs.props.clone();
+        Some(row)
+    }
+
     pub(crate) fn forces_replacement(self, name: &str) -> bool {
         let property = self.schema.find_property(name);
         !property.is_none_or(Property::is_in_place)

@@ -119,10 +119,25 @@ fn wherever_it_is_cut_short_there_is_one_volume_in_the_end() {
         let cloud = Cloud::in_folder(folder.path().to_owned());
         (Volume { cloud }, TestSite::new("data"))
     };
-    let runs = crash_everywhere(setup, &json!({"size": 30}), |_, ended| {
+    let runs = crash_everywhere(setup, &json!({"size": 30})).check(|_, ended| {
         let id = &ended.unwrap().id;
         assert_eq!(volumes(&folder), [id.as_str()]);
         std::fs::remove_file(folder.path().join(id)).unwrap();
     });
     assert!(runs > 20);
+}
+
+#[test]
+fn wherever_its_life_is_cut_short_no_volume_outlasts_it() {
+    let folder = TempDir::new().unwrap();
+    let setup = || {
+        let cloud = Cloud::in_folder(folder.path().to_owned());
+        (Volume { cloud }, TestSite::new("data"))
+    };
+    crash_everywhere(setup, &json!({"size": 30}))
+        .then_update(&json!({"size": 30, "timeout": "1h"}))
+        .check_deleted(|_, ended| {
+            assert_eq!(ended, Ok(()));
+            assert_eq!(volumes(&folder), [""; 0]);
+        });
 }

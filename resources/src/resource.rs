@@ -119,7 +119,8 @@ pub trait Resource: Send + Sync + 'static {
     /// no `state`, and the [checkpoint](Site::last_checkpoint) and the [id](Site::id) tell what to
     /// look for. The default does nothing.
     ///
-    /// After a crash it is called again, so finding nothing to remove is a success.
+    /// It gets the properties of the latest create or update, whether or not that succeeded. After a
+    /// crash it is called again, so finding nothing to remove is a success.
     fn delete(
         &self,
         cx: &Cx,
@@ -134,7 +135,8 @@ pub trait Resource: Send + Sync + 'static {
     /// Finds out what became of a create or an update that a crash or an interrupt cut short.
     ///
     /// It gets that action's properties, [key](Site::key) and [checkpoint](Site::last_checkpoint),
-    /// and may wait for work that is still under way. The default is that nobody knows.
+    /// and for an update the [previous state](Site::previous_state). It may wait for work that is
+    /// still under way. The default is that nobody knows.
     fn recover(
         &self,
         cx: &Cx,

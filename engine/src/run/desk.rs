@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::Value as Json;
 use stepclock::Cx;
 use stepclock_resources::resource::host::{Assignment, Driver, Hold, Host, Pending, Record};
-use stepclock_resources::resource::{Attempt, Health, Mailbox, ResourceError, Site};
+use stepclock_resources::resource::{Attempt, Health, Mailbox, ResourceError, Site, Value};
 use stepclock_resources::sync::lock;
 
 use super::{Run, Setback, Tenure};
@@ -42,6 +42,8 @@ impl Engine {
             assignment.key.clone_from(&intent.key);
             assignment.began = intent.began.time();
             assignment.last_checkpoint.clone_from(&intent.checkpoint);
+            let state = row.applied.as_ref().and(row.state.as_ref());
+            assignment.previous_state = state.map(Value::reveal);
         }
         assignment.id.clone_from(&row.uid);
         assignment.directory = self.store.inside(directory, &row.placement.folder);

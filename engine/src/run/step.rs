@@ -87,7 +87,8 @@ impl Step<'_> {
                 }
                 Move::Blocked(row) => return Err(run.fail(cx, row)),
                 Move::Delete(row) => {
-                    Box::pin(run.delete(cx, row)).await?;
+                    let mended = target.mend(row);
+                    Box::pin(run.delete(cx, mended.as_ref().unwrap_or(row))).await?;
                     must_replace = false;
                     continue;
                 }

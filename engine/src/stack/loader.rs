@@ -220,8 +220,8 @@ impl<'a> Loader<'a> {
             let known = self.types.names().chain([group::TYPE]);
             let advice = match nearest(name, known.chain(self.environment.mapped_names())) {
                 Some(nearest) => format!("did you mean {}?", quoted(nearest)),
-                None => "map it to OS::Heat::None or a template, in the resource_registry of an \
-                         environment file"
+                None => "use a program that has it as a plugin, or map it to OS::Heat::None or a \
+                         template, in the resource_registry of an environment file"
                     .to_owned(),
             };
             self.report

@@ -118,7 +118,7 @@ struct Sender {
     id: String,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Debug, Deserialize, PartialEq, Serialize)]
 struct State {
     id: String,
     label: String,
@@ -182,6 +182,7 @@ impl Resource for Thing {
     }
 
     async fn create(&self, cx: &Cx, site: &Site, props: Props) -> Result<State, ResourceError> {
+        assert!(site.previous_state::<State>()?.is_none());
         self.make(cx, "create", site, props).await
     }
 
@@ -190,8 +191,9 @@ impl Resource for Thing {
         cx: &Cx,
         site: &Site,
         props: Props,
-        _: Previous<Props, State>,
+        previous: Previous<Props, State>,
     ) -> Result<Updated<State>, ResourceError> {
+        assert_eq!(site.previous_state()?, Some(previous.state));
         if props.label == "too much" {
             return Ok(Updated::Replace);
         }

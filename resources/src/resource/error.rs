@@ -98,6 +98,12 @@ impl From<io::Error> for ResourceError {
     }
 }
 
+impl From<serde_json::Error> for ResourceError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::new(error)
+    }
+}
+
 impl From<WaitError> for ResourceError {
     fn from(error: WaitError) -> Self {
         match error {

@@ -18,7 +18,7 @@ use serde_json::Value as Json;
 use stepclock::Cx;
 
 pub use self::driver::Driver;
-pub(super) use self::driver::typed;
+pub(super) use self::driver::{restored, stored, typed};
 pub use self::randomness::SeededBytes;
 use super::{Attempt, Health, LogFile, Mailbox, ResourceError};
 use crate::wait::Signal;
@@ -92,6 +92,7 @@ pub struct Assignment {
     pub folder: Option<PathBuf>,
     pub log_file: Option<LogFile>,
     pub last_checkpoint: Option<Json>,
+    pub previous_state: Option<Json>,
 }
 
 impl Assignment {
@@ -107,6 +108,7 @@ impl Assignment {
             folder: None,
             log_file: None,
             last_checkpoint: None,
+            previous_state: None,
         }
     }
 }

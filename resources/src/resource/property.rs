@@ -100,6 +100,7 @@ pub struct Property {
     pub(super) check: Option<Check>,
     is_required: bool,
     is_in_place: bool,
+    is_for_delete: bool,
     is_secret: bool,
 }
 
@@ -115,6 +116,7 @@ impl Property {
             check: None,
             is_required: false,
             is_in_place: false,
+            is_for_delete: false,
             is_secret: false,
         }
     }
@@ -147,6 +149,14 @@ impl Property {
     /// A change goes to [`Resource::update`](super::Resource::update), and forces no replacement.
     pub fn in_place(mut self) -> Self {
         self.is_in_place = true;
+        self
+    }
+
+    /// A wrong value can make a delete fail, as a credential's can. If only such properties have
+    /// changed since a delete failed, the next `up` tries it with their new values. Do not say this
+    /// of a property that tells *what* to delete.
+    pub fn for_delete(mut self) -> Self {
+        self.is_for_delete = true;
         self
     }
 
@@ -190,6 +200,12 @@ impl Property {
     /// Whether it changes [in place](Self::in_place).
     pub fn is_in_place(&self) -> bool {
         self.is_in_place
+    }
+
+    /// Whether it is [for a delete](Self::for_delete).
+    #[doc(hidden)]
+    pub fn is_for_delete(&self) -> bool {
+        self.is_for_delete
     }
 
     /// Whether it is [secret](Self::secret).

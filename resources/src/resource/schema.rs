@@ -62,7 +62,8 @@ impl Schema {
     }
 
     /// Makes a field of the state what `get_resource` and `Ref` give, in place of the resource's
-    /// path. An [`Attribute`] in place of the field's name can say that it is secret.
+    /// path. It is as secret as the attribute of that name. For a field that is no attribute, an
+    /// [`Attribute`] in place of its name can say how secret it is.
     pub fn reference(mut self, field: impl Into<Attribute>) -> Self {
         self.reference = Some(field.into());
         self
@@ -161,7 +162,9 @@ impl Schema {
     /// The field that is its [reference](Self::reference).
     #[doc(hidden)]
     pub fn reference_field(&self) -> Option<&Attribute> {
-        self.reference.as_ref()
+        let field = self.reference.as_ref()?;
+        let declared = self.attributes.iter().find(|it| it.name() == field.name());
+        Some(declared.filter(|_| !field.is_secret()).unwrap_or(field))
     }
 
     /// Whether it [accepts anything](Self::accepts_anything).

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 use stepclock::Cx;
 
-use super::host::{Assignment, Entry, Host, Record};
+use super::host::{Assignment, Entry, Host, Record, restored};
 use super::{Health, LogFile, Mailbox, PendingChange, ResourceError};
 use crate::sync::lock;
 use crate::text::{cannot, masked, printable};
@@ -153,6 +153,21 @@ impl Site {
         let kept = lock(&self.checkpoint);
         let progress = kept.as_ref().map(T::deserialize).transpose();
         progress.map_err(|error| ResourceError::new(format!("cannot read the checkpoint: {error}")))
+    }
+
+    /// The [`State`](super::Resource::State) that was stored when this call began, if a create has
+    /// ever succeeded. So it tells [`recover`](super::Resource::recover) an update from a create.
+    /// Only an action and its recovery are given it.
+    ///
+    /// # Errors
+    ///
+    /// If it is not a `T`.
+    pub fn previous_state<T: DeserializeOwned>(&self) -> Result<Option<T>, ResourceError> {
+        self.assignment
+            .previous_state
+            .clone()
+            .map(restored)
+            .transpose()
     }
 
     /// Stores a new [`State`](super::Resource::State), and with it new attributes, before the action

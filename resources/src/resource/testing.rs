@@ -1,7 +1,10 @@
 //! Testing a type of resource alone, with no engine.
 //!
-//! A [`TestSite`] stands in for the engine. [`crash_everywhere`] cuts a create short at each of
-//! its yield points, and has the type recover.
+//! A [`TestSite`] stands in for the engine. [`crash_everywhere`] cuts a create, an update or a
+//! delete short at each of its yield points, and has the type recover.
+
+mod actions;
+mod crashes;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -10,11 +13,12 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::SystemTime;
 
 use serde_json::Value as Json;
-use stepclock::testing::{Fault, interrupt_everywhere};
-use stepclock::{Cx, TaskRunner};
+use stepclock::Cx;
 
-use super::host::{Assignment, Entry, Hold, Host, Pending, Record, SeededBytes, typed};
-use super::{Attempt, Health, LogFile, Mailbox, Recovered, Resource, ResourceError, Site, Value};
+pub use self::actions::coerce;
+pub use self::crashes::{Crashes, crash_everywhere};
+use super::host::{Assignment, Entry, Hold, Host, Pending, Record, SeededBytes};
+use super::{Attempt, Health, LogFile, Mailbox, Map, ResourceError, Site};
 use crate::sync::lock;
 use crate::wait::Signal;
 
@@ -51,6 +55,10 @@ struct Double {
 
 struct Memory {
     assignment: Assignment,
+    /// The properties of the latest action, and of the latest that succeeded.
+    intended: Option<Map>,
+    applied: Option<Map>,
+    state: Option<Json>,
     published: Option<Json>,
     health: Health,
     debts: Vec<Option<String>>,
@@ -65,6 +73,9 @@ impl TestSite {
         assignment.id = hex(&random);
         let memory = Mutex::new(Memory {
             assignment,
+            intended: None,
+            applied: None,
+            state: None,
             published: None,
             health: Health::Ready,
             debts: Vec::new(),
@@ -111,7 +122,9 @@ impl TestSite {
 
     /// The site for the next action, with the key and the start that the engine would give it.
     pub fn site(&self, cx: &Cx, attempt: Attempt) -> Site {
-        let assignment = &mut self.double.lock().assignment;
+        let memory = &mut *self.double.lock();
+        let assignment = &mut memory.assignment;
+        assignment.previous_state = memory.applied.as_ref().and(memory.state.clone());
         let is_new =
             assignment.key.is_empty() || matches!(attempt, Attempt::First | Attempt::Retry);
         if is_new {
@@ -143,113 +156,6 @@ impl TestSite {
     pub fn pending_changes(&self) -> usize {
         Arc::strong_count(&self.double.changes) - 1
     }
-
-    /// Supervises a resource that has this state.
-    ///
-    /// # Errors
-    ///
-    /// If `props` do not fit the schema, the resource fails, or the task is interrupted.
-    pub async fn supervise<R: Resource>(
-        &self,
-        cx: &Cx,
-        resource: &R,
-        props: &Json,
-        state: R::State,
-    ) -> Result<(), ResourceError> {
-        let (site, props) = (self.site(cx, Attempt::First), coerce(resource, props)?);
-        resource.supervise(cx, &site, props, state).await
-    }
-
-    /// Creates the resource from `props`, as a stack file would give them.
-    ///
-    /// # Errors
-    ///
-    /// If they do not fit the schema, or the create fails.
-    pub async fn create<R: Resource>(
-        &self,
-        cx: &Cx,
-        resource: &R,
-        props: &Json,
-    ) -> Result<R::State, ResourceError> {
-        let site = self.site(cx, Attempt::First);
-        resource.create(cx, &site, coerce(resource, props)?).await
-    }
-
-    /// Goes on with a create that was cut short, as the next run would: it recovers, and creates
-    /// again if the answer is to redo.
-    ///
-    /// # Errors
-    ///
-    /// If either fails, or the outcome is [unknown](ResourceError::is_unknown).
-    pub async fn resume<R: Resource>(
-        &self,
-        cx: &Cx,
-        resource: &R,
-        props: &Json,
-        after: Attempt,
-    ) -> Result<R::State, ResourceError> {
-        let site = self.site(cx, after);
-        match resource
-            .recover(cx, &site, coerce(resource, props)?)
-            .await?
-        {
-            Recovered::Done(state) => Ok(state),
-            Recovered::Redo => resource.create(cx, &site, coerce(resource, props)?).await,
-            Recovered::Unknown(reason) => Err(ResourceError::unknown(reason)),
-        }
-    }
-}
-
-/// Makes a type's [`Props`](Resource::Props) from properties as a stack file would give them.
-///
-/// # Errors
-///
-/// If they do not fit the schema, or the schema does not fit `Props`.
-pub fn coerce<R: Resource>(resource: &R, props: &Json) -> Result<R::Props, ResourceError> {
-    let props = Value::from(props.clone());
-    let props = props.as_map();
-    let props = props.ok_or_else(|| ResourceError::new("properties must be a map"))?;
-    let coerced = resource.schema().coerce(props).map_err(|mismatches| {
-        let each: Vec<_> = mismatches.iter().map(ToString::to_string).collect();
-        ResourceError::new(each.join("; "))
-    })?;
-    typed(&coerced)
-}
-
-/// Creates a resource undisturbed, and then once for each yield point that the create passed:
-/// crashing it there, and again interrupting it there. Each time it [resumes](TestSite::resume),
-/// and `invariant` asserts what must hold of the end. Gives the number of runs.
-///
-/// `setup` makes the type afresh, with a world of its own. Every run is on a fake clock. In a long
-/// loop, only the first few turns and the last are tried.
-///
-/// # Panics
-///
-/// If `invariant` does. The message names the yield point.
-#[track_caller]
-pub fn crash_everywhere<R: Resource>(
-    mut setup: impl FnMut() -> (R, TestSite),
-    props: &Json,
-    mut invariant: impl FnMut(&R, Result<&R::State, &ResourceError>),
-) -> usize {
-    const TURNS: usize = 5;
-    interrupt_everywhere(&mut setup, async |cx, (resource, site)| {
-        site.create(cx, resource, props).await
-    })
-    .faults([Fault::Crash, Fault::Cancel])
-    .visits(TURNS)
-    .check(|(resource, site), trial| {
-        let after = match (trial.fault(), trial.result()) {
-            (None, ended) | (_, ended @ Ok(_)) => return invariant(resource, ended.as_ref()),
-            (Some(Fault::Crash), _) => Attempt::AfterCrash,
-            (Some(_), _) => Attempt::AfterInterrupt,
-        };
-        let ended = TaskRunner::with_clock(trial.clock().clone(), async |cx| {
-            site.resume(cx, resource, props, after).await
-        })
-        .run();
-        invariant(resource, ended.as_ref());
-    })
 }
 
 fn hex(random: &SeededBytes) -> String {
@@ -271,7 +177,10 @@ impl Host for Double {
             cx.yield_now().await?;
             match record {
                 Record::Checkpoint(json) => self.lock().assignment.last_checkpoint = Some(json),
-                Record::State(json) => self.lock().published = Some(json),
+                Record::State(json) => {
+                    let memory = &mut *self.lock();
+                    (memory.state, memory.published) = (Some(json.clone()), Some(json));
+                }
                 Record::Entry(mailbox, entry) => mailbox.apply(entry),
                 Record::Health(health) => self.lock().health = health,
                 Record::Debt(key) => self.lock().debts.push(key),

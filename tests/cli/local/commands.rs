@@ -196,6 +196,24 @@ fn a_failed_on_delete_keeps_the_resource_for_the_next_down() {
 }
 
 #[test]
+fn up_mends_a_failed_on_delete_only_if_nothing_else_has_changed() {
+    let project = Project::new();
+    let set = |word: &str, on_delete: &str| {
+        let line = "echo made-$WORD >>runs";
+        let it = json!({"command": line, "env": {"WORD": word}, "on_delete": on_delete});
+        project.set(&json!({"resources": {"it": command(&it)}}));
+    };
+    set("a", "ehco");
+    project.up().exits(0);
+    project.run("stepclock down").exits(1).says("ehco");
+    set("b", "echo undone-$WORD >>runs");
+    project.up().exits(1).says("ehco");
+    set("a", "echo undone-$WORD >>runs");
+    project.up().exits(0);
+    assert_eq!(project.runs(), "made-a undone-a made-a");
+}
+
+#[test]
 fn a_secret_input_makes_the_output_secret_and_is_masked_in_errors_and_logs() {
     let project = Project::new();
     let env = json!({"KEY": {"get_param": "key"}});

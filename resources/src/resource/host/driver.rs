@@ -277,13 +277,13 @@ pub(in crate::resource) fn typed<P: DeserializeOwned>(props: &Map) -> Result<P, 
     })
 }
 
-fn restored<S: DeserializeOwned>(state: Json) -> Result<S, ResourceError> {
+pub(in crate::resource) fn restored<S: DeserializeOwned>(state: Json) -> Result<S, ResourceError> {
     serde_json::from_value(state)
         .map_err(|error| ResourceError::new(format!("the type cannot read its state: {error}")))
 }
 
 /// The action has taken effect by now, so running it again is for a person to decide.
-fn stored(state: impl Serialize) -> Result<Json, ResourceError> {
+pub(in crate::resource) fn stored(state: impl Serialize) -> Result<Json, ResourceError> {
     serde_json::to_value(state).map_err(|error| {
         ResourceError::new(format!("the type's state cannot be stored: {error}")).needs_resolve()
     })

@@ -55,13 +55,13 @@ impl Props {
         let schema = Schema::new("Runs a command on this machine, and again when it changes.");
         [
             Property::new("stdin", Kind::String, stdin),
-            Property::new("timeout", Kind::Duration, timeout),
+            Property::new("timeout", Kind::Duration, timeout).for_delete(),
             Retry::property(),
             Property::new("repeatable", Kind::Boolean, repeatable).default(false),
             Property::new("creates", Kind::String, creates).check(check_path),
             Property::new("inputs", Strings::kind(), inputs).check(check_path),
             Signalling::property(),
-            command_property("on_delete", on_delete),
+            command_property("on_delete", on_delete).for_delete(),
         ]
         .map(Property::in_place)
         .into_iter()
