@@ -110,7 +110,8 @@ impl Display {
             Phase::Complete => {
                 state.complete += 1;
                 let took = earlier.map_or(Duration::ZERO, |earlier| since(earlier.since));
-                Some((labels(action).1, format!("{path} after {}", rough(took))))
+                let line = format!("{path} after {}: {}", rough(took), event.reason());
+                Some((labels(action).1, line.trim_end_matches(": ").to_owned()))
             }
             Phase::Stopped => {
                 let line = format!("{path}: {}", event.reason());

@@ -10,6 +10,9 @@ use stepclock::Graph;
 use crate::instance::{Instance, InstanceId};
 use crate::ledger::{Ledger, parent};
 
+/// Why an instance goes while its path stays.
+pub(crate) const LEFT_OVER: &str = "left over from a replacement";
+
 /// What a walk over the stack has found out.
 #[derive(Default)]
 pub(crate) struct Census {
@@ -37,6 +40,11 @@ impl Census {
         self.settled.get(&id.path) == Some(&id.generation)
     }
 
+    /// Whether another instance has settled at its path.
+    pub(crate) fn is_left_over(&self, id: &InstanceId) -> bool {
+        self.settled.contains_key(&id.path) && !self.is_settled(id)
+    }
+
     /// Whether the stack is known not to have this path.
     pub(crate) fn is_removed(&self, path: &str) -> bool {
         lineage(path).any(|path| {
@@ -51,8 +59,7 @@ impl Census {
     pub(crate) fn unwanted(&self, ledger: &Ledger) -> Vec<Arc<Instance>> {
         let unsettled = ledger.iter().filter(|row| !self.is_settled(&row.id));
         let (mut unwanted, stuck): (Vec<_>, Vec<_>) = unsettled.cloned().partition(|row| {
-            self.settled.contains_key(&row.id.path)
-                || (!self.spares_removed && self.is_removed(&row.id.path))
+            self.is_left_over(&row.id) || (!self.spares_removed && self.is_removed(&row.id.path))
         });
         let mut unvisited: Vec<_> = stuck.iter().flat_map(|row| &row.placement.needs).collect();
         let mut needed = HashSet::new();

@@ -49,6 +49,25 @@ fn a_new_path_replaces_the_file_and_a_new_name_keeps_it() {
 }
 
 #[test]
+fn the_delete_of_a_replaced_file_says_that_it_is_the_old_one() {
+    let project = Project::without_consul();
+    let up = |resources| {
+        let stack = json!({"resources": resources});
+        project.sandbox.write("stack.yaml", stack.to_string());
+        project.run("stepclock up").stderr
+    };
+    let at = |path| json!({"type": "Local::File", "properties": {"path": path, "content": "1"}});
+    up(json!({"moved": at("old"), "removed": at("other")}));
+    let told = up(json!({"moved": at("new")}));
+    let is_marked = |start| {
+        let line = told.lines().find(|line| line.trim().starts_with(start));
+        line.map(|line| line.ends_with(": left over from a replacement"))
+    };
+    assert_eq!(is_marked("deleted  moved"), Some(true), "{told}");
+    assert_eq!(is_marked("deleted  removed"), Some(false), "{told}");
+}
+
+#[test]
 fn a_rename_that_takes_two_runs_keeps_the_file_until_down() {
     for was_there in [false, true] {
         let project = Project::without_consul();

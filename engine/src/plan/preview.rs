@@ -290,7 +290,7 @@ impl Preview<'_> {
                 _ if self.census.is_removed(&id.path) => {
                     step.decide(Change::Delete, "no longer in the stack")
                 }
-                _ => step.decide(Change::Delete, "left over from a replacement"),
+                _ => step.decide(Change::Delete, removal::LEFT_OVER),
             }
             self.steps.push(step);
         }

@@ -11,6 +11,7 @@ use stepclock_resources::sync::lock;
 use super::desk::{Desk, Purpose};
 use super::{Run, Setback, await_resolve};
 use crate::instance::{Followup, Inputs, Instance, Intent, Placement};
+use crate::removal::LEFT_OVER;
 use crate::status::{Action, Phase};
 use crate::store::HandleRow;
 use crate::timestamp::Timestamp;
@@ -193,7 +194,9 @@ impl Run {
         let (mut row, answer, stopped) = Box::pin(self.act(cx, row, &brief)).await;
         let done = match answer {
             Ok(Answer::Deleted) => {
-                (row.status.phase, row.reason) = (Phase::Complete, String::new());
+                let is_left_over = lock(&self.census).is_left_over(&row.id);
+                let reason = if is_left_over { LEFT_OVER } else { "" };
+                (row.status.phase, row.reason) = (Phase::Complete, reason.into());
                 tenure.remove(cx, &row, |_| {}).await?;
                 lock(&tenure.wards.started).remove(&row.id);
                 return Ok(Done::Finished(Box::new(row)));

@@ -194,7 +194,10 @@ impl LocalFile {
                 self.sources.with_rendering(cx, template, first).await?
             }
         };
-        writer.write(&change, text).await?;
+        writer
+            .write(&change, text)
+            .await
+            .map_err(Setback::into_error)?;
         cx.shield(self.hold(cx, site, props)).await?;
         Ok(State {
             path: Destination::new(site, props)

@@ -43,11 +43,12 @@ impl From<io::Error> for Setback {
     }
 }
 
-impl From<Setback> for ResourceError {
-    fn from(setback: Setback) -> Self {
-        match setback {
-            Setback::Rejected(reason) | Setback::Refused(reason) => Self::new(reason),
-            Setback::Ended(error) => error,
+impl Setback {
+    /// A `From` would show this private type in the compiler's hints to every plugin's author.
+    pub(super) fn into_error(self) -> ResourceError {
+        match self {
+            Self::Rejected(reason) | Self::Refused(reason) => ResourceError::new(reason),
+            Self::Ended(error) => error,
         }
     }
 }
@@ -136,7 +137,9 @@ pub(super) async fn run_on_change(
     props: &Props,
 ) -> Result<(), ResourceError> {
     match &props.on_change {
-        Some(line) => Ok(run(cx, site, props, "on_change", command(site, line)).await?),
+        Some(line) => run(cx, site, props, "on_change", command(site, line))
+            .await
+            .map_err(Setback::into_error),
         None => Ok(()),
     }
 }
