@@ -4,7 +4,8 @@ use std::pin::pin;
 use std::thread;
 use std::time::Duration;
 
-use futures_lite::future::{block_on, poll_once};
+use futures_lite::future::{block_on, or};
+use sqlx::{Connection, PgConnection, raw_sql};
 
 use super::contract::{entry, holder, next_batch, opening, putting, row};
 use super::model::Model;
@@ -185,6 +186,24 @@ async fn news_is_hinted_and_is_in_the_roll(one: &dyn Backend, other: &dyn Backen
     assert_eq!(cluster.fill("u").await, Ok(None));
 }
 
+/// Polls a commit until it has locked its stack and comes to write instances. Only a lock can stop it
+/// there: a server that answers fast enough lets one poll run it to the end.
+async fn pause_at_its_instances(server: &Server, commit: impl Future) {
+    let mut gate = PgConnection::connect(&server.url()).await.unwrap();
+    let shut = raw_sql("BEGIN; LOCK instances");
+    shut.execute(&mut gate).await.unwrap();
+    let is_held_up = async {
+        let waiters = || raw_sql("SELECT pid FROM pg_locks WHERE NOT granted");
+        while waiters().fetch_all(&mut gate).await.unwrap().is_empty() {}
+    };
+    let has_ended = async {
+        commit.await;
+        panic!("the commit was not held up");
+    };
+    or(has_ended, is_held_up).await;
+    raw_sql("ROLLBACK").execute(&mut gate).await.unwrap();
+}
+
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_holder_that_is_paused_in_a_commit_neither_blocks_its_successor_nor_writes_late() {
@@ -202,10 +221,7 @@ fn a_holder_that_is_paused_in_a_commit_neither_blocks_its_successor_nor_writes_l
             (1..1000).map(|generation| row("db", generation)),
         ));
         let mut late = pin!(one.commit(&old, &batch));
-        let locked = "SELECT count(*) FROM pg_stat_activity WHERE backend_xid IS NOT NULL";
-        while server.sql(locked) == "0" {
-            assert!(poll_once(&mut late).await.is_none());
-        }
+        pause_at_its_instances(&server, &mut late).await;
 
         server.sql(&format!(
             "UPDATE sessions SET expires = now() WHERE id = '{}'",
