@@ -2,15 +2,19 @@
 
 mod fake;
 mod system;
+#[cfg(feature = "tokio")]
+mod tokio;
 
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 pub use fake::FakeClock;
-pub(crate) use fake::{Dial, sleeps_polled};
+pub(crate) use fake::{Dial, Settings, sleeps_polled};
 pub use system::SystemClock;
 
+#[cfg(feature = "tokio")]
+pub use self::tokio::TokioClock;
 use crate::Instant;
 
 /// A source of time and of sleep. A [`TaskRunner`](crate::TaskRunner) knows no other.

@@ -2,30 +2,33 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::panic::Location;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use crate::kernel::Shared;
-use crate::point::{Answerer, Sleep, SleepUntil, Tick, Timer, Wait, YieldNow};
-use crate::scope::{Pair, Race, Shield, TryJoin};
+use crate::point::{Answerer, Sleep, SleepUntil, Tick, Timer, TryIo, Wait, YieldNow};
+use crate::scope::{IntoSides, SameValue, Shield, SideBySide, Sides};
 use crate::time::Span;
-use crate::{Instant, Interrupt, Result, Snapshot, Subtask, Timeout};
+use crate::{CancelOn, Instant, Interrupt, Result, Snapshot, Subtask, Timeout};
 
 /// A task's way to wait, to read the time, and to hear that it must stop.
 ///
 /// # Yield points
 ///
 /// [`tick`](Self::tick), [`yield_now`](Self::yield_now), [`sleep`](Self::sleep),
-/// [`sleep_until`](Self::sleep_until), [`wait`](Self::wait) and [`io`](Self::io) are where a task
-/// gives way. Once its scope is interrupted, each of them gives `Err(interrupt)`, every time. The
-/// task decides what that means: pass it on with `?`, make its own error of it, or return `Ok`.
+/// [`sleep_until`](Self::sleep_until), [`wait`](Self::wait), [`io`](Self::io) and
+/// [`try_io`](Self::try_io) are where a task gives way. Once its scope is interrupted, each of them
+/// gives `Err(interrupt)`, every time. The task decides what that means: pass it on with `?`, make
+/// its own error of it, or return `Ok`.
 ///
 /// # Scopes
 ///
-/// The runner, each [`timeout`](Self::timeout), [`shield`](Self::shield) and
-/// [`subtask`](Self::subtask), each side of a [`race`](Self::race) or
-/// [`try_join`](Self::try_join), and each [group](crate::TaskGroup) member is a scope. A runner has
-/// only one `Cx`: **a yield point belongs to the innermost scope that is polling it**. So:
+/// The runner, each [`timeout`](Self::timeout), [`shield`](Self::shield),
+/// [`cancel_on`](Self::cancel_on) and [`subtask`](Self::subtask), each side of a
+/// [`race`](Self::race) or [`try_join`](Self::try_join), and each [group](crate::TaskGroup) member
+/// is a scope. A runner has only one `Cx`: **a yield point belongs to the innermost scope that is
+/// polling it**. So:
 ///
 /// - A scope interrupts all that it polls, even a borrowed or shared future. To stop waiting
 ///   without interrupting, use a combinator such as `or` with a sleep.
@@ -90,7 +93,10 @@ impl Cx {
     ///
     /// It never loses a value: when an interrupt comes, a pending `future` is polled a last time,
     /// and wins if it is ready. Otherwise it is dropped. One begun after the interrupt is never
-    /// polled. A fake clock jumps freely meanwhile; see [`io`](Self::io) for one that must not.
+    /// polled. In the loser of a [`race`](Self::race) it gets no last poll, so a message stays in
+    /// its channel.
+    ///
+    /// A fake clock jumps freely meanwhile; see [`io`](Self::io) for one that must not.
     ///
     /// ```
     /// # use std::{future::pending, time::Duration};
@@ -113,10 +119,41 @@ impl Cx {
     /// On the real clock this is [`wait`](Self::wait). A fake clock does not jump while it is
     /// pending, for up to its [patience](crate::FakeClock::patience), so that a real answer is not
     /// overtaken by a fake timeout. A mock that sleeps on the clock does not hold it.
+    ///
+    /// For a call that can fail, use [`try_io`](Self::try_io). Here its error would be inside an
+    /// `Ok`, which a retry, a join or a group takes for success.
     #[inline]
     #[track_caller]
     pub fn io<F: Future>(&self, future: F) -> impl Future<Output = Result<F::Output>> {
         Wait::new(&self.shared, Answerer::World, future)
+    }
+
+    /// [`io`](Self::io) for a call that can fail. Its error and an interrupt are one error.
+    ///
+    /// ```
+    /// # use std::{io, time::Duration};
+    /// # use stepclock::{FakeClock, TaskRunner, retry};
+    /// async fn get() -> io::Result<String> {
+    ///     Err(io::ErrorKind::ConnectionRefused.into())
+    /// }
+    ///
+    /// let result = TaskRunner::with_clock(FakeClock::new(), async |cx| {
+    ///     retry(Duration::from_secs(1), || cx.try_io(get())).attempts(5).run(cx).await
+    /// })
+    /// .run();
+    /// assert_eq!(result.unwrap_err().attempts(), 5);
+    /// ```
+    ///
+    /// If a client's error cannot be made from an [`Interrupt`], convert it inside the call:
+    /// `cx.try_io(async { anyhow::Ok(client.get(url).send().await?) })`.
+    #[inline]
+    #[track_caller]
+    pub fn try_io<F, T, E>(&self, future: F) -> impl Future<Output = Result<T, E>>
+    where
+        F: Future<Output = Result<T, E>>,
+        E: From<Interrupt> + 'static,
+    {
+        TryIo(Wait::new(&self.shared, Answerer::World, future))
     }
 
     /// Interrupts `future`, and nothing around it, `limit` after it is first polled.
@@ -146,6 +183,46 @@ impl Cx {
         Timeout::new(&self.shared, limit, future)
     }
 
+    /// Like [`timeout`](Self::timeout), but it interrupts `future` at `deadline`.
+    pub fn timeout_at<F, T, E>(&self, deadline: Instant, future: F) -> Timeout<'_, F>
+    where
+        F: Future<Output = Result<T, E>>,
+        E: From<Interrupt>,
+    {
+        Timeout::at(&self.shared, deadline, future)
+    }
+
+    /// Cancels `future` when `signal` ends, and gives whatever `future` makes of that.
+    ///
+    /// The signal can be Ctrl-C, a cancellation token or a channel. Its output is dropped. If it has
+    /// ended already, `future` never starts.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # use stepclock::{FakeClock, TaskRunner};
+    /// let copied = TaskRunner::with_clock(FakeClock::new(), async |cx| {
+    ///     let copy = async {
+    ///         let mut files = 0;
+    ///         while cx.tick().await.is_ok() {
+    ///             files += 1;
+    ///         }
+    ///         stepclock::ok(files)
+    ///     };
+    ///     cx.cancel_on(cx.sleep(Duration::from_millis(2500)), copy).await
+    /// })
+    /// .run()?;
+    /// assert_eq!(copied, 2);
+    /// # stepclock::ok(())
+    /// ```
+    pub fn cancel_on<S, F, T, E>(&self, signal: S, future: F) -> CancelOn<'_, S, F>
+    where
+        S: Future,
+        F: Future<Output = Result<T, E>>,
+        E: From<Interrupt>,
+    {
+        CancelOn::new(&self.shared, signal, future)
+    }
+
     /// Holds back interrupts from outside while `future` runs, until the grace ends.
     ///
     /// This is how a task cleans up, or finishes a step that must not be torn. Timeouts set inside
@@ -153,26 +230,30 @@ impl Cx {
     /// shields do not extend it. A shield does not hold back drops: `or`, `select!` and
     /// [`wait`](Self::wait) can drop it, where [`race`](Self::race) and groups would not.
     ///
+    /// If it fails, or the grace cuts it off, the [`Interrupt`] says so. Return the first error, and
+    /// not the shield's. To undo steps, [`with_undo`](crate::with_undo) does all this for you.
+    ///
     /// ```
     /// # use std::time::Duration;
     /// # use stepclock::{FakeClock, TaskRunner};
     /// let (clock, second) = (FakeClock::new(), Duration::from_secs(1));
     /// let result = TaskRunner::with_clock(clock.clone(), async |cx| {
     ///     let result = cx.sleep(Duration::MAX).await;
-    ///     cx.shield(cx.sleep(second * 2)).await?;
-    ///     result
+    ///     let cleaned = cx.shield(cx.sleep(second * 2)).await;
+    ///     result.and(cleaned)
     /// })
     /// .timeout(second * 10)
     /// .run();
     /// assert!(result.unwrap_err().is_timeout());
     /// assert_eq!(clock.elapsed(), second * 12);
     /// ```
+    #[track_caller]
     pub fn shield<F, T, E>(&self, future: F) -> impl Future<Output = Result<T, E>>
     where
         F: Future<Output = Result<T, E>>,
         E: From<Interrupt>,
     {
-        Shield::new(&self.shared, future)
+        Shield::new(&self.shared, Location::caller(), future)
     }
 
     /// Runs `future` under a name, which snapshots, observers and messages show.
@@ -196,8 +277,9 @@ impl Cx {
 
     /// Runs both, and gives both values or the first error.
     ///
-    /// An error cancels the other side, which cleans up before this returns. If `a` fails without
-    /// yielding, `b` never starts.
+    /// An error cancels the other side, which cleans up before this returns. That side's result is
+    /// dropped; a [group](crate::TaskGroup) keeps them all. If `a` fails without yielding, `b` never
+    /// starts.
     pub fn try_join<A, B, E>(
         &self,
         a: impl Future<Output = Result<A, E>>,
@@ -206,13 +288,41 @@ impl Cx {
     where
         E: From<Interrupt>,
     {
-        Pair::<TryJoin, _, _, _, _, _>::new(&self.shared, a, b)
+        SideBySide::join(&self.shared, (a, b).into_sides())
+    }
+
+    /// [`try_join`](Self::try_join) for a tuple of up to eight futures, or a `Vec` of them. The
+    /// values come in the same shape.
+    ///
+    /// Each step polls every side, so for hundreds use a [group](crate::TaskGroup).
+    ///
+    /// ```
+    /// # use stepclock::{TaskRunner, ok};
+    /// TaskRunner::new(async |cx| {
+    ///     let all = cx.try_join_all((async { ok(1) }, async { ok("two") }, cx.yield_now()));
+    ///     assert_eq!(all.await?, (1, "two", ()));
+    ///     let squares = Vec::from_iter((1..4).map(async |n| ok(n * n)));
+    ///     assert_eq!(cx.try_join_all(squares).await?, [1, 4, 9]);
+    ///     ok(())
+    /// })
+    /// .run()?;
+    /// # ok(())
+    /// ```
+    pub fn try_join_all<S, T, E>(
+        &self,
+        futures: impl IntoSides<S>,
+    ) -> impl Future<Output = Result<T, E>>
+    where
+        S: Sides<E, Values = T>,
+    {
+        SideBySide::join(&self.shared, futures.into_sides())
     }
 
     /// Runs both, and gives the first result, which is `a`'s in a tie.
     ///
-    /// The other side is cancelled and cleans up before this returns. Its result is dropped. If
-    /// `a` ends without yielding, `b` never starts.
+    /// The other side is cancelled and cleans up before this returns. Its result is dropped, so a
+    /// [`wait`](Self::wait) in it takes nothing more from its channel. If `a` ends without yielding,
+    /// `b` never starts.
     ///
     /// ```
     /// # use std::time::Duration;
@@ -233,7 +343,27 @@ impl Cx {
     where
         E: From<Interrupt>,
     {
-        Pair::<Race, _, _, _, _, _>::new(&self.shared, a, b)
+        SideBySide::race(&self.shared, (a, b).into_sides())
+    }
+
+    /// [`race`](Self::race) for a tuple of up to eight futures, or a `Vec` of them. The earliest
+    /// wins a tie.
+    ///
+    /// Prefer it to races inside races: there a value that has won the inner race can still lose the
+    /// outer one. Each step polls every side.
+    ///
+    /// # Panics
+    ///
+    /// If the `Vec` is empty.
+    #[track_caller]
+    pub fn race_all<S, T, E>(
+        &self,
+        futures: impl IntoSides<S>,
+    ) -> impl Future<Output = Result<T, E>>
+    where
+        S: Sides<E> + SameValue<T>,
+    {
+        SideBySide::race(&self.shared, futures.into_sides())
     }
 
     /// The time on the runner's clock.
@@ -263,6 +393,20 @@ impl Cx {
     #[inline]
     pub fn interrupt(&self) -> Option<Interrupt> {
         self.shared.interrupt()
+    }
+
+    /// Fails as a yield point would, but never yields. Call it before work that must not start once
+    /// the task has been told to stop.
+    ///
+    /// # Errors
+    ///
+    /// If the caller's scope is interrupted.
+    #[track_caller]
+    pub fn check_interrupt(&self) -> Result<()> {
+        match self.shared.interrupt() {
+            Some(cause) => Err(self.shared.deliver(&cause, Location::caller())),
+            None => Ok(()),
+        }
     }
 
     /// Says how the nearest named task is getting on, such as `2 of 3 received`.

@@ -3,6 +3,7 @@
 mod agenda;
 mod edges;
 mod engine;
+mod error;
 mod from_graph;
 mod handle;
 mod id;
@@ -20,6 +21,7 @@ use std::fmt;
 use std::time::Duration;
 
 use edges::Needs;
+pub use error::GroupError;
 pub use handle::{GroupClosed, GroupHandle, Submission};
 use id::GroupId;
 pub use id::TaskId;
@@ -100,6 +102,10 @@ pub enum OnFailure {
     /// All members run, so edges only give order. One that
     /// [needs the missing value](TaskGroup::add_using) is skipped.
     Continue,
+    /// A budget of failures. Until this many members have failed, it is
+    /// [`SkipDependents`](Self::SkipDependents). Then the running members finish, and the rest are
+    /// skipped.
+    DrainAfter(usize),
 }
 
 impl<'a, T, E> TaskGroup<'a, T, E> {
@@ -134,7 +140,16 @@ impl<'a, T, E> TaskGroup<'a, T, E> {
     }
 
     /// Sets what a member's failure does to the others.
+    ///
+    /// # Panics
+    ///
+    /// On `DrainAfter(0)`.
+    #[track_caller]
     pub fn on_failure(mut self, on_failure: OnFailure) -> Self {
+        assert!(
+            on_failure != OnFailure::DrainAfter(0),
+            "a group can drain only after at least 1 failure"
+        );
         self.settings.on_failure = on_failure;
         self
     }

@@ -1,7 +1,7 @@
 //! The error that a yield point gives once its scope must stop.
 
 use std::panic::Location;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::{error, fmt, io};
 
 use crate::text::{Escaped, Text};
@@ -10,7 +10,7 @@ use crate::time::Span;
 /// Tells a task to stop: its time is up, it was cancelled, or it stalled on a fake clock.
 ///
 /// Only the scheduler makes these. The message names the task, where it was waiting, and its last
-/// [note](crate::Cx::note).
+/// [note](crate::Cx::note). It also says if the clean-up that followed failed or was cut off.
 ///
 /// ```
 /// use std::time::Duration;
@@ -51,6 +51,8 @@ struct Delivery {
     cause: Arc<Cause>,
     witness: Witness,
     dropped: bool,
+    /// The scope that holds this as its cause has lost a race, so its result will be dropped.
+    lost_race: bool,
 }
 
 /// Why a scope was interrupted. All the yield points that report it share this.
@@ -60,6 +62,24 @@ pub(crate) struct Cause {
     pub(crate) reason: Reason,
     pub(crate) fake_time: bool,
     pub(crate) slow_io: Option<SlowIo>,
+    pub(crate) clean_up: CleanUp,
+}
+
+/// What went wrong in the shields that ran after a cause.
+///
+/// It is filled in later than the cause is delivered, and so shows even in an interrupt that a task
+/// put aside before it cleaned up. Each field keeps the first such shield.
+#[derive(Default, PartialEq, Eq)]
+pub(crate) struct CleanUp {
+    pub(crate) failed: OnceLock<ShieldSite>,
+    pub(crate) cut_off: OnceLock<ShieldSite>,
+}
+
+/// A shield, and the named task that it was in.
+#[derive(PartialEq, Eq)]
+pub(crate) struct ShieldSite {
+    pub(crate) task: Text,
+    pub(crate) location: &'static Location<'static>,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -101,6 +121,7 @@ impl Interrupt {
             cause: Arc::new(cause),
             witness,
             dropped: false,
+            lost_race: false,
         }))
     }
 
@@ -112,7 +133,26 @@ impl Interrupt {
             cause: self.0.cause.clone(),
             witness,
             dropped,
+            lost_race: false,
         }))
+    }
+
+    /// The same, as the cause of a side that has lost its race. Scopes inside it inherit this.
+    pub(crate) fn for_race_loser(&self) -> Self {
+        Self(Arc::new(Delivery {
+            cause: self.0.cause.clone(),
+            witness: self.0.witness.clone(),
+            dropped: self.0.dropped,
+            lost_race: true,
+        }))
+    }
+
+    pub(crate) fn is_for_race_loser(&self) -> bool {
+        self.0.lost_race
+    }
+
+    pub(crate) fn clean_up(&self) -> &CleanUp {
+        &self.0.cause.clean_up
     }
 
     /// The same, with `note` after any that it has.
@@ -154,6 +194,16 @@ impl Interrupt {
         self.0.dropped
     }
 
+    /// Whether a [shield](crate::Cx::shield) that this interrupt reached gave an error, or was cut
+    /// off by the end of the grace. The message says which, and where.
+    ///
+    /// It covers every task that the same timeout or cancellation reached. It is final once those
+    /// have ended.
+    pub fn clean_up_failed(&self) -> bool {
+        let CleanUp { failed, cut_off } = self.clean_up();
+        failed.get().is_some() || cut_off.get().is_some()
+    }
+
     /// The name of the task that timed out, was cancelled or stalled.
     ///
     /// For a plain [`timeout`](crate::Cx::timeout) this is the nearest named task around it.
@@ -168,6 +218,7 @@ impl fmt::Display for Interrupt {
             cause,
             witness,
             dropped,
+            ..
         } = &*self.0;
         write!(f, "task {:?} ", cause.task)?;
         match &cause.reason {
@@ -187,6 +238,18 @@ impl fmt::Display for Interrupt {
         }
         if *dropped {
             f.write_str(", and was dropped")?;
+        }
+        let CleanUp { failed, cut_off } = &cause.clean_up;
+        for (shield, what) in [(failed.get(), "failed"), (cut_off.get(), "was cut off")] {
+            match shield {
+                Some(ShieldSite { task, location }) if *task == cause.task => {
+                    write!(f, "; clean-up at {location} {what}")?;
+                }
+                Some(ShieldSite { task, location }) => {
+                    write!(f, "; clean-up of {task:?} at {location} {what}")?;
+                }
+                None => {}
+            }
         }
         match cause.slow_io {
             Some(SlowIo { location, patience }) => write!(

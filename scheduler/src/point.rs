@@ -4,4 +4,4 @@ mod timer;
 mod wait;
 
 pub(crate) use timer::{Sleep, SleepUntil, Tick, Timer, YieldNow};
-pub(crate) use wait::{Answerer, Wait};
+pub(crate) use wait::{Answerer, TryIo, Wait};

@@ -3,6 +3,8 @@
 mod canceller;
 mod fake_run;
 mod root;
+mod tokio_budget;
+mod watchdog;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -15,12 +17,13 @@ use std::time::Duration;
 pub use canceller::Canceller;
 use fake_run::{FakeRun, Next};
 use root::{Root, Step};
+use watchdog::Watchdog;
 
 use crate::interrupt::Reason;
 use crate::kernel::Shared;
 use crate::scope::Polled;
 use crate::sync::lock;
-use crate::{Clock, Cx, Event, Instant, Interrupt, Snapshot, Status, SystemClock};
+use crate::{Clock, Cx, Event, FakeClock, Instant, Interrupt, Snapshot, Status, SystemClock};
 
 /// Owns a task: steps it by hand, runs it to the end, or is awaited for its result.
 ///
@@ -93,6 +96,38 @@ impl TaskRunner<future::Pending<()>> {
         let cx = Cx { shared };
         TaskRunner {
             task: Some(Box::pin(async move { task(&cx).await })),
+            kept: None,
+            root,
+        }
+    }
+}
+
+impl<'a, T, E: From<Interrupt>> BoxRunner<'a, T, E> {
+    /// A boxed runner of a task that owns its [`Cx`].
+    ///
+    /// Use it in a function that is generic over the task. There the compiler cannot tell that the
+    /// future of an `async` closure is `Send`, so [`boxed`](TaskRunner::boxed) does not compile.
+    ///
+    /// ```
+    /// use stepclock::{BoxRunner, Cx, SystemClock};
+    ///
+    /// fn launch<F>(task: impl FnOnce(Cx) -> F + Send + 'static) -> BoxRunner<'static, ()>
+    /// where
+    ///     F: Future<Output = stepclock::Result<()>> + Send + 'static,
+    /// {
+    ///     BoxRunner::from_fn(SystemClock, task).name("plugin")
+    /// }
+    ///
+    /// assert_eq!(launch(async |cx| cx.yield_now().await).run(), Ok(()));
+    /// ```
+    pub fn from_fn<F>(clock: impl Clock, task: impl FnOnce(Cx) -> F + Send + 'a) -> Self
+    where
+        F: Future<Output = Result<T, E>> + Send + 'a,
+    {
+        let shared = Arc::new(Shared::new(clock));
+        let root = Root::new(shared.clone());
+        Self {
+            task: Some(Box::pin(async move { task(Cx { shared }).await })),
             kept: None,
             root,
         }
@@ -266,7 +301,7 @@ where
     /// task with N ticks takes N + 1 steps.
     #[inline]
     pub fn step(&mut self) -> Poll<Result<T, E>> {
-        self.take_step(self.root.now(), true)
+        tokio_budget::lifted(|| self.take_step(self.root.now(), true))
     }
 
     /// Takes a step if anything is due or has been woken. It ends no tick early.
@@ -283,6 +318,11 @@ where
     /// ```
     #[inline]
     pub fn step_due(&mut self) -> Poll<Result<T, E>> {
+        tokio_budget::lifted(|| self.take_due_step())
+    }
+
+    #[inline]
+    fn take_due_step(&mut self) -> Poll<Result<T, E>> {
         let now = self.root.now();
         if now < self.root.due() {
             return Poll::Pending;
@@ -309,7 +349,9 @@ where
         let until = self.root.now() + duration;
         match FakeRun::new(&self.root, until) {
             Some(run) => futures_lite::future::block_on(self.run_fake(run, false)),
-            None => async_io::block_on(poll_fn(|context| self.poll_until(until, context))),
+            None => async_io::block_on(poll_fn(|context| {
+                tokio_budget::lifted(|| self.poll_until(until, context))
+            })),
         }
     }
 
@@ -342,7 +384,7 @@ where
             return self.take_full_step(now, manual);
         };
         let step = Step::begin(&mut self.root, now, manual);
-        match task.as_mut().poll(&mut step.context()) {
+        match step.poll_directly(task.as_mut()) {
             Poll::Pending if step.is_settled() => {
                 step.end();
                 Poll::Pending
@@ -394,7 +436,7 @@ where
         context: &mut Context<'_>,
     ) -> Poll<Poll<Result<T, E>>> {
         let is_last = until != Instant::NEVER && self.root.now() >= until;
-        let polled = self.step_due();
+        let polled = self.take_due_step();
         if polled.is_ready() || is_last {
             return Poll::Ready(polled);
         }
@@ -403,16 +445,41 @@ where
         Poll::Pending
     }
 
+    /// Runs the task until it ends, or until the test kit's trap has stopped it.
+    ///
+    /// A clock that is not fake cannot tell a stall, so `limits` stands in for a fake one's.
+    pub(crate) async fn run_for_kit(
+        &mut self,
+        limits: &FakeClock,
+        polite: bool,
+    ) -> Poll<Result<T, E>> {
+        if let Some(run) = FakeRun::new(&self.root, Instant::NEVER) {
+            return self.run_fake(run, polite).await;
+        }
+        let mut watchdog = Watchdog::new(limits);
+        loop {
+            if let Poll::Ready(result) = self.step_due() {
+                return Poll::Ready(result);
+            }
+            if self.is_stopped_by_kit() {
+                return Poll::Pending;
+            }
+            watchdog.until_due(&mut self.root).await;
+        }
+    }
+
+    fn is_stopped_by_kit(&self) -> bool {
+        let trap = self.root.shared.trap.get();
+        trap.is_some_and(|trap| trap.has_stopped())
+    }
+
     /// A `polite` run shares an executor, whose other tasks get a turn before time moves on.
     async fn run_fake(&mut self, mut run: FakeRun, polite: bool) -> Poll<Result<T, E>> {
         loop {
             if let Poll::Ready(result) = self.step_due() {
                 return Poll::Ready(result);
             }
-            if let Some(trap) = self.root.shared.trap.get()
-                && trap.release()
-            {
-                // The test kit strikes between two steps.
+            if self.is_stopped_by_kit() {
                 return Poll::Pending;
             }
             if polite && run.should_give_way(&self.root) {

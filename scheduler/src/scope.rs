@@ -1,18 +1,23 @@
 //! Scopes: the one path by which an interrupt reaches a runner, a timeout, a subtask, one side of
 //! a race or a group member.
 
+mod cancel_on;
 mod level;
-mod pair;
 mod shield;
+mod side;
+mod side_by_side;
+mod sides;
 mod subtask;
 mod timeout;
 
 use std::pin::Pin;
 use std::task::Context;
 
+pub use cancel_on::CancelOn;
 pub(crate) use level::{Level, Polled};
-pub(crate) use pair::{Pair, Race, TryJoin};
 pub(crate) use shield::Shield;
+pub(crate) use side_by_side::SideBySide;
+pub(crate) use sides::{IntoSides, SameValue, Sides};
 pub use subtask::Subtask;
 pub use timeout::Timeout;
 
@@ -84,6 +89,17 @@ impl Scope {
         self.started = shared.start_of(self.timeout);
     }
 
+    /// Starts the count now, so that the timeout ends at `deadline`.
+    pub(crate) fn start_with_deadline(&mut self, shared: &Shared, deadline: Instant) {
+        self.started = shared.now().min(deadline);
+        self.timeout = deadline.since(self.started);
+    }
+
+    #[inline]
+    pub(crate) fn has_started(&self) -> bool {
+        self.started != Instant::NEVER
+    }
+
     #[inline]
     pub(crate) fn deadline(&self) -> Instant {
         self.started.after(self.timeout)
@@ -115,6 +131,21 @@ impl Scope {
         if self.stop.is_none() && around.phase == Phase::Running {
             self.stop = Some(self.own_stop(shared, around, reason));
         }
+    }
+
+    /// Interrupts a side of a race that has no cause yet, and marks it as a loser.
+    ///
+    /// The mark is needed even when the cause is the parent's: the result is dropped all the same.
+    #[cold]
+    pub(crate) fn lose_race(&mut self, shared: &Shared, around: Surroundings) {
+        let mut stop = if around.phase == Phase::Running {
+            let reason = Reason::cancelled_because("the other side of a race ended first");
+            self.own_stop(shared, around, reason)
+        } else {
+            self.first_stop(shared, around)
+        };
+        stop.cause = stop.cause.for_race_loser();
+        self.stop = Some(stop);
     }
 
     pub(crate) fn end_grace(&mut self) {

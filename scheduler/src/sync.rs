@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::mem;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+// The wake-up paths take these from here, so that `tests/loom` can give them loom's instead.
+pub(crate) use std::sync::{Mutex, atomic};
+use std::sync::{MutexGuard, PoisonError};
 use std::task::{Poll, Waker};
 
 use futures_lite::future;

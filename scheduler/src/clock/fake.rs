@@ -23,7 +23,8 @@ const CALENDAR_ORIGIN: Duration = Duration::from_secs(946_684_800);
 /// each other. [`advance`](Self::advance) moves it by hand. Under a runner's
 /// [`run`](crate::TaskRunner::run), [`run_for`](crate::TaskRunner::run_for) and
 /// [`run_async`](crate::TaskRunner::run_async) it jumps to each next wake. Stepping or awaiting a
-/// runner never moves it. Its calendar starts at the first second of the year 2000.
+/// runner never moves it. Its calendar starts at the first second of the year 2000, unless it is
+/// [set](Self::set_wall_time).
 ///
 /// ```
 /// use std::time::Duration;
@@ -63,6 +64,8 @@ pub(crate) struct Dial {
     tickets: AtomicU64,
     /// Equal jumps in a row are stored once, with their count: a long polling test stays small.
     jumps: Mutex<Vec<(Span, usize)>>,
+    /// What the calendar was last set to, and when.
+    calendar: Mutex<(SystemTime, Instant)>,
 }
 
 impl Dial {
@@ -83,6 +86,7 @@ impl FakeClock {
                 sleepers: Mutex::default(),
                 tickets: AtomicU64::new(0),
                 jumps: Mutex::default(),
+                calendar: Mutex::new((SystemTime::UNIX_EPOCH + CALENDAR_ORIGIN, Instant::ORIGIN)),
             }),
             settings: Settings {
                 patience: Duration::from_secs(5),
@@ -139,6 +143,22 @@ impl FakeClock {
         }
     }
 
+    /// Sets the calendar, forward or back, for all clones. It runs on from there with the clock.
+    ///
+    /// No sleep or timeout is affected, as when a machine's date is set.
+    ///
+    /// ```
+    /// # use std::time::{Duration, SystemTime};
+    /// # use stepclock::{Clock, FakeClock};
+    /// let (clock, hour) = (FakeClock::new(), Duration::from_secs(3600));
+    /// clock.set_wall_time(SystemTime::UNIX_EPOCH);
+    /// clock.advance(hour);
+    /// assert_eq!(clock.wall_time(), SystemTime::UNIX_EPOCH + hour);
+    /// ```
+    pub fn set_wall_time(&self, time: SystemTime) {
+        *lock(&self.dial.calendar) = (time, self.now());
+    }
+
     /// How far the clock has moved.
     pub fn elapsed(&self) -> Duration {
         self.now().since_origin()
@@ -152,12 +172,15 @@ impl FakeClock {
             .collect()
     }
 
-    /// A separate clock at its origin, with the same settings.
+    /// A separate clock at its origin, with the same settings. Its calendar starts where this
+    /// one's was last set.
     pub(crate) fn restarted(&self) -> Self {
-        Self {
+        let clock = Self {
             settings: self.settings,
             ..Self::new()
-        }
+        };
+        clock.set_wall_time(lock(&self.dial.calendar).0);
+        clock
     }
 
     pub(crate) fn jump(&self, span: Span) {
@@ -225,7 +248,8 @@ impl Clock for FakeClock {
     }
 
     fn wall_time(&self) -> SystemTime {
-        SystemTime::UNIX_EPOCH + CALENDAR_ORIGIN + self.elapsed()
+        let (set_to, set_at) = *lock(&self.dial.calendar);
+        set_to + (self.now() - set_at)
     }
 
     fn as_fake(&self) -> Option<&FakeClock> {

@@ -58,6 +58,7 @@ pub(super) struct Engine<'c, 'a, T, E> {
     /// When the running members are to be cancelled, and why.
     cancellation: Option<(Instant, Reason)>,
     first_failure: Option<TaskId>,
+    failures: usize,
     /// The notes of the first few members that the parent's interrupt found running.
     last_notes: Vec<(TaskId, Text)>,
     panic: Option<Box<dyn Any + Send>>,
@@ -90,6 +91,7 @@ impl<'c, 'a, T, E: From<Interrupt>> Engine<'c, 'a, T, E> {
             halted: None,
             cancellation: None,
             first_failure: None,
+            failures: 0,
             last_notes: Vec::new(),
             panic: None,
         }

@@ -6,9 +6,9 @@ use std::time::Duration;
 use super::id::GroupId;
 use super::members::Roll;
 use super::slot::Record;
-use super::{Outcome, SkipCause, TaskId};
+use super::{GroupError, Outcome, SkipCause, TaskId};
 use crate::Interrupt;
-use crate::interrupt::{Cause, Reason, Witness};
+use crate::interrupt::{Cause, CleanUp, Reason, Witness};
 use crate::text::{Escaped, Text};
 
 /// Names are padded to the longest, up to this.
@@ -75,6 +75,13 @@ impl<T, E> Report<T, E> {
         self.first_failure
     }
 
+    /// What [`iter`](Self::iter) gives, by value: every value, and every error.
+    pub fn into_outcomes(self) -> impl ExactSizeIterator<Item = (TaskId, String, Outcome<T, E>)> {
+        let members = Vec::from_iter(self.iter().map(|(id, name, _)| (id, name.to_owned())));
+        let records = members.into_iter().zip(self.roll.records);
+        records.map(|((id, name), record)| (id, name, record.outcome))
+    }
+
     /// The values in the order of [`iter`](Self::iter), if every member succeeded.
     ///
     /// # Errors
@@ -82,39 +89,80 @@ impl<T, E> Report<T, E> {
     /// The first failure, which no later timeout or failing clean-up hides. Otherwise the interrupt
     /// of the task that ran the group. Otherwise, where a handle cancelled a member or drained the
     /// group, the cancellation of the first member that did not succeed.
+    ///
+    /// The other members' errors are dropped. [`into_full_result`](Self::into_full_result) keeps
+    /// them.
     pub fn into_result(mut self) -> Result<Vec<T>, E>
     where
         E: From<Interrupt>,
     {
-        let unsuccessful = |record: &Record<T, E>| record.outcome.value().is_none();
         let position = match (self.first_failure, self.interrupt.take()) {
             (Some(id), _) => Some(self.position(id)),
             (None, Some(interrupt)) => return Err(self.name_unfinished(interrupt).into()),
-            (None, None) => self.roll.records.iter().position(unsuccessful),
+            (None, None) => self.first_unsuccessful(),
         };
         if let Some(position) = position {
-            let cause = Cause {
-                task: self.roll.names.get(position).clone(),
-                reason: match self.roll.records[position].outcome {
-                    Outcome::Skipped(SkipCause::Drained) => {
-                        Reason::cancelled_because(Why(&self, SkipCause::Drained))
-                    }
-                    _ => Reason::Cancelled(None),
-                },
-                fake_time: self.fake_time,
-                slow_io: None,
-            };
+            let cancellation = self.cancellation_of(position);
             return Err(match self.roll.records.swap_remove(position).outcome {
                 Outcome::Failed(error) | Outcome::Cancelled(error) => error,
-                _ => Interrupt::new(cause, Witness::default()).into(),
+                _ => cancellation.into(),
             });
         }
+        Ok(self.into_values())
+    }
+
+    /// Like [`into_result`](Self::into_result), but its error holds the error of every member.
+    ///
+    /// Use it when several members may fail, or when a member that is cancelled may fail to clean
+    /// up.
+    ///
+    /// # Errors
+    ///
+    /// If a member did not succeed, or the task that ran the group was interrupted.
+    pub fn into_full_result(mut self) -> Result<Vec<T>, GroupError<E>> {
+        let has_errors = self.iter().any(|(.., outcome)| outcome.error().is_some());
+        let interrupt = match (self.interrupt.take(), self.first_unsuccessful()) {
+            (None, None) => return Ok(self.into_values()),
+            (None, Some(position)) if !has_errors => Some(self.cancellation_of(position)),
+            (interrupt, _) => interrupt,
+        };
+        let first_failure = self.first_failure;
+        Err(GroupError::new(
+            interrupt,
+            first_failure,
+            self.into_outcomes(),
+        ))
+    }
+
+    fn into_values(self) -> Vec<T> {
         let records = self.roll.records.into_iter();
         let values = records.filter_map(|record| match record.outcome {
             Outcome::Succeeded(value) => Some(value),
             _ => None,
         });
-        Ok(values.collect())
+        values.collect()
+    }
+
+    fn first_unsuccessful(&self) -> Option<usize> {
+        let mut records = self.roll.records.iter();
+        records.position(|record| record.outcome.value().is_none())
+    }
+
+    /// The error for a member that a handle kept from starting.
+    fn cancellation_of(&self, position: usize) -> Interrupt {
+        let cause = Cause {
+            task: self.roll.names.get(position).clone(),
+            reason: match self.roll.records[position].outcome {
+                Outcome::Skipped(SkipCause::Drained) => {
+                    Reason::cancelled_because(Why(self, SkipCause::Drained))
+                }
+                _ => Reason::Cancelled(None),
+            },
+            fake_time: self.fake_time,
+            slow_io: None,
+            clean_up: CleanUp::default(),
+        };
+        Interrupt::new(cause, Witness::default())
     }
 
     fn name_unfinished(&self, interrupt: Interrupt) -> Interrupt {

@@ -1,12 +1,23 @@
 //! Telling which member a wake is for, without a waker for each.
+//!
+//! The guarantee: after a member's waker is woken, that member is polled again, and sees all that
+//! the waker did.
+//!
+//! - The group lends one spare waker to each member in turn. Its member index changes only while no
+//!   clone of it exists. A member that leaves a clone behind keeps the waker for good.
+//! - `listed` is set by the first wake, which puts the member on the list. The group clears it just
+//!   before it polls the member, so a wake during the poll lists the member again.
+//! - The group's own waker is woken when the list stops being empty, and only then.
+//!
+//! `tests/loom` checks this in every interleaving.
 
 use std::mem;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32, fence};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::{Wake, Waker};
 
-use crate::sync::lock;
+use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use crate::sync::atomic::{AtomicBool, AtomicU32, fence};
+use crate::sync::{Mutex, lock};
 
 /// The members that have been woken since their group last looked.
 #[derive(Default)]
@@ -24,7 +35,9 @@ struct Woken {
 impl WakeList {
     pub(super) fn wake_group(&self) {
         let group = lock(&self.state).group.clone();
-        group.into_iter().for_each(Waker::wake);
+        if let Some(group) = group {
+            group.wake();
+        }
     }
 
     fn push(&self, member: u32) {
@@ -34,7 +47,9 @@ impl WakeList {
         self.any.store(true, Release);
         let group = is_first.then(|| state.group.clone()).flatten();
         drop(state);
-        group.into_iter().for_each(Waker::wake);
+        if let Some(group) = group {
+            group.wake();
+        }
     }
 }
 
@@ -130,6 +145,7 @@ impl Wakes {
     /// Takes the lent waker back. If a clone of it is about, gives it away instead.
     #[inline]
     pub(super) fn reclaim(&mut self) -> Option<MemberWaker> {
+        // The spare holds two references itself: the signal, and the waker made from it.
         if Arc::strong_count(&self.spare.signal) > 2 {
             return Some(mem::replace(&mut self.spare, MemberWaker::new(&self.list)));
         }

@@ -1,11 +1,22 @@
 //! How anything outside a step asks for one.
+//!
+//! The guarantee: after a wake, either a step that has yet to poll the task sees all that the waker
+//! did, or the listeners are woken and find the bell rung. No wake falls between the two.
+//!
+//! - `rung` is set by any thread, and cleared only by the stepping thread, before it polls.
+//! - Only the wake that sets it tells the listeners. Later ones ride on that one.
+//! - Every write of it is a swap, so a step that clears it has seen every wake that came before.
+//! - A new listener is stored under the lock, and then looks at `rung`. A ringer sets `rung`, and
+//!   then takes the lock. So at least one of the two sees the other.
+//!
+//! `tests/loom` checks this in every interleaving.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{AcqRel, Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::{Wake, Waker};
 
-use crate::sync::lock;
+use crate::sync::atomic::AtomicBool;
+use crate::sync::atomic::Ordering::{AcqRel, Relaxed};
+use crate::sync::{Mutex, lock};
 
 /// The waker of a runner's task. It remembers a wake, and passes it to whoever drives the runner.
 #[derive(Default)]
@@ -26,7 +37,9 @@ impl Bell {
     pub(crate) fn ring(&self) {
         if !self.rung.swap(true, AcqRel) {
             let Listeners { host, driver } = lock(&self.listeners).clone();
-            host.into_iter().chain(driver).for_each(Waker::wake);
+            for listener in [host, driver].into_iter().flatten() {
+                listener.wake();
+            }
         }
     }
 
@@ -43,6 +56,7 @@ impl Bell {
 
     /// Call this before polling, so that a wake during the poll rings afresh.
     pub(crate) fn answer(&self) {
+        // A stale `false` is harmless: the flag then stays set, and brings another step.
         if self.has_rung() {
             self.rung.swap(false, AcqRel);
         }
@@ -50,6 +64,7 @@ impl Bell {
 
     pub(crate) fn set_host(&self, waker: Waker) {
         let replaced = lock(&self.listeners).host.replace(waker.clone());
+        // Dropping a waker can run any code, so never under the lock.
         drop(replaced);
         if self.has_rung() {
             waker.wake();

@@ -114,6 +114,10 @@ impl<'a> Link<'a> {
         self.place == Place::FRAME
     }
 
+    /// Enters the owner in the innermost scope's roster, in place of any entry that it had.
+    ///
+    /// If the scope has no roster, this opens one and leaves it in the frame. The scope adopts it
+    /// when this poll returns.
     #[inline(never)]
     fn park_in_roster(&mut self, waker: &Waker, wants: Wants) {
         let frame = &self.shared.frame;
@@ -156,6 +160,7 @@ impl<'a> Link<'a> {
         }
     }
 
+    /// The owner is being dropped while it is pending.
     #[inline(never)]
     fn abandon(&mut self) {
         let frame = &self.shared.frame;

@@ -14,11 +14,12 @@ use super::frame::Frame;
 use super::holds::Holds;
 use super::observers::Observers;
 use super::register::Register;
+use super::spans::Spans;
 use super::table::Table;
 use super::tree::Tree;
 use super::{NodeId, RosterId, Trap};
 use crate::clock::Dial;
-use crate::interrupt::{Cause, Reason, Witness};
+use crate::interrupt::{Cause, CleanUp, Reason, Witness};
 use crate::random::Random;
 use crate::sync::lock;
 use crate::text::Text;
@@ -52,10 +53,13 @@ pub(crate) struct Shared {
     pub(crate) tree: Mutex<Tree>,
     has_notes: AtomicBool,
     pub(crate) observers: Observers,
+    pub(crate) spans: Spans,
     pub(crate) jitter: Random,
 
     /// Set by the test kit: the source of the order in which groups poll their ready members.
     pub(crate) shuffle: OnceLock<Random>,
+    /// Set by the test kit: the source of the order in which races and joins poll their sides.
+    pub(crate) side_shuffle: OnceLock<Random>,
     /// Set by the test kit.
     pub(crate) trap: OnceLock<Box<Trap>>,
 }
@@ -92,8 +96,10 @@ impl Shared {
             tree: Mutex::new(Tree::new()),
             has_notes: AtomicBool::new(false),
             observers: Observers::default(),
+            spans: Spans::default(),
             jitter: seed.map_or_else(Random::unpredictable, Random::seeded),
             shuffle: OnceLock::new(),
+            side_shuffle: OnceLock::new(),
             trap: OnceLock::new(),
         }
     }
@@ -162,6 +168,7 @@ impl Shared {
             reason,
             fake_time: self.is_fake,
             slow_io: self.is_fake.then(|| self.holds.slow_io()).flatten(),
+            clean_up: CleanUp::default(),
         };
         let witness = Witness {
             note,
@@ -193,6 +200,7 @@ impl Shared {
         }
     }
 
+    /// Inside the step that is the innermost cause. Outside it, that of the runner's own scope.
     #[cold]
     fn look_up_interrupt(&self) -> Option<Interrupt> {
         let causes = lock(&self.causes);
@@ -250,7 +258,8 @@ impl Shared {
         if tree.note(node) == Some(&note) {
             return;
         }
-        let announced = self.observers.any().then(|| note.clone());
+        let is_heard = self.observers.any() || self.spans.are_wanted();
+        let announced = is_heard.then(|| note.clone());
         tree.set_note(node, Some(note));
         self.has_notes.store(true, Relaxed);
         drop(tree);
@@ -263,6 +272,9 @@ impl Shared {
     pub(crate) fn announce(&self, node: NodeId, kind: EventKind<'_>) {
         if self.observers.any() {
             self.observers.tell(self, node, kind);
+        }
+        if self.spans.are_wanted() {
+            self.spans.record(&self.tree, node, kind);
         }
     }
 

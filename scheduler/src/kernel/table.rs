@@ -169,6 +169,10 @@ impl Table {
         self.fire(id, if changed { Instant::NEVER } else { now }, ticks_end)
     }
 
+    /// Takes the wakers of the armed entries that are due by `up_to`, or that tick if `ticks_end`.
+    ///
+    /// A timer is never removed when its entry leaves, and the entry's place may have been used
+    /// again since. So a timer counts only if it still matches what is there.
     fn fire(&mut self, id: RosterId, up_to: Instant, ticks_end: bool) -> Vec<Waker> {
         let roster = &mut self.rosters.items[id.0 as usize];
         let mut due = Vec::new();
@@ -192,6 +196,7 @@ impl Table {
         self.rosters.items[id.0 as usize].fired
     }
 
+    /// What the roster's members want between them. It also drops timers that have no entry.
     pub(crate) fn census(&mut self, id: RosterId) -> Census {
         let roster = &mut self.rosters.items[id.0 as usize];
         let (entries, members) = (&self.entries.items, roster.members as usize);
@@ -218,6 +223,7 @@ impl Table {
         }
     }
 
+    /// A closed roster is kept until its last entry leaves, since that entry still names it.
     fn free_if_spent(&mut self, id: RosterId) {
         let roster = &mut self.rosters.items[id.0 as usize];
         if roster.closed && roster.members == 0 && id != RosterId::OUTSIDERS {

@@ -45,6 +45,8 @@ impl Timers {
         }
     }
 
+    /// Once most timers are near, all are filed again from a new base. That takes as many pushes as
+    /// there are timers, so its cost for each stays constant.
     fn push_near(&mut self, timer: Timer) {
         self.near.push(Reverse(timer));
         if self.near.len() > FEW.max(self.len() / 2) {
@@ -172,6 +174,9 @@ impl RadixHeap {
         Some(self.occupied[0].trailing_zeros() as usize)
     }
 
+    /// Moves the base up to the earliest timer, and files its bucket's timers on lower levels.
+    ///
+    /// The new base shares every higher digit with the old, so the other buckets stay right.
     fn split_first(&mut self) -> Option<()> {
         let level = self.occupied.iter().position(|&bits| bits != 0)?;
         let bucket = level * BUCKETS + self.occupied[level].trailing_zeros() as usize;

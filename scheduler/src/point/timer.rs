@@ -5,7 +5,7 @@ use std::panic::Location;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use crate::kernel::{Link, Passage, Shared, Site, Traits, Wants};
+use crate::kernel::{Link, Moment, Passage, Shared, Site, Traits, Wants};
 use crate::time::Span;
 use crate::{Activity, Instant, Result};
 
@@ -131,7 +131,7 @@ impl<'a, K: Kind> Timer<'a, K> {
             if let (true, Some(trap)) = (is_here, shared.trap.get()) {
                 trap.pass(Passage {
                     location: self.location,
-                    midway: false,
+                    moment: Moment::Start,
                 });
             }
         } else if self.is_over(|| {

@@ -7,12 +7,14 @@ use std::task::{Context, Poll};
 use pin_project::pin_project;
 
 use crate::clock::sleeps_polled;
-use crate::kernel::{Hold, Link, Passage, Shared, Site, Traits, Wants};
+use crate::kernel::{
+    Action, ErrorType, Hold, Link, Moment, Passage, Shared, Site, Traits, Trap, Wants,
+};
 use crate::scope::{Level, Polled};
-use crate::{Activity, Result};
+use crate::{Activity, Instant, Interrupt, Result};
 
 /// Who will end the wait.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Answerer {
     Task,
     /// A fake clock waits for this one.
@@ -33,8 +35,27 @@ struct Point<'a> {
     /// Sets the future of an `io` apart on a fake clock, to see whether it sleeps.
     level: Level,
     hold: Option<Hold>,
+    /// Boxed, since only a test has one.
+    injection: Option<Box<Injection>>,
     answerer: Answerer,
     polled: bool,
+}
+
+/// What the test kit has in store for one call.
+#[derive(Clone, Copy)]
+enum Injection {
+    DelayUntil(Instant),
+    LoseAnswer,
+    /// The future has finished, and must not be polled again.
+    AnswerLost,
+    FailBefore,
+    FailAfter,
+}
+
+/// How a fallible call whose output is `O` can be made to fail.
+struct Fallible<O> {
+    error_type: fn() -> ErrorType,
+    failure: fn(&Trap) -> Option<O>,
 }
 
 impl<'a, F> Wait<'a, F> {
@@ -48,6 +69,7 @@ impl<'a, F> Wait<'a, F> {
                 location: Location::caller(),
                 level: Level::new(),
                 hold: None,
+                injection: None,
                 answerer,
                 polled: false,
             },
@@ -61,10 +83,13 @@ impl<'a, F> Wait<'a, F> {
     }
 }
 
-impl<F: Future> Future for Wait<'_, F> {
-    type Output = Result<F::Output>;
-
-    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+impl<F: Future> Wait<'_, F> {
+    #[inline]
+    fn poll_call(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        fallible: Option<&Fallible<F::Output>>,
+    ) -> Poll<Result<F::Output>> {
         let this = self.project();
         let (mut slot, point) = (this.future, this.point);
         let future = slot.as_mut().as_pin_mut();
@@ -72,16 +97,19 @@ impl<F: Future> Future for Wait<'_, F> {
         let shared = point.link.shared;
         let cause = shared.interrupt();
         let fresh = !point.link.is_parked();
-        if fresh && shared.frame.is_here() && !point.admit(context) {
+        let error_type = fallible.map(|fallible| fallible.error_type);
+        if fresh && shared.frame.is_here() && !point.admit(context, error_type) {
             return Poll::Pending;
         }
 
-        let polled = if fresh && cause.is_some() {
-            Polled::Pending(Wants::NOTHING)
-        } else if point.answerer == Answerer::World && shared.is_fake {
-            point.poll_holding_clock(future, context)
-        } else {
-            future.poll(context).into()
+        let polled = match &cause {
+            Some(_) if fresh => Polled::Pending(Wants::NOTHING),
+            // A last poll could take a message, which the race would then drop.
+            Some(cause) if point.answerer == Answerer::Task && cause.is_for_race_loser() => {
+                Polled::Pending(Wants::NOTHING)
+            }
+            _ if point.injection.is_some() => point.poll_injected(future, context, fallible),
+            _ => point.poll_future(future, context),
         };
         let result = match (polled, cause) {
             (Polled::Ready(value), _) => Ok(value),
@@ -98,21 +126,115 @@ impl<F: Future> Future for Wait<'_, F> {
     }
 }
 
+impl<F: Future> Future for Wait<'_, F> {
+    type Output = Result<F::Output>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        self.poll_call(context, None)
+    }
+}
+
+/// An `io` whose own error and whose interrupt are one error.
+#[pin_project]
+pub(crate) struct TryIo<'a, F>(#[pin] pub(crate) Wait<'a, F>);
+
+impl<F, T, E> Future for TryIo<'_, F>
+where
+    F: Future<Output = Result<T, E>>,
+    E: From<Interrupt> + 'static,
+{
+    type Output = Result<T, E>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let fallible = Fallible {
+            error_type: ErrorType::of::<E>,
+            failure: |trap| trap.error().map(Err),
+        };
+        let polled = self.project().0.poll_call(context, Some(&fallible));
+        polled.map(|answer| answer?)
+    }
+}
+
 impl Point<'_> {
     /// Whether a new yield point may go on in this step.
-    fn admit(&mut self, context: &Context<'_>) -> bool {
-        if !self.link.shared.frame.is_interrupted() && self.is_trapped(false) {
-            // Not parked, so that the kit's interrupt finds its future unpolled.
-            context.waker().wake_by_ref();
-            return false;
+    fn admit(&mut self, context: &Context<'_>, error_type: Option<fn() -> ErrorType>) -> bool {
+        let shared = self.link.shared;
+        if let Some(trap) = shared.trap.get()
+            && !shared.frame.is_interrupted()
+        {
+            let moment = match self.answerer {
+                Answerer::Task => Moment::Start,
+                Answerer::World => Moment::Call(error_type.map(|error_type| error_type())),
+            };
+            let location = self.location;
+            let injection = match trap.pass(Passage { location, moment }) {
+                Some(Action::Stop) => {
+                    // Not parked, so that the kit's interrupt finds its future unpolled.
+                    context.waker().wake_by_ref();
+                    return false;
+                }
+                Some(Action::LoseAnswer) => Some(Injection::LoseAnswer),
+                Some(Action::FailBefore) => Some(Injection::FailBefore),
+                Some(Action::FailAfter) => Some(Injection::FailAfter),
+                None if self.answerer == Answerer::Task => None,
+                None => trap
+                    .next_delay()
+                    .map(|delay| Injection::DelayUntil(shared.now().after(delay))),
+            };
+            self.injection = injection.map(Box::new);
         }
         self.link.admit(context)
     }
 
-    fn is_trapped(&self, midway: bool) -> bool {
-        let location = self.location;
-        let trap = self.link.shared.trap.get();
-        trap.is_some_and(|trap| trap.pass(Passage { location, midway }))
+    #[inline]
+    fn poll_future<F: Future>(
+        &mut self,
+        future: Pin<&mut F>,
+        context: &mut Context<'_>,
+    ) -> Polled<F::Output> {
+        if self.answerer == Answerer::World && self.link.shared.is_fake {
+            self.poll_holding_clock(future, context)
+        } else {
+            future.poll(context).into()
+        }
+    }
+
+    /// Polls a call that the test kit delays, silences or fails.
+    #[cold]
+    fn poll_injected<F: Future>(
+        &mut self,
+        future: Pin<&mut F>,
+        context: &mut Context<'_>,
+        fallible: Option<&Fallible<F::Output>>,
+    ) -> Polled<F::Output> {
+        let shared = self.link.shared;
+        let failure = || (fallible?.failure)(shared.trap.get()?);
+        // It counts as asleep, so that no `io` around it holds a fake clock.
+        let asleep = Wants::untimed(Traits::ASLEEP);
+        let injection = self.injection.as_deref().copied();
+        match injection {
+            Some(Injection::DelayUntil(at)) if shared.now() < at => {
+                return Polled::Pending(asleep.by(at));
+            }
+            Some(Injection::AnswerLost) => return Polled::Pending(asleep),
+            Some(Injection::FailBefore) => {
+                if let Some(failure) = failure() {
+                    return Polled::Ready(failure);
+                }
+            }
+            _ => {}
+        }
+        match (self.poll_future(future, context), injection) {
+            (Polled::Ready(_), Some(Injection::LoseAnswer)) => {
+                self.injection = Some(Box::new(Injection::AnswerLost));
+                self.release_clock();
+                Polled::Pending(asleep)
+            }
+            (Polled::Ready(answer), Some(Injection::FailAfter)) => {
+                Polled::Ready(failure().unwrap_or(answer))
+            }
+            (polled, _) => polled,
+        }
     }
 
     fn park(&mut self, context: &Context<'_>, inner: Wants) {
@@ -126,7 +248,12 @@ impl Point<'_> {
         }
         if !self.polled {
             self.polled = true;
-            self.is_trapped(true);
+            if let Some(trap) = self.link.shared.trap.get() {
+                trap.pass(Passage {
+                    location: self.location,
+                    moment: Moment::Midway,
+                });
+            }
         }
         self.link.park(context, wants);
     }

@@ -10,7 +10,7 @@ use crate::time::Span;
 
 /// Why a [`poll`](crate::poll) ended before its check was ready.
 ///
-/// The message includes the check's error, so that error is not also the `source`.
+/// The message includes the check's error. The `source` is the [`Interrupt`], if one ended the poll.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum PollError<E> {
@@ -115,7 +115,11 @@ impl<E: fmt::Display> fmt::Display for PollError<E> {
     }
 }
 
-impl<E: fmt::Debug + fmt::Display> error::Error for PollError<E> {}
+impl<E: fmt::Debug + fmt::Display> error::Error for PollError<E> {
+    fn source(&self) -> Option<&(dyn error::Error + 'static)> {
+        Some(self.interrupt()?)
+    }
+}
 
 /// Keeps the message, and the kind of the error or interrupt that ended it.
 impl From<PollError<io::Error>> for io::Error {

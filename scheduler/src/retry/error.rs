@@ -8,7 +8,8 @@ use crate::text::Escaped;
 
 /// Why a [`retry`](crate::retry) gave up.
 ///
-/// The message includes the task's error, so that error is not also the `source`.
+/// The message includes the task's error. The `source` is the [`Interrupt`], if one ended the
+/// attempts.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum RetryError<E> {
@@ -118,7 +119,11 @@ impl<E: fmt::Display> fmt::Display for RetryError<E> {
     }
 }
 
-impl<E: fmt::Debug + fmt::Display> error::Error for RetryError<E> {}
+impl<E: fmt::Debug + fmt::Display> error::Error for RetryError<E> {
+    fn source(&self) -> Option<&(dyn error::Error + 'static)> {
+        Some(self.interrupt()?)
+    }
+}
 
 /// Keeps the message, and the kind of the error or interrupt that ended it.
 impl From<RetryError<io::Error>> for io::Error {

@@ -7,13 +7,10 @@ use std::time::Duration;
 use futures_lite::future;
 
 use super::root::Root;
-use crate::interrupt::Reason;
 use crate::kernel::Shared;
 use crate::time::Span;
-use crate::{Clock, FakeClock, Instant, Snapshot, SystemClock};
+use crate::{Clock, FakeClock, Instant, SystemClock};
 
-/// The most tasks that the message of a stall lists.
-const STALL_SNAPSHOT_TASKS: usize = 50;
 /// How many steps a polite run takes in a row before the executor's other tasks get a turn.
 const POLITE_STEPS: u64 = 32;
 
@@ -120,8 +117,7 @@ impl FakeRun {
     /// The counts start afresh, so that the task can clean up.
     #[cold]
     fn stall(&mut self, root: &mut Root, symptom: String) {
-        let snapshot = Snapshot::take(&root.shared).abridged(STALL_SNAPSHOT_TASKS);
-        root.force(Reason::Stalled { symptom, snapshot });
+        root.stall(symptom);
         (self.jumps, self.waited, self.steps) = (0, Duration::ZERO, 0);
     }
 

@@ -12,7 +12,10 @@ use crate::scope::{Scope, Turn};
 use crate::sync::lock;
 use crate::text::Text;
 use crate::time::Span;
-use crate::{EventKind, Instant, Interrupt, Status};
+use crate::{EventKind, Instant, Interrupt, Snapshot, Status};
+
+/// The most tasks that the message of a stall lists.
+const STALL_SNAPSHOT_TASKS: usize = 50;
 
 type Sleep = Pin<Box<dyn Future<Output = ()> + Send>>;
 
@@ -123,6 +126,13 @@ impl Root {
         self.bell.ring();
     }
 
+    /// Has the next step tell the task that it has stalled, with a snapshot of it as it is now.
+    #[cold]
+    pub(super) fn stall(&mut self, symptom: String) {
+        let snapshot = Snapshot::take(&self.shared).abridged(STALL_SNAPSHOT_TASKS);
+        self.force(Reason::Stalled { symptom, snapshot });
+    }
+
     /// Ends the task, which `drop_task` must drop, and gives the interrupt that is its result.
     pub(super) fn abort(&mut self, drop_task: impl FnOnce()) -> Interrupt {
         let shared = self.shared.clone();
@@ -185,9 +195,11 @@ impl<'a> Step<'a> {
         Self(root)
     }
 
+    /// Polls the task past the root's scope, which is right only while that is calm.
     #[inline]
-    pub(super) fn context(&self) -> Context<'_> {
-        Context::from_waker(&self.0.waker)
+    pub(super) fn poll_directly<F: Future + ?Sized>(&self, task: Pin<&mut F>) -> Poll<F::Output> {
+        let _entered = self.0.shared.spans.enter(NodeId::ROOT);
+        task.poll(&mut Context::from_waker(&self.0.waker))
     }
 
     /// Whether a direct poll has left the scope nothing to do.
@@ -207,6 +219,7 @@ impl<'a> Step<'a> {
             scope,
             ..
         } = self.0;
+        let _entered = shared.spans.enter(NodeId::ROOT);
         let mut context = Context::from_waker(waker);
         scope.poll(shared, Surroundings::OUTERMOST, task, &mut context)
     }
@@ -221,9 +234,11 @@ impl<'a> Step<'a> {
         if shared.trap.get().is_some() {
             frame.set_trapped();
         }
+        // A direct poll leaves any roster that it opened in the frame.
         scope.level().adopt_roster(shared);
         frame.set_roster(RosterId::NONE);
         if scope.level().has_roster() {
+            // These wakes are for the poll that follows, and must not ask for another step.
             shared.bell.muffle();
             scope.level().wake_due(shared, None);
         }
@@ -248,6 +263,7 @@ impl<'a> Step<'a> {
         }
         shared.root_deadline.set(scope.deadline());
 
+        // If the deadline came first, the scope finds that by itself, and it stays the cause.
         let cancel_at = shared.cancel_at();
         if cancel_at <= now && cancel_at < scope.deadline() {
             scope.cancel(shared, outermost, Reason::Cancelled(None));
@@ -285,6 +301,7 @@ impl<'a> Step<'a> {
             deadline: root.scope.deadline(),
             ..Surroundings::OUTERMOST
         });
+        // Until then a step may poll the task directly, in the surroundings that were just set.
         root.calm_until = if is_plain {
             root.interrupt_due()
         } else {

@@ -84,6 +84,9 @@ impl Level {
         fired
     }
 
+    /// Polls `body` in the surroundings `inside`, and gives all that it wants if it is pending.
+    ///
+    /// It may poll the body several times, for the two reasons that [`Progress::conclude`] gives.
     #[inline]
     pub(crate) fn poll<F: Future + ?Sized>(
         &mut self,
@@ -98,6 +101,7 @@ impl Level {
             fired: 0,
             refreshed: false,
         };
+        // These are behind a combinator that polls only what was woken, so they are woken first.
         if visit.level.has_roster() {
             progress.fired = visit.level.wake_due(shared, Some(inside.phase));
         }
@@ -107,6 +111,7 @@ impl Level {
                 self.close();
                 return Polled::Ready(output);
             }
+            // The usual case: all that the body wants is in the frame, and none of it is stale.
             let is_plain = inside.phase == Phase::Running && !visit.level.has_roster();
             if is_plain && shared.frame.is_settled() {
                 return Polled::Pending(shared.frame.wants());
@@ -165,13 +170,20 @@ struct Progress {
 }
 
 impl Progress {
-    /// All that the body wants, or `None` if it must be polled again first.
+    /// All that the body wants, or `None` if it must be polled again first. That is so when:
+    ///
+    /// - It is about to be dropped, and its last poll got somewhere. A combinator such as
+    ///   `FuturesUnordered` may return after only some of its futures, and the rest must still hear
+    ///   the interrupt. The allowance for reports bounds this.
+    /// - Some of its wants belong to a future that it has dropped. One more poll gathers them afresh.
+    ///   If those are stale too they are kept, which costs at most one needless wake.
     #[inline(never)]
     fn conclude(&mut self, level: &mut Level, shared: &Shared) -> Option<Wants> {
         let frame = &shared.frame;
         let mut wants = frame.wants();
         let mut fired = 0;
         if frame.roster() != RosterId::NONE {
+            // A yield point may have opened the roster during this very poll.
             level.adopt_roster(shared);
             let census = lock(&shared.table).census(frame.roster());
             (wants, fired) = (census.wants.and(wants), census.fired);
@@ -181,11 +193,13 @@ impl Progress {
             }
         }
 
+        // An interrupt was delivered, or a woken member of the roster has been polled.
         let advanced = shared.deliveries.get() != self.deliveries || fired < self.fired;
         (self.deliveries, self.fired) = (shared.deliveries.get(), fired);
         let is_stale = wants.traits.has(Traits::STALE);
         let is_doomed = match frame.phase() {
             Phase::Running => false,
+            // A stale flag may be that of a shield which has been dropped, so it protects nothing.
             Phase::Interrupted => is_stale || !wants.traits.has(Traits::SHIELDED),
             Phase::Expired => true,
         };

@@ -1,34 +1,40 @@
 //! A scope that holds interrupts back.
 
+use std::panic::Location;
 use std::pin::Pin;
+use std::sync::OnceLock;
 use std::task::{Context, Poll};
 
 use pin_project::pin_project;
 
 use super::{Level, Polled};
+use crate::interrupt::{CleanUp, ShieldSite};
 use crate::kernel::{Link, Phase, Shared, Traits};
+use crate::sync::lock;
 
 /// It has no cause and no grace of its own: the interrupted scope around it decides when the
-/// grace is over, and drops it then.
+/// grace is over, and drops it then. If it fails or is cut off, it says so in that scope's cause.
 #[pin_project]
 pub(crate) struct Shield<'a, F> {
     #[pin]
     body: Option<F>,
     level: Level,
     link: Link<'a>,
+    location: &'static Location<'static>,
 }
 
 impl<'a, F> Shield<'a, F> {
-    pub(crate) fn new(shared: &'a Shared, body: F) -> Self {
+    pub(crate) fn new(shared: &'a Shared, location: &'static Location<'static>, body: F) -> Self {
         Self {
             body: Some(body),
             level: Level::new(),
             link: Link::new(shared),
+            location,
         }
     }
 }
 
-impl<F: Future> Future for Shield<'_, F> {
+impl<F: Future<Output = Result<T, E>>, T, E> Future for Shield<'_, F> {
     type Output = F::Output;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
@@ -54,17 +60,39 @@ impl<F: Future> Future for Shield<'_, F> {
         if holds {
             inside.phase = Phase::Running;
         }
+        let deliveries = shared.deliveries.get();
         match this.level.poll(shared, inside, body, context) {
             Polled::Pending(wants) => {
+                if !holds {
+                    report(shared, this.location, |clean_up| &clean_up.cut_off);
+                }
                 let wants = wants.with(Traits::SHIELDED.only_if(holds));
                 this.link.park(context, wants);
                 Poll::Pending
             }
             Polled::Ready(output) => {
+                if !holds && shared.deliveries.get() != deliveries {
+                    report(shared, this.location, |clean_up| &clean_up.cut_off);
+                } else if output.is_err() {
+                    report(shared, this.location, |clean_up| &clean_up.failed);
+                }
                 this.body.set(None);
                 this.link.finish_and_pay();
                 Poll::Ready(output)
             }
         }
+    }
+}
+
+/// Names the shield at `location` in one `field` of its scope's cause, if there is a cause.
+#[cold]
+fn report(
+    shared: &Shared,
+    location: &'static Location<'static>,
+    field: fn(&CleanUp) -> &OnceLock<ShieldSite>,
+) {
+    if let Some(cause) = shared.interrupt() {
+        let task = lock(&shared.tree).name(shared.frame.node()).clone();
+        field(cause.clean_up()).get_or_init(|| ShieldSite { task, location });
     }
 }

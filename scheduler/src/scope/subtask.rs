@@ -78,7 +78,10 @@ where
             node: branch.node(0),
             ..shared.frame.surroundings()
         };
-        match this.scope.poll(shared, around, body, context).settle() {
+        let entered = shared.spans.enter(around.node);
+        let polled = this.scope.poll(shared, around, body, context).settle();
+        entered.exit();
+        match polled {
             Polled::Pending(wants) => {
                 branch.row(0).set(wants);
                 this.link.park(context, wants.with(Traits::CHILDREN));

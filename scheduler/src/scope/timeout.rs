@@ -8,10 +8,10 @@ use std::time::Duration;
 use pin_project::pin_project;
 
 use super::{Polled, Scope};
-use crate::Interrupt;
 use crate::kernel::{Link, Shared};
+use crate::{Instant, Interrupt};
 
-/// The future of [`Cx::timeout`](crate::Cx::timeout).
+/// The future of [`Cx::timeout`](crate::Cx::timeout) and [`Cx::timeout_at`](crate::Cx::timeout_at).
 #[must_use = "futures do nothing unless they are awaited"]
 #[pin_project]
 pub struct Timeout<'a, F> {
@@ -31,6 +31,12 @@ impl<'a, F> Timeout<'a, F> {
             scope,
             link: Link::new(shared),
         }
+    }
+
+    pub(crate) fn at(shared: &'a Shared, deadline: Instant, body: F) -> Self {
+        let mut timeout = Self::new(shared, Duration::MAX, body);
+        timeout.scope.start_with_deadline(shared, deadline);
+        timeout
     }
 
     /// Sets how long its shields may go on after an interrupt, in place of the runner's grace.
@@ -55,7 +61,9 @@ where
         let body = this.body.as_mut().as_pin_mut();
         let body = body.expect("a `timeout` was polled after it had finished");
         if !this.link.is_parked() {
-            this.scope.start(shared);
+            if !this.scope.has_started() {
+                this.scope.start(shared);
+            }
             if !this.link.admit(context) {
                 return Poll::Pending;
             }

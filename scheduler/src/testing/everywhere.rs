@@ -1,18 +1,24 @@
-//! Stopping a task at each of its yield points in turn.
+//! Striking a task at each of its yield points in turn.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 
-use super::rig::{Case, Rig, insist};
+use futures_lite::future::block_on;
+
+use super::case::Case;
+use super::rig::{Passed, Rig, insist};
+use super::settings::setters;
 use super::{Fault, Finding, Trial};
-use crate::kernel::Passage;
+use crate::kernel::{Action, ErrorSource, Moment, Passage};
 use crate::{Cx, FakeClock, Interrupt};
 
 /// Each point costs a run of the task up to there, so the work grows as the square of this.
 const MOST_POINTS: usize = 10_000;
+const MOST_PAIRS: usize = 1_000_000;
 
 /// Runs a task undisturbed, and then once for each yield point that it passed: cancelling it there,
-/// again timing it out there, and again dropping it there as a crash would.
+/// again timing it out there, and again dropping it there as a crash would. It can also
+/// [lose answers and fail calls](Fault), and try [two faults](Everywhere::two_faults) in one run.
 ///
 /// A [`wait`](Cx::wait) or [`io`](Cx::io) that has to wait counts twice: before its future is
 /// polled, and midway. Given the same world, the task should pass the same points each time.
@@ -45,7 +51,8 @@ pub fn interrupt_everywhere<'a, S, T, E: From<Interrupt>>(
         faults: vec![Fault::Cancel, Fault::Timeout, Fault::Crash],
         visits: usize::MAX,
         seed: None,
-        only: None,
+        tries_pairs: false,
+        only: Vec::new(),
     }
 }
 
@@ -56,13 +63,32 @@ pub struct Everywhere<'a, S, T, E> {
     faults: Vec<Fault>,
     visits: usize,
     seed: Option<u64>,
-    only: Option<(Fault, usize)>,
+    tries_pairs: bool,
+    only: Vec<(Fault, usize)>,
+}
+
+impl<'a, S, T, E> Everywhere<'a, S, T, E> {
+    setters!('a);
 }
 
 impl<S, T, E> Everywhere<'_, S, T, E> {
     /// Tries only these faults. Leave out [`Fault::Crash`] where clean-up is what is under test.
     pub fn faults(mut self, faults: impl IntoIterator<Item = Fault>) -> Self {
         self.faults = faults.into_iter().collect();
+        self
+    }
+
+    /// Supplies the error that [`Fault::FailBefore`] and [`Fault::FailAfter`] give. Call it once for
+    /// each type of error that the task's [`try_io`](Cx::try_io) calls have.
+    pub fn call_error<X: 'static>(mut self, make: impl Fn() -> X + Send + Sync + 'static) -> Self {
+        self.rig.settings.errors.insert(0, ErrorSource::new(make));
+        self
+    }
+
+    /// Once each fault has passed alone, follows it with a second at each later point. This strikes
+    /// clean-up and retries too. A finding has two faults only if no single one is enough.
+    pub fn two_faults(mut self) -> Self {
+        self.tries_pairs = true;
         self
     }
 
@@ -79,15 +105,21 @@ impl<S, T, E> Everywhere<'_, S, T, E> {
         self
     }
 
-    /// Gives each run's clock the patience, limits and seed of this one.
+    /// Gives each run's clock the patience, limits, seed and calendar of this one.
     pub fn clock_like(mut self, clock: &FakeClock) -> Self {
-        self.rig.clock = clock.clone();
+        self.rig.settings.clock_like = clock.clone();
         self
     }
 
     /// Replays just the run that a [`Finding`] names.
     pub fn only(mut self, fault: Fault, point: usize) -> Self {
-        self.only = Some((fault, point));
+        self.only = vec![(fault, point)];
+        self
+    }
+
+    /// After [`only`](Self::only), adds the second fault that a [`Finding`] names.
+    pub fn then(mut self, fault: Fault, point: usize) -> Self {
+        self.only.push((fault, point));
         self
     }
 
@@ -109,40 +141,143 @@ impl<S, T, E> Everywhere<'_, S, T, E> {
     ///
     /// # Panics
     ///
-    /// If there are more than 10,000 points to try, or [`only`](Self::only) names one that the
-    /// task does not reach.
-    #[track_caller]
-    pub fn try_check(
+    /// - If there are more than 10,000 points to try, or a million pairs of faults.
+    /// - If [`only`](Self::only) names a point that the task does not reach.
+    /// - If a fault of calls was asked for, and there is no call or no error for it.
+    pub fn try_check(self, mut invariant: impl FnMut(&S, &Trial<T, E>)) -> Result<usize, Finding> {
+        block_on(self.run_all(async |world, trial| invariant(world, trial)))
+    }
+
+    /// [`check`](Self::check) without blocking, for a task or an invariant that needs its executor:
+    /// one that spawns, or uses tokio's sockets or timers.
+    ///
+    /// # Panics
+    ///
+    /// As [`check`](Self::check) does.
+    pub async fn check_async(self, invariant: impl AsyncFnMut(&S, &Trial<T, E>)) -> usize {
+        insist(self.try_check_async(invariant).await)
+    }
+
+    /// [`try_check`](Self::try_check) without blocking.
+    ///
+    /// # Errors
+    ///
+    /// As for [`try_check`](Self::try_check).
+    pub async fn try_check_async(
         mut self,
-        mut invariant: impl FnMut(&S, &Trial<T, E>),
+        invariant: impl AsyncFnMut(&S, &Trial<T, E>),
     ) -> Result<usize, Finding> {
-        let case = |fault| Case {
-            fault,
+        self.rig.is_async = true;
+        self.run_all(invariant).await
+    }
+
+    async fn run_all(
+        mut self,
+        mut invariant: impl AsyncFnMut(&S, &Trial<T, E>),
+    ) -> Result<usize, Finding> {
+        let first_case = Case {
+            faults: self.only.clone(),
             seed: self.seed,
-            is_one_of_many_orders: false,
+            ..Case::default()
         };
-        let passages = self.rig.run(case(self.only), &mut invariant)?;
-        if let Some((_, point)) = self.only {
-            let passed = passages.len();
-            assert!(
-                point < passed,
-                "cannot replay point {point}: the task passes only {passed}, counted from 0"
-            );
+        let first = self.rig.run(first_case.clone(), &mut invariant).await?;
+        if !self.only.is_empty() {
+            self.assert_replayed(&first.passages);
             return Ok(1);
         }
-        let points = choose(&passages, self.visits);
+
+        let singles = self.next_faults(&first);
+        let mut pairs = Vec::new();
+        for &single in &singles {
+            let case = first_case.and(single.0, single.1);
+            let passed = self.rig.run(case, &mut invariant).await?;
+            if self.tries_pairs && !passed.strikes.is_empty() {
+                let seconds = self.next_faults(&passed).into_iter();
+                pairs.extend(seconds.map(|second| [single, second]));
+                assert!(
+                    pairs.len() <= MOST_PAIRS,
+                    "there are over {MOST_PAIRS} pairs of faults to try; \
+                     shorten the task, or add `.visits(1)`"
+                );
+            }
+        }
+        for &[first, second] in &pairs {
+            let case = first_case.and(first.0, first.1).and(second.0, second.1);
+            self.rig.run(case, &mut invariant).await?;
+        }
+        self.assert_calls_were_struck(singles.iter().chain(pairs.iter().flatten()));
+        Ok(1 + singles.len() + pairs.len())
+    }
+
+    /// Each fault that can be added to a run that has passed, with each point where it can strike.
+    fn next_faults(&self, run: &Passed) -> Vec<(Fault, usize)> {
+        let earlier = run.strikes.last();
+        let start = earlier.map_or(0, |strike| strike.point + 1);
+        let points = choose(&run.passages[start..], self.visits);
         assert!(
             points.len() <= MOST_POINTS,
             "the task passes {} yield points, and at most {MOST_POINTS} can be tried; \
              shorten it, or add `.visits(3)`",
             points.len(),
         );
+        let mut next = Vec::new();
         for &fault in &self.faults {
-            for &point in &points {
-                self.rig.run(case(Some((fault, point))), &mut invariant)?;
+            if earlier.is_some_and(|strike| !fault.can_follow(strike.fault)) {
+                continue;
+            }
+            for point in points.iter().map(|point| start + point) {
+                if fault.action().applies_at(run.passages[point].moment) {
+                    self.assert_has_error(fault, run.passages[point]);
+                    next.push((fault, point));
+                }
             }
         }
-        Ok(1 + self.faults.len() * points.len())
+        next
+    }
+
+    fn assert_has_error(&self, fault: Fault, Passage { location, moment }: Passage) {
+        if let (Fault::FailBefore | Fault::FailAfter, Moment::Call(Some(wanted))) = (fault, moment)
+        {
+            let supplied = &self.rig.settings.errors;
+            assert!(
+                supplied.iter().any(|source| source.error_type == wanted),
+                "cannot fail the call at {location}: add `.call_error(..)` with a `{}`",
+                wanted.name
+            );
+        }
+    }
+
+    fn assert_replayed(&self, passages: &[Passage]) {
+        for &(fault, point) in &self.only {
+            let Some(&passage) = passages.get(point) else {
+                let passed = passages.len();
+                panic!(
+                    "cannot replay point {point}: the task passes only {passed}, counted from 0"
+                );
+            };
+            assert!(
+                fault.action().applies_at(passage.moment),
+                "cannot replay point {point}: Fault::{fault:?} does not apply at {}",
+                passage.location
+            );
+            self.assert_has_error(fault, passage);
+        }
+    }
+
+    /// A fault of calls that met no call has checked nothing, and must not look as if it had.
+    fn assert_calls_were_struck<'t>(&self, tried: impl Iterator<Item = &'t (Fault, usize)>) {
+        let tried: HashSet<Fault> = tried.map(|&(fault, _)| fault).collect();
+        for &fault in &self.faults {
+            let call = match fault.action() {
+                Action::Stop => continue,
+                Action::LoseAnswer => "`cx.io` or `cx.try_io`",
+                Action::FailBefore | Action::FailAfter => "`cx.try_io`",
+            };
+            assert!(
+                tried.contains(&fault),
+                "Fault::{fault:?} had nothing to strike: the task calls no {call}"
+            );
+        }
     }
 }
 

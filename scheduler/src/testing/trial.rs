@@ -2,9 +2,13 @@
 
 use std::panic::Location;
 
+use crate::kernel::Action;
 use crate::{FakeClock, Interrupt, Status};
 
 /// What [`interrupt_everywhere`](super::interrupt_everywhere) does to a task.
+///
+/// The first three are tried by default. Ask for the others with
+/// [`faults`](super::Everywhere::faults).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Fault {
@@ -14,6 +18,34 @@ pub enum Fault {
     Timeout,
     /// It is dropped, with no clean-up but its destructors.
     Crash,
+    /// An [`io`](crate::Cx::io) or [`try_io`](crate::Cx::try_io) takes effect, and its answer never
+    /// comes. The innermost timeout fires. If there is none, the task stalls, which is a finding.
+    LostAnswer,
+    /// A [`try_io`](crate::Cx::try_io) gives the [test's error](super::Everywhere::call_error), and
+    /// has no effect.
+    FailBefore,
+    /// A [`try_io`](crate::Cx::try_io) takes effect, and then gives the test's error.
+    FailAfter,
+}
+
+impl Fault {
+    pub(super) fn action(self) -> Action {
+        match self {
+            Self::Cancel | Self::Timeout | Self::Crash => Action::Stop,
+            Self::LostAnswer => Action::LoseAnswer,
+            Self::FailBefore => Action::FailBefore,
+            Self::FailAfter => Action::FailAfter,
+        }
+    }
+
+    /// Whether this can still strike a task that `earlier` has struck.
+    pub(super) fn can_follow(self, earlier: Self) -> bool {
+        match earlier {
+            Self::Crash => false,
+            Self::Cancel | Self::Timeout => !matches!(self, Self::Cancel | Self::Timeout),
+            Self::LostAnswer | Self::FailBefore | Self::FailAfter => true,
+        }
+    }
 }
 
 /// How one run of a task under test went.
@@ -21,7 +53,7 @@ pub enum Fault {
 pub struct Trial<T, E = Interrupt> {
     pub(super) result: Result<T, E>,
     pub(super) status: Status,
-    pub(super) fault: Option<(Fault, &'static Location<'static>)>,
+    pub(super) faults: Vec<(Fault, &'static Location<'static>)>,
     pub(super) clock: FakeClock,
 }
 
@@ -36,17 +68,24 @@ impl<T, E> Trial<T, E> {
         self.status
     }
 
-    /// What was done to the task, if anything.
+    /// What was done to the task first, if anything.
     pub fn fault(&self) -> Option<Fault> {
-        self.fault.map(|(fault, _)| fault)
+        self.faults().next()
     }
 
-    /// The yield point at which that was done.
+    /// All that was done to the task, in order.
+    pub fn faults(&self) -> impl ExactSizeIterator<Item = Fault> {
+        self.faults.iter().map(|&(fault, _)| fault)
+    }
+
+    /// The yield point at which the first fault struck.
     pub fn location(&self) -> Option<&'static Location<'static>> {
-        self.fault.map(|(_, location)| location)
+        self.faults.first().map(|&(_, location)| location)
     }
 
     /// The run's clock, as it was left. An invariant can run a recovery on it.
+    ///
+    /// After a run on [another clock](super::Everywhere::clock), it has moved as far as that did.
     pub fn clock(&self) -> &FakeClock {
         &self.clock
     }

@@ -10,4 +10,5 @@ mod reconcile;
 mod retry;
 mod semaphore;
 mod send;
+mod sources;
 mod watch;

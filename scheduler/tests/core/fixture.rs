@@ -11,9 +11,18 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use proptest::test_runner::{Config, RngSeed};
+use stepclock::testing::Fault;
 use stepclock::{Cx, FakeClock, Interrupt, TaskRunner};
 
 pub(crate) const FOREVER: Duration = Duration::MAX;
+
+pub(crate) const ALL_BUT_CRASH: [Fault; 5] = [
+    Fault::Cancel,
+    Fault::Timeout,
+    Fault::LostAnswer,
+    Fault::FailBefore,
+    Fault::FailAfter,
+];
 
 pub(crate) const fn secs(seconds: u64) -> Duration {
     Duration::from_secs(seconds)

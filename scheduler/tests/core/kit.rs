@@ -261,3 +261,150 @@ fn groups_leave_nothing_running_and_report_each_member_wherever_they_are_interru
         }
     }
 }
+
+#[test]
+fn a_finding_with_no_fault_offers_to_replay_none() {
+    let finding = interrupt_everywhere(|| (), async |cx, ()| cx.tick().await)
+        .only(Fault::Cancel, 5)
+        .try_check(|_, _| panic!("broken"))
+        .unwrap_err();
+    assert_eq!(finding.fault(), None);
+    let text = finding.to_string();
+    assert!(text.starts_with("in a run with no fault"), "{text}");
+    assert!(!text.contains("replay"), "{text}");
+}
+
+#[test]
+fn the_runners_settings_are_the_tests_to_choose() {
+    let task = async |cx: &Cx, cleaned: &Counter| {
+        let result = cx.tick().await.and(cx.sleep(secs(500)).await);
+        cx.shield(cx.sleep(secs(90))).await?;
+        cleaned.bump();
+        result
+    };
+    let kit = || interrupt_everywhere(Counter::default, task).faults(INTERRUPTS);
+    let is_clean = |cleaned: &Counter, _: &Trial<()>| assert_eq!(cleaned.get(), 1);
+    assert!(kit().try_check(is_clean).is_err());
+    // A runner that has timed out by itself takes no second interrupt, and keeps its grace.
+    kit().grace(secs(91)).timeout(secs(100)).check(is_clean);
+
+    any_order(Counter::default, task)
+        .poll_interval(secs(7))
+        .check(|_, trial| assert_eq!(trial.clock().elapsed(), secs(597)));
+}
+
+#[test]
+fn a_fault_that_the_task_outran_is_not_blamed() {
+    let task = async |cx: &Cx, runs: &usize| {
+        futures_lite::future::or(cx.tick(), async { Ok(()) })
+            .await
+            .map(|()| *runs)
+    };
+    let mut runs = 0;
+    let setup = || {
+        runs += 1;
+        runs
+    };
+    let kit = interrupt_everywhere(setup, task);
+    let finding = kit.try_check(|runs, _| assert_eq!(*runs, 1)).unwrap_err();
+    assert!(finding.to_string().starts_with("in a run with no fault"));
+    assert_eq!(finding.fault(), None);
+}
+
+async fn two_calls(cx: &Cx, log: &Log) -> Result<(), Error> {
+    for name in ["a", "b"] {
+        let call = cx.try_io(async { Ok::<_, Error>(log.push(name)) });
+        if let Err(error) = cx.timeout(secs(5), call).await {
+            log.stamp(
+                cx,
+                if error == Error::Own("reset") {
+                    "reset"
+                } else {
+                    "timeout"
+                },
+            );
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn each_call_in_turn_loses_its_answer_or_fails_before_or_after_its_effect() {
+    let mut seen = Vec::new();
+    interrupt_everywhere(Log::default, two_calls)
+        .faults([Fault::LostAnswer, Fault::FailBefore, Fault::FailAfter])
+        .call_error(|| Error::Own("reset"))
+        .check(|log, _| seen.push(log.text()));
+    assert_eq!(
+        seen,
+        [
+            "a b",
+            "a timeout@5 b",
+            "a b timeout@5",
+            "reset@0 b",
+            "a reset@0",
+            "a reset@0 b",
+            "a b reset@0",
+        ]
+    );
+}
+
+#[test]
+fn a_finding_has_two_faults_only_if_one_is_not_enough_and_replays() {
+    let kit = || {
+        interrupt_everywhere(Log::default, two_calls)
+            .faults([Fault::FailBefore])
+            .call_error(|| Error::Own("reset"))
+            .two_faults()
+    };
+    let one = kit().try_check(|log, _| assert!(log.text().contains('b')));
+    assert_eq!(one.unwrap_err().faults().len(), 1);
+
+    let has_an_effect = |log: &Log, _: &Trial<(), Error>| {
+        assert!(log.text().contains(['a', 'b']), "no effect");
+    };
+    let two = kit().try_check(has_an_effect).unwrap_err();
+    assert_eq!(
+        located(&two, file!()),
+        "\
+when the call at HERE failed before its effect, and then the call at HERE failed before its effect, \
+the invariant failed: no effect
+
+0s      main: started
+0s      main: succeeded
+
+To replay only this run, add `.only(Fault::FailBefore, 0).then(Fault::FailBefore, 1)`."
+    );
+    let replay = kit().only(Fault::FailBefore, 0).then(Fault::FailBefore, 1);
+    let replayed = replay.try_check(has_an_effect).unwrap_err();
+    assert_eq!(replayed.to_string(), two.to_string());
+}
+
+#[test]
+fn a_fault_of_calls_that_could_check_nothing_is_refused() {
+    let kit = || interrupt_everywhere(Log::default, two_calls).faults([Fault::FailAfter]);
+    let complaint = panic_of(|| kit().call_error(|| "another type").check(|_, _| {}));
+    assert!(complaint.ends_with("add `.call_error(..)` with a `core::fixture::Error`"));
+
+    let no_calls = || interrupt_everywhere(|| (), async |cx, ()| cx.tick().await);
+    let complaint = panic_of(|| no_calls().faults([Fault::LostAnswer]).check(|_, _| {}));
+    assert!(complaint.starts_with("Fault::LostAnswer had nothing to strike"));
+    let complaint = panic_of(|| no_calls().only(Fault::LostAnswer, 0).check(|_, _| {}));
+    assert!(complaint.contains("does not apply at"));
+}
+
+#[test]
+fn the_seeds_of_earlier_releases_give_the_same_orders() {
+    let mut orders = Vec::new();
+    any_order(Log::default, async |cx, log| {
+        let mut group = TaskGroup::new();
+        for name in ["a", "b", "c", "d"] {
+            let call = cx.io(async move { log.push(name) });
+            group.add(name, cx.race(call, cx.tick()));
+        }
+        group.run(cx).await.into_result()
+    })
+    .runs(4)
+    .check(|log, _| orders.push(log.text()));
+    assert_eq!(orders, ["a b d c", "a b d c", "d b c a", "a d c b"]);
+}

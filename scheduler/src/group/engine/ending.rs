@@ -22,19 +22,28 @@ impl<T, E> Engine<'_, '_, T, E> {
     pub(super) fn end(&mut self, member: u32, record: Record<T, E>) {
         let id = self.members.id(member);
         let setback = record.outcome.setback(id);
-        if matches!(record.outcome, Outcome::Failed(_)) && self.first_failure.is_none() {
-            self.first_failure = Some(id);
-            match self.settings.on_failure {
-                OnFailure::Cancel => self.stop_for(member, "failed", Span::ZERO),
-                OnFailure::Drain(delay) => self.stop_for(member, "failed", delay.into()),
-                OnFailure::SkipDependents | OnFailure::Continue => {}
-            }
+        if matches!(record.outcome, Outcome::Failed(_)) {
+            self.count_failure(member, id);
         }
         self.retire(member, id, record);
         let mut skips = Skips::new();
         self.tell_dependents(member, id, setback, &mut skips);
         if !skips.is_empty() {
             self.skip_all(skips);
+        }
+    }
+
+    #[cold]
+    fn count_failure(&mut self, member: u32, id: TaskId) {
+        self.first_failure.get_or_insert(id);
+        self.failures += 1;
+        match (self.settings.on_failure, self.failures) {
+            (OnFailure::Cancel, 1) => self.stop_for(member, "failed", Span::ZERO),
+            (OnFailure::Drain(delay), 1) => self.stop_for(member, "failed", delay.into()),
+            (OnFailure::DrainAfter(budget), failures) if failures == budget => {
+                self.halt(SkipCause::Failure(id));
+            }
+            _ => {}
         }
     }
 

@@ -56,9 +56,11 @@ impl<T, E: From<Interrupt>> Engine<'_, '_, T, E> {
         }
         let waker = self.wakes.lend(member).arm();
         frame.begin_member(branch.node(row), waker);
+        let entered = self.shared.spans.enter(branch.node(row));
         let polled = catch_unwind(AssertUnwindSafe(|| {
             body.as_mut().poll(&mut Context::from_waker(waker))
         }));
+        entered.exit();
         frame.set_node(self.around.node);
 
         let is_settled = frame.is_settled();
@@ -96,10 +98,12 @@ impl<T, E: From<Interrupt>> Engine<'_, '_, T, E> {
             ..self.around
         };
         shared.frame.refill_budget();
+        let entered = shared.spans.enter(around.node);
         let polled = catch_unwind(AssertUnwindSafe(|| {
             let turn = (extras.scope).poll(shared, around, body.as_mut(), &mut context);
             turn.settle()
         }));
+        entered.exit();
         match polled {
             Ok(Polled::Pending(wants)) => self.park(member, wants),
             Ok(Polled::Ready(result)) => self.finish(member, Ok(result)),
