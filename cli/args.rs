@@ -231,6 +231,24 @@ pub(crate) struct ListenArgs {
     #[arg(long, value_name = "IDS")]
     pub(crate) expect: Vec<String>,
 
+    /// Let this many failures pass, and fail at the next
+    ///
+    /// With --expect, the wait is over once all but N of the ids have succeeded. With --signals,
+    /// that many successes are still needed: for 3 of 5 machines, give --signals 3 --tolerate 2.
+    #[arg(
+        long,
+        value_name = "N",
+        requires = "signalled",
+        allow_negative_numbers = true
+    )]
+    pub(crate) tolerate: Option<usize>,
+
+    /// Once too many have failed, wait for the others to report before exiting
+    ///
+    /// The others are the rest of --expect, or as many as --signals and --tolerate add up to.
+    #[arg(long, requires = "signalled")]
+    pub(crate) all_verdicts: bool,
+
     /// Listen on HOST:PORT; a PORT alone is on loopback [default: a free loopback port]
     #[arg(long, value_name = "ADDR", requires = "signalled")]
     pub(crate) listen: Option<String>,

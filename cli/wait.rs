@@ -84,6 +84,7 @@ pub(crate) fn run(args: &WaitArgs) -> Result<Exit, Fatal> {
             &outcome,
             &probes.states(),
             &display.roll_call(),
+            args.listening.tolerate.is_some(),
         ))?;
     }
     match trailing_command(&args.command) {

@@ -100,12 +100,18 @@ impl Display {
             });
         }
         if let Some(roll) = &state.roll {
-            awaited.push(match (roll.needed(), roll.missing().len()) {
+            let mut signals = match (roll.needed(), roll.missing().len()) {
                 (1, 0) => "1 signal".to_owned(),
                 (count, 0) => format!("{count} signals"),
-                (1, _) => format!("a signal from {}", names(roll.missing())),
+                (_, 1) => format!("a signal from {}", names(roll.missing())),
                 _ => format!("signals from {}", names(roll.missing())),
-            });
+            };
+            match roll.tolerated() {
+                0 => {}
+                1 => signals += " (tolerating 1 failure)",
+                count => signals += &format!(" (tolerating {count} failures)"),
+            }
+            awaited.push(signals);
         }
         let limit = match self.timeout {
             Duration::MAX => "with no timeout".to_owned(),
@@ -169,17 +175,20 @@ impl Display {
                 format!(" ({} of {})", roll.received(), roll.needed()),
             ),
             SignalStatus::Success => (Label::Ignored, " (not expected)".to_owned()),
-            SignalStatus::Failure => (Label::Failure, String::new()),
+            SignalStatus::Failure => {
+                roll.mark_failed(id);
+                (Label::Failure, String::new())
+            }
             _ => (Label::Progress, String::new()),
         };
         let tenths = (roll.received() * 10 / roll.needed()).min(10);
         let passes_a_tenth = std::mem::replace(&mut state.tenths, tenths) < tenths;
-        let is_first_failure = label == Label::Failure && signals.counts().failures() == 1;
+        let is_fatal =
+            label == Label::Failure && signals.counts().failures() == roll.tolerated() + 1;
         self.redraw(state);
 
         state.signal_lines += 1;
-        if self.verbose || state.signal_lines <= SIGNAL_LINES || passes_a_tenth || is_first_failure
-        {
+        if self.verbose || state.signal_lines <= SIGNAL_LINES || passes_a_tenth || is_fatal {
             let details = if entry.status() == status {
                 self.details(entry)
             } else {
@@ -256,7 +265,14 @@ impl Display {
                 }
                 return;
             }
-            Err(error) => self.console.say(Label::Error, &error.to_string()),
+            Err(error) => {
+                self.console.say(Label::Error, &error.to_string());
+                if let (BarrierError::Failure(_), Some(roll)) = (error, &state.roll)
+                    && roll.waits_for_all_verdicts()
+                {
+                    self.list_missing(roll.silent());
+                }
+            }
             Ok(()) => {
                 if let Some(roll) = &state.roll {
                     let (received, needed) = (roll.received(), roll.needed());
@@ -288,14 +304,23 @@ impl Display {
         for target in state.targets.iter().filter(|target| !target.is_ready()) {
             self.console.say(Label::NotYet, &target.to_string());
         }
-        let missing: Vec<_> = state
-            .roll
-            .iter()
-            .flat_map(Roll::missing)
-            .map(printable)
-            .collect();
+        self.list_missing(state.roll.iter().flat_map(Roll::missing));
+    }
+
+    fn list_missing<'a>(&self, ids: impl Iterator<Item = &'a str>) {
+        let missing: Vec<_> = ids.map(printable).collect();
         for ids in missing.chunks(NAMES) {
             self.console.say(Label::Missing, &ids.join(", "));
+        }
+    }
+
+    /// Names each failure that a successful wait has let pass.
+    fn list_tolerated(&self, roll: &Roll) {
+        let signals = roll.signals();
+        let failed: Vec<_> = signals.failures().map(|f| printable(f.id())).collect();
+        for ids in failed.chunks(NAMES) {
+            let line = format!("tolerated the failure of {}", ids.join(", "));
+            self.console.say(Label::Warning, &line);
         }
     }
 
@@ -326,7 +351,12 @@ impl Display {
                 );
                 self.console.say(Label::Timeout, &line);
             }
-            Outcome::Unmet(BarrierError::Command(_)) | Outcome::Ready => {}
+            Outcome::Ready => {
+                if let Some(roll) = &state.roll {
+                    self.list_tolerated(roll);
+                }
+            }
+            Outcome::Unmet(BarrierError::Command(_)) => {}
             Outcome::Unmet(error) if told != Some(Verdict::Unmet) => {
                 self.verdict(&state, Err(error))
             }
@@ -369,12 +399,16 @@ impl Display {
             summary += &format!(", {} of {all} {word}", all - rows.len());
         }
         if let Some(roll) = &state.roll {
-            if roll.missing().len() > 0 {
-                rows.push((Label::NotYet, names(roll.missing())));
+            let signals = roll.signals();
+            if roll.silent().len() > 0 {
+                rows.push((Label::NotYet, names(roll.silent())));
             }
             summary += &format!(", {} of {} received", roll.received(), roll.needed());
-            let working = roll.signals().counts().in_progress();
-            for (count, what) in [(working, "in progress"), (state.refusals, "refused")] {
+            for (count, what) in [
+                (signals.counts().failures(), "failed"),
+                (signals.counts().in_progress(), "in progress"),
+                (state.refusals, "refused"),
+            ] {
                 if count > 0 {
                     summary += &format!(", {count} {what}");
                 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use stepclock_resources::probe::TargetState;
-use stepclock_resources::wait::{BarrierError, Signals};
+use stepclock_resources::wait::{BarrierError, Received, Signals};
 
 use super::outcome::Outcome;
 
@@ -11,6 +11,7 @@ pub(super) fn report(
     outcome: &Outcome,
     targets: &[TargetState],
     (signals, missing): &(Signals, Vec<String>),
+    tolerates: bool,
 ) -> Value {
     let (status, error) = match outcome {
         Outcome::Ready => ("ready", None),
@@ -22,14 +23,18 @@ pub(super) fn report(
             Some(format!("ended by Unix signal {number}")),
         ),
     };
-    json!({
+    let mut report = json!({
         "status": status,
         "error": error,
         "targets": targets.iter().map(target).collect::<Value>(),
         "signals": signals,
         "missing": missing,
         "refusals": signals.counts().refusals(),
-    })
+    });
+    if tolerates && matches!(outcome, Outcome::Ready) {
+        report["tolerated"] = signals.failures().map(Received::id).collect();
+    }
+    report
 }
 
 fn target(state: &TargetState) -> Value {

@@ -1,6 +1,6 @@
 //! Who is expected to report, and who has.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::num::NonZeroUsize;
 
 use stepclock_resources::wait::{MemoryHandle, Signal, Signals, WaitCondition};
@@ -10,11 +10,16 @@ use crate::exit::Fatal;
 
 pub(super) struct Roll {
     handle: MemoryHandle,
+    /// How many successes complete the wait.
     needed: usize,
+    tolerated: usize,
+    all_verdicts: bool,
     /// Each expected id, and its place in the order given. Empty if anyone counts.
     places: HashMap<String, usize>,
     /// The expected ids that have not been ticked off, by place.
     missing: BTreeMap<usize, String>,
+    /// The places of those among them that have not failed either.
+    silent: BTreeSet<usize>,
 }
 
 impl Roll {
@@ -27,17 +32,28 @@ impl Roll {
                 places.entry(id.to_owned()).or_insert(place);
             }
         }
+        let tolerated = args.tolerate.unwrap_or(0);
         let needed = match (args.signals.map(NonZeroUsize::get), places.len()) {
             (None, 0) => return Ok(None),
             (Some(count), 0) => count,
-            (Some(count), ids) if count != ids => {
-                let advice =
-                    format!("--signals is {count}, but --expect names {ids}; give only one");
-                return Err(Fatal::usage(advice));
+            (_, ids) if tolerated >= ids => {
+                return Err(Fatal::usage(format!(
+                    "--tolerate is {tolerated}, but --expect names only {ids}, \
+                     so no success would be needed"
+                )));
             }
-            (_, ids) => ids,
+            (Some(count), ids) if count != ids - tolerated => {
+                let less = match tolerated {
+                    0 => String::new(),
+                    _ => format!(", of which {tolerated} may fail"),
+                };
+                return Err(Fatal::usage(format!(
+                    "--signals is {count}, but --expect names {ids}{less}; give only one"
+                )));
+            }
+            (_, ids) => ids - tolerated,
         };
-        if needed > MemoryHandle::MAX_SIGNALS {
+        if needed.saturating_add(tolerated) > MemoryHandle::MAX_SIGNALS {
             let most = MemoryHandle::MAX_SIGNALS;
             return Err(Fatal::usage(format!(
                 "at most {most} signals can be awaited"
@@ -50,18 +66,36 @@ impl Roll {
         Ok(Some(Self {
             handle: MemoryHandle::new(),
             needed,
+            tolerated,
+            all_verdicts: args.all_verdicts,
+            silent: (0..places.len()).collect(),
             places,
             missing,
         }))
     }
 
     pub(super) fn condition(&self) -> WaitCondition<MemoryHandle> {
-        let condition = WaitCondition::new(self.handle.clone()).count(self.needed);
-        if self.places.is_empty() {
-            condition
-        } else {
-            condition.expect(self.missing())
+        let mut condition = WaitCondition::new(self.handle.clone()).count(self.needed);
+        if !self.places.is_empty() {
+            condition = condition.expect(self.missing());
         }
+        if self.all_verdicts {
+            condition = condition.all_verdicts();
+        }
+        condition.tolerate(self.tolerated)
+    }
+
+    pub(super) fn tolerated(&self) -> usize {
+        self.tolerated
+    }
+
+    pub(super) fn waits_for_all_verdicts(&self) -> bool {
+        self.all_verdicts
+    }
+
+    /// The expected ids that have neither succeeded nor failed.
+    pub(super) fn silent(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.silent.iter().map(|place| self.missing[place].as_str())
     }
 
     pub(super) fn signals(&self) -> Signals {
@@ -76,7 +110,7 @@ impl Roll {
         if self.places.is_empty() {
             return self.signals().counts().successes();
         }
-        self.needed - self.missing.len()
+        self.places.len() - self.missing.len()
     }
 
     pub(super) fn missing(&self) -> impl ExactSizeIterator<Item = &str> {
@@ -88,9 +122,18 @@ impl Roll {
         match id.and_then(|id| self.places.get(id)) {
             Some(place) => {
                 self.missing.remove(place);
+                self.silent.remove(place);
                 true
             }
             None => self.places.is_empty(),
+        }
+    }
+
+    /// Takes note of a failure from this sender, which replaces any success that it sent before.
+    pub(super) fn mark_failed(&mut self, id: Option<&str>) {
+        if let Some((id, &place)) = id.and_then(|id| self.places.get_key_value(id)) {
+            self.missing.insert(place, id.clone());
+            self.silent.remove(&place);
         }
     }
 }

@@ -36,7 +36,7 @@ pub enum Error {
     #[error("{0}")]
     Refused(String),
     /// The task was interrupted before a run began, or its grace ran out.
-    #[error(transparent)]
+    #[error("{0}")]
     Interrupted(#[from] Interrupt),
 }
 

@@ -72,6 +72,7 @@ pub enum SendError {
     #[non_exhaustive]
     Interrupted {
         /// Which of the two.
+        #[source]
         interrupt: Interrupt,
         /// What went wrong with the last attempt.
         last: Option<String>,

@@ -28,6 +28,7 @@ mod goal;
 mod handle;
 #[cfg(feature = "listener")]
 mod inbox;
+mod last_look;
 #[cfg(feature = "listener")]
 mod listener;
 mod memory_handle;

@@ -6,6 +6,7 @@ mod gate;
 mod keeper;
 mod local;
 mod manual;
+mod quorums;
 mod sandbox;
 mod senders;
 mod signal;

@@ -21,9 +21,10 @@ outputs:
 ";
 
 /// In the order in which they run. The first word is the command.
-const LINES: [&str; 18] = [
+const LINES: [&str; 19] = [
     "wait --json file:stack.yaml --expect a --run 'stepclock signal --id a --data x'",
     "wait --json --expect a,b --run 'stepclock signal --id a --fail'",
+    "wait --json --signals 1 --tolerate 1 --run 'stepclock signal --fail; stepclock signal'",
     "types --json OS::Heat::WaitCondition",
     "validate --json",
     "validate --json -f wrong.yaml",

@@ -25,7 +25,7 @@ pub enum CommandError {
     #[error("cannot wait for the command: {0}")]
     Io(io::Error),
     /// The task timed out or was cancelled.
-    #[error(transparent)]
+    #[error("{0}")]
     Interrupted(#[from] Interrupt),
 }
 
@@ -69,6 +69,7 @@ impl StartError {
 #[derive(Debug, thiserror::Error)]
 pub struct Survivors {
     pub(super) processes: Vec<Entry>,
+    #[source]
     pub(super) interrupt: Option<Interrupt>,
 }
 

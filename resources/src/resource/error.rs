@@ -81,7 +81,11 @@ impl fmt::Display for ResourceError {
     }
 }
 
-impl std::error::Error for ResourceError {}
+impl std::error::Error for ResourceError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.interrupt()?)
+    }
+}
 
 impl From<Interrupt> for ResourceError {
     fn from(interrupt: Interrupt) -> Self {

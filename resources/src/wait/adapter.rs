@@ -2,7 +2,8 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::task::Poll;
+use std::task::{Poll, Waker};
+use std::time::Duration;
 
 use stepclock::{Interrupt, TaskRunner};
 
@@ -58,7 +59,8 @@ where
     ///
     /// # Errors
     ///
-    /// The task's error, shared so that it can be given again.
+    /// The task's error, shared so that it can be given again. For `?` with an `anyhow::Error` or a
+    /// boxed error, use [`try_complete`](Self::try_complete).
     pub fn check_create_complete(&mut self) -> Result<bool, Arc<E>> {
         if self.result.is_none()
             && let Poll::Ready(result) = self.runner.step()
@@ -69,6 +71,37 @@ where
             Some(Err(error)) => Err(Arc::clone(error)),
             result => Ok(result.is_some()),
         }
+    }
+
+    /// Like [`check_create_complete`](Self::check_create_complete), but it hands the error out by
+    /// value, so that `?` keeps its type and its sources.
+    ///
+    /// # Errors
+    ///
+    /// The task's error.
+    ///
+    /// # Panics
+    ///
+    /// If a check has already given the error. After this one gives it, so does any other check.
+    pub fn try_complete(&mut self) -> Result<bool, E> {
+        if self.value().is_none()
+            && let Poll::Ready(result) = self.runner.step()
+        {
+            self.result = Some(Ok(result?));
+        }
+        Ok(self.value().is_some())
+    }
+
+    /// Sets the waker that tells the host that a check is due, because of a signal, an answer or a
+    /// cancellation. It may be woken on any thread.
+    pub fn set_waker(&mut self, waker: Waker) {
+        self.runner.set_waker(waker);
+    }
+
+    /// How long the host may leave the task unchecked, unless its [waker](Self::set_waker) is woken.
+    /// `None` if only that can help, or if a check has given the result.
+    pub fn next_wake(&self) -> Option<Duration> {
+        self.runner.next_wake()
     }
 
     /// What the task gave, once a check has said that it is complete.

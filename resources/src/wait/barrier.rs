@@ -1,5 +1,6 @@
 //! Signals, probes and the command that brings them about, under one deadline.
 
+use std::error::Error;
 use std::fmt;
 use std::time::Duration;
 
@@ -17,7 +18,8 @@ use crate::probe::{ProbeError, Probes};
 /// - If the command fails, the wait ends at once.
 /// - If the signals or the probes fail, the command may still finish, within the deadline: one bad
 ///   machine must not abort a half-done deployment.
-/// - Success needs all three, and no `FAILURE` in the handle when the last of them is done.
+/// - Success needs all three, and no `FAILURE` in the handle when the last of them is done, beyond
+///   those that the condition tolerates.
 ///
 /// Stopping the command takes time, so give the runner a grace longer than its stop timeout.
 ///
@@ -53,25 +55,45 @@ pub enum BarrierEvent<'a> {
 }
 
 /// Why a [`Barrier`] was not passed: the first thing that went wrong.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 #[non_exhaustive]
 pub enum BarrierError {
-    /// A sender reported a failure.
-    #[error("{}", WaitError::Failure(.0.clone()))]
+    /// More senders reported a failure than are tolerated.
     Failure(Signals),
     /// A probe can never succeed.
-    #[error(transparent)]
     Probe(ProbeError),
     /// The command failed.
-    #[error(transparent)]
     Command(CommandError),
     /// Time ran out, with this shortfall if signals were among what was missing. The probes'
     /// states say which of them were.
-    #[error("{}", .0.clone().map_or("timed out".to_owned(), |s| WaitError::Timeout(s).to_string()))]
     Timeout(Option<Shortfall>),
     /// The wait was cancelled, or it stalled on a fake clock.
-    #[error(transparent)]
     Interrupted(Interrupt),
+}
+
+impl fmt::Display for BarrierError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Failure(signals) => WaitError::Failure(signals.clone()).fmt(f),
+            Self::Probe(error) => error.fmt(f),
+            Self::Command(error) => error.fmt(f),
+            Self::Timeout(Some(shortfall)) => WaitError::Timeout(shortfall.clone()).fmt(f),
+            Self::Timeout(None) => f.write_str("timed out"),
+            Self::Interrupted(interrupt) => interrupt.fmt(f),
+        }
+    }
+}
+
+impl Error for BarrierError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match self {
+            Self::Failure(_) | Self::Timeout(None) => None,
+            Self::Probe(error) => error.source(),
+            Self::Command(error) => error.source(),
+            Self::Timeout(Some(shortfall)) => Some(&shortfall.interrupt),
+            Self::Interrupted(interrupt) => Some(interrupt),
+        }
+    }
 }
 
 impl From<Interrupt> for BarrierError {
@@ -213,7 +235,9 @@ impl<'a> Barrier<'a> {
             let handle = condition.handle();
             loop {
                 let counts = handle.current_counts();
-                self.check_for_failure()?;
+                if condition.goal().ends_in_failure(&handle.received()) {
+                    self.check_for_failure()?;
+                }
                 handle.changed(cx, counts).await?;
             }
         };
@@ -236,14 +260,14 @@ impl<'a> Barrier<'a> {
     }
 
     fn check_for_failure(&self) -> Result<(), BarrierError> {
-        match self
-            .condition
-            .as_ref()
-            .map(|condition| condition.handle().received())
-        {
-            Some(signals) if signals.counts().failures() > 0 => Err(BarrierError::Failure(signals)),
-            _ => Ok(()),
+        let Some(condition) = &self.condition else {
+            return Ok(());
+        };
+        let signals = condition.handle().received();
+        if condition.goal().has_too_many_failures(signals.counts()) {
+            return Err(BarrierError::Failure(signals));
         }
+        Ok(())
     }
 }
 

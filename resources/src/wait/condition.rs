@@ -2,18 +2,14 @@
 
 use std::fmt::{Display, Write};
 use std::num::NonZeroUsize;
-use std::pin::pin;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use futures_lite::future::poll_once;
 use stepclock::{Cx, Interrupt};
 
 use super::excerpt::item;
-use super::goal::Goal;
+use super::goal::{Goal, Senders};
+use super::last_look::last_look;
 use super::{Counts, Handle, HandleError, Shortfall, Signals, WaitError};
-
-/// How long the handle has to answer the look at the deadline.
-const LAST_LOOK: Duration = Duration::from_secs(1);
 
 /// A task that watches a [`Handle`] until enough signals have succeeded, one has failed, or time
 /// is up.
@@ -39,6 +35,7 @@ pub struct WaitCondition<H> {
     handle: H,
     goal: Goal,
     timeout: Duration,
+    deadline: Option<SystemTime>,
 }
 
 impl<H: Handle> WaitCondition<H> {
@@ -46,8 +43,9 @@ impl<H: Handle> WaitCondition<H> {
     pub fn new(handle: H) -> Self {
         Self {
             handle,
-            goal: Goal::Count(NonZeroUsize::MIN),
+            goal: Goal::one_success(),
             timeout: Duration::MAX,
+            deadline: None,
         }
     }
 
@@ -59,7 +57,7 @@ impl<H: Handle> WaitCondition<H> {
     #[track_caller]
     pub fn count(mut self, count: usize) -> Self {
         let count = NonZeroUsize::new(count).expect("a wait condition needs a count of at least 1");
-        if let Goal::Count(needed) = &mut self.goal {
+        if let Senders::Count(needed) = &mut self.goal.senders {
             *needed = count;
         }
         self
@@ -70,18 +68,68 @@ impl<H: Handle> WaitCondition<H> {
     ///
     /// # Panics
     ///
-    /// If there are no ids.
+    /// If there are no ids, or no more than it [tolerates](Self::tolerate).
     #[track_caller]
     pub fn expect(mut self, ids: impl IntoIterator<Item = impl Display>) -> Self {
-        self.goal = Goal::of_ids(ids.into_iter().map(|id| id.to_string()))
+        self.goal.senders = Senders::of_ids(ids.into_iter().map(|id| id.to_string()))
             .expect("a wait condition needs at least 1 id to expect");
+        self.assert_needs_a_success();
         self
+    }
+
+    /// Lets this many failures pass. One more ends the wait. The default is none.
+    ///
+    /// With a [`count`](Self::count), that many successes are still needed: for three of five
+    /// machines, count three and tolerate two. With [`expect`](Self::expect), the wait completes as
+    /// soon as all but this many of the ids have succeeded. [`Signals::failures`] lists what was
+    /// tolerated.
+    ///
+    /// # Panics
+    ///
+    /// If it is as many as the expected ids, since then no success would be needed.
+    #[track_caller]
+    pub fn tolerate(mut self, failures: usize) -> Self {
+        self.goal.tolerated = failures;
+        self.assert_needs_a_success();
+        self
+    }
+
+    /// Once too many have failed, waits for the other senders' verdicts before it says so. The error
+    /// then has every failure, and no sender is still at work.
+    ///
+    /// The senders are the expected ids, or else as many as the count and the tolerated failures
+    /// together. If time runs out first, the error is still the failure. Success is not delayed.
+    pub fn all_verdicts(mut self) -> Self {
+        self.goal.all_verdicts = true;
+        self
+    }
+
+    #[track_caller]
+    fn assert_needs_a_success(&self) {
+        assert!(
+            self.goal.needed() > 0,
+            "a wait condition must tolerate fewer failures than it expects ids"
+        );
     }
 
     /// Gives up this long after the wait starts. `Duration::MAX` means never.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
         self
+    }
+
+    /// Gives up at this calendar time, or at the [`timeout`](Self::timeout) if that comes first.
+    ///
+    /// A host that stores this can restart the wait with no gain of time. The calendar is read once,
+    /// when the wait starts. If the deadline has passed by then, the wait still takes its last look.
+    pub fn deadline(mut self, deadline: SystemTime) -> Self {
+        self.deadline = Some(deadline);
+        self
+    }
+
+    #[cfg(all(feature = "listener", feature = "probe"))]
+    pub(super) fn goal(&self) -> &Goal {
+        &self.goal
     }
 
     /// The handle that it watches.
@@ -92,22 +140,36 @@ impl<H: Handle> WaitCondition<H> {
     /// Waits, and gives the signals. Those sent before it starts count.
     ///
     /// It yields once, and then looks once for each tick or change. At its deadline, or at that of
-    /// an enclosing scope, it takes a last look, which may take up to a second.
+    /// an enclosing scope, it takes a last look, and counts all that it sees there.
+    ///
+    /// The last look goes on while the handle keeps waking it, for up to 1,000 steps, so it works
+    /// under a host that steps slowly. It ends when the handle has been silent for a second, or when
+    /// the grace of an enclosing scope is over.
     ///
     /// # Errors
     ///
-    /// See [`WaitError`]. Any failure ends the wait, even beside enough successes.
+    /// See [`WaitError`]. A failure that is not tolerated ends the wait, even beside enough
+    /// successes.
     pub async fn wait(&self, cx: &Cx) -> Result<Signals, WaitError> {
         let mut seen = Seen::default();
-        let verdict = match cx.timeout(self.timeout, self.watch(cx, &mut seen)).await {
+        let watched = cx.timeout(self.time_left(cx), self.watch(cx, &mut seen));
+        let verdict = match watched.await {
             Err(WaitError::Interrupted(interrupt)) if interrupt.is_timeout() => {
                 // Boxed, because it would double the size of every wait that is still waiting.
-                Box::pin(self.conclude(cx, seen)).await
+                Box::pin(self.conclude(cx, seen, interrupt)).await
             }
             verdict => verdict,
         };
         // Or a later timeout of the same task would quote "2 of 3 received".
         verdict.inspect(|_| cx.note(""))
+    }
+
+    fn time_left(&self, cx: &Cx) -> Duration {
+        let Some(deadline) = self.deadline else {
+            return self.timeout;
+        };
+        let left = deadline.duration_since(cx.wall_time());
+        left.unwrap_or_default().min(self.timeout)
     }
 
     async fn watch(&self, cx: &Cx, seen: &mut Seen) -> Result<Signals, WaitError> {
@@ -139,16 +201,23 @@ impl<H: Handle> WaitCondition<H> {
     async fn look(&self, seen: &mut Seen) -> Result<Look, HandleError> {
         let counts = self.handle.counts().await?;
         seen.counts = counts;
-        let could_decide = counts.failures() > 0 || counts.successes() >= self.goal.needed();
+        let could_decide = self.goal.could_be_decided(counts);
         if !could_decide || seen.listed.is_some_and(|listed| listed.at == counts) {
             return Ok(Look::Waiting);
         }
 
         let signals = self.handle.signals().await?;
-        if let Some(verdict) = self.verdict(&signals, counts) {
-            return Ok(Look::Verdict(verdict));
+        if self.goal.ends_in_failure(&signals) {
+            return Ok(Look::Verdict(Err(WaitError::Failure(signals))));
         }
-        if counts.failures() > 0 || signals.counts().successes() < counts.successes() {
+        let listed = signals.counts();
+        if listed.failures() < counts.failures() {
+            return Ok(Look::ListLags);
+        }
+        if self.is_complete(&signals, counts) {
+            return Ok(Look::Verdict(Ok(signals)));
+        }
+        if listed.successes() < counts.successes() {
             return Ok(Look::ListLags);
         }
         let received = self.goal.received(&signals);
@@ -160,39 +229,36 @@ impl<H: Handle> WaitCondition<H> {
     }
 
     /// A failure that the counts show and the list does not show yet still rules out success.
-    fn verdict(&self, signals: &Signals, counts: Counts) -> Option<Result<Signals, WaitError>> {
-        if signals.counts().failures() > 0 {
-            return Some(Err(WaitError::Failure(signals.clone())));
-        }
-        let complete = counts.failures() == 0 && self.goal.received(signals) >= self.goal.needed();
-        complete.then(|| Ok(signals.clone()))
+    fn is_complete(&self, signals: &Signals, counts: Counts) -> bool {
+        !self.goal.has_too_many_failures(counts)
+            && !self.goal.has_too_many_failures(signals.counts())
+            && self.goal.received(signals) >= self.goal.needed()
     }
 
     /// The last look. What came in time counts, however late it is seen.
-    async fn conclude(&self, cx: &Cx, mut seen: Seen) -> Result<Signals, WaitError> {
-        let look = async {
-            let mut read = pin!(async {
-                match self.handle.counts().await {
-                    Ok(counts) => seen.counts = counts,
-                    Err(error) if error.is_transient() => seen.error = Some(error),
-                    Err(error) => return Err(error),
-                }
-                self.handle.signals().await
-            });
-            // Once the grace is spent, `io` fails without polling.
-            match poll_once(&mut read).await {
-                Some(signals) => Ok(signals),
-                None => cx.io(read).await,
+    async fn conclude(
+        &self,
+        cx: &Cx,
+        mut seen: Seen,
+        interrupt: Interrupt,
+    ) -> Result<Signals, WaitError> {
+        let read = async {
+            match self.handle.counts().await {
+                Ok(counts) => seen.counts = counts,
+                Err(error) if error.is_transient() => seen.error = Some(error),
+                Err(error) => return Err(error),
             }
+            self.handle.signals().await
         };
-        let found = cx.shield(cx.timeout(LAST_LOOK, look)).await;
-        let unanswered = |_: Interrupt| Err(HandleError::transient("no answer at the deadline"));
+        let found = last_look(cx, read).await;
+        let unanswered = || Err(HandleError::transient("no answer at the deadline"));
 
         let (signals, received) = match found.unwrap_or_else(unanswered) {
+            Ok(signals) if self.goal.has_too_many_failures(signals.counts()) => {
+                return Err(WaitError::Failure(signals));
+            }
+            Ok(signals) if self.is_complete(&signals, seen.counts) => return Ok(signals),
             Ok(signals) => {
-                if let Some(verdict) = self.verdict(&signals, seen.counts) {
-                    return verdict;
-                }
                 let received = self.goal.received(&signals);
                 (signals, received)
             }
@@ -207,27 +273,29 @@ impl<H: Handle> WaitCondition<H> {
             signals,
             received,
             handle_error: seen.error,
+            interrupt,
         }))
     }
 
     /// How many successes are known to count, without reading the list again.
     fn known_to_count(&self, seen: &Seen) -> usize {
-        match self.goal {
-            Goal::Count(_) => seen.counts.successes(),
-            Goal::Ids(_) => seen.listed.map_or(0, |listed| listed.received),
+        match self.goal.senders {
+            Senders::Count(_) => seen.counts.successes(),
+            Senders::Ids(_) => seen.listed.map_or(0, |listed| listed.received),
         }
     }
 
     fn progress(&self, seen: &Seen, error: Option<&HandleError>) -> String {
         let (counts, needed) = (seen.counts, self.goal.needed());
         let successes = counts.successes();
-        let unlisted = matches!(self.goal, Goal::Ids(_)) && (1..needed).contains(&successes);
+        let unlisted = self.goal.has_ids() && (1..needed).contains(&successes);
         let mut note = if unlisted {
             format!("at most {successes} of {needed} received")
         } else {
             format!("{} of {needed} received", self.known_to_count(seen))
         };
         for (count, what) in [
+            (counts.failures(), "failed"),
             (counts.in_progress(), "in progress"),
             (counts.refusals(), "refused"),
         ] {

@@ -9,10 +9,12 @@ use super::goal::Goal;
 use super::{HandleError, Received, SignalStatus, Signals};
 
 /// Why a wait condition did not complete. It prints as one line, safe for a terminal.
+///
+/// After a timeout or a cancellation, the `source` is the [`Interrupt`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum WaitError {
-    /// A sender reported a failure: `WaitConditionFailure: disk full`.
+    /// More senders reported a failure than are tolerated: `WaitConditionFailure: disk full`.
     Failure(Signals),
     /// Time ran out: `WaitConditionTimeout: 2 of 3 received - a;b`.
     Timeout(Shortfall),
@@ -44,8 +46,7 @@ impl fmt::Display for WaitError {
         match self {
             Self::Failure(signals) => {
                 f.write_str("WaitConditionFailure: ")?;
-                let failures = signals.with_status(SignalStatus::Failure);
-                write_list(f, failures.map(Received::reason), ";")
+                write_list(f, signals.failures().map(Received::reason), ";")
             }
             Self::Timeout(shortfall) => write!(f, "WaitConditionTimeout: {shortfall}"),
             Self::Interrupted(interrupt) => interrupt.fmt(f),
@@ -59,8 +60,10 @@ impl fmt::Display for WaitError {
 impl std::error::Error for WaitError {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         match self {
+            Self::Failure(_) => None,
+            Self::Timeout(shortfall) => Some(&shortfall.interrupt),
+            Self::Interrupted(interrupt) => Some(interrupt),
             Self::Handle(error) => error.source(),
-            _ => None,
         }
     }
 }
@@ -72,6 +75,7 @@ pub struct Shortfall {
     pub(super) signals: Signals,
     pub(super) received: usize,
     pub(super) handle_error: Option<HandleError>,
+    pub(super) interrupt: Interrupt,
 }
 
 impl Shortfall {
@@ -111,6 +115,8 @@ impl fmt::Display for Shortfall {
         let working = self.signals.with_status(SignalStatus::InProgress);
         write_part(f, " - ", counted.map(Received::reason), ";")?;
         write_part(f, "; missing: ", self.missing(), ", ")?;
+        let failed = self.signals.failures();
+        write_part(f, "; failed: ", failed.map(id_and_reason), ", ")?;
         write_part(f, "; not expected: ", strays.map(Received::id), ", ")?;
         write_part(f, "; in progress: ", working.map(id_and_reason), ", ")?;
 

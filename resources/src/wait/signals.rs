@@ -185,6 +185,19 @@ impl Signals {
         })
     }
 
+    /// The senders that reported a failure. After a wait that succeeded, these were
+    /// [tolerated](super::WaitCondition::tolerate).
+    pub fn failures(&self) -> impl Iterator<Item = &Received> {
+        self.with_status(SignalStatus::Failure)
+    }
+
+    /// Whether a sender that gave this id has succeeded or failed.
+    pub(super) fn has_verdict(&self, id: &str) -> bool {
+        self.get(id).is_some_and(|signal| {
+            !signal.is_anonymous() && signal.status() != SignalStatus::InProgress
+        })
+    }
+
     pub(super) fn with_status(&self, status: SignalStatus) -> impl Iterator<Item = &Received> {
         self.iter().filter(move |signal| signal.status() == status)
     }

@@ -2,9 +2,14 @@
 
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::Wake;
+use std::time::SystemTime;
 
-use stepclock::{FakeClock, Status, TaskRunner};
-use stepclock_resources::wait::{CreateAdapter, Signals, WaitCondition, WaitError};
+use stepclock::{BoxRunner, FakeClock, Interrupt, Status, TaskRunner};
+use stepclock_resources::wait::{
+    CreateAdapter, MemoryHandle, Signal, Signals, WaitCondition, WaitError,
+};
 
 use crate::script::{Script, successes};
 use crate::secs;
@@ -66,4 +71,47 @@ fn a_task_that_never_yields_and_is_not_send_completes_in_the_first_check() {
     resource.handle_create();
     assert!(resource.check_create_complete().unwrap());
     assert_eq!(resource.value(), Some(&Rc::new(7)));
+}
+
+#[test]
+fn an_error_that_is_not_shared_passes_through_a_question_mark_with_its_source() {
+    type Boxed = Box<dyn std::error::Error + Send + Sync>;
+    let condition = WaitCondition::new(MemoryHandle::new()).timeout(secs(0));
+    let task = async move |cx| Ok::<_, Boxed>(condition.wait(&cx).await?);
+    let mut resource = CreateAdapter::new(BoxRunner::from_fn(FakeClock::new(), task));
+    let mut host = || Ok::<_, Boxed>(resource.try_complete()?);
+    let error = host().unwrap_err();
+    assert!(error.is::<WaitError>());
+    assert!(error.source().unwrap().is::<Interrupt>());
+}
+
+#[test]
+fn a_host_is_told_when_to_check_by_the_calendar_and_by_a_wake() {
+    struct Wakes(AtomicUsize);
+    impl Wake for Wakes {
+        fn wake(self: Arc<Self>) {
+            self.0.fetch_add(1, Relaxed);
+        }
+    }
+    let (clock, handle) = (FakeClock::new(), MemoryHandle::new());
+    clock.set_wall_time(SystemTime::UNIX_EPOCH + secs(1000));
+    let condition = WaitCondition::new(&handle).deadline(SystemTime::UNIX_EPOCH + secs(1060));
+    let runner = TaskRunner::with_clock(clock, async |cx| condition.wait(cx).await);
+    let (mut resource, wakes) = (CreateAdapter::new(runner), Arc::new(Wakes(0.into())));
+    resource.set_waker(wakes.clone().into());
+    while resource.next_wake() == Some(secs(0)) {
+        assert!(!resource.try_complete().unwrap());
+    }
+    assert_eq!(
+        (resource.next_wake(), wakes.0.load(Relaxed)),
+        (Some(secs(60)), 0)
+    );
+
+    handle.send(Signal::success()).unwrap();
+    assert_eq!(
+        (resource.next_wake(), wakes.0.load(Relaxed)),
+        (Some(secs(0)), 1)
+    );
+    assert!(resource.try_complete().unwrap() && resource.try_complete().unwrap());
+    assert_eq!(resource.next_wake(), None);
 }

@@ -1,8 +1,11 @@
 //! The wait and the listener under the scheduler's test kit.
 
+use futures_lite::future::yield_now;
 use stepclock::testing::{Fault, Trial, any_order, interrupt_everywhere};
 use stepclock::{Cx, TaskGroup};
-use stepclock_resources::wait::{MemoryHandle, Signal, Signals, WaitCondition, WaitError};
+use stepclock_resources::wait::{
+    Counts, Handle, HandleError, MemoryHandle, Signal, Signals, WaitCondition, WaitError,
+};
 
 use crate::script::{Answer, Script, holds, successes};
 
@@ -99,4 +102,47 @@ fn a_sender_gets_200_exactly_if_its_signal_is_stored_wherever_the_listener_is_in
         outcomes.insert(is_answered);
     });
     assert_eq!(outcomes.len(), 2);
+}
+
+/// Each query waits, so that the kit can strike the last look too.
+struct Slow<'a>(&'a Script);
+
+impl Handle for Slow<'_> {
+    async fn counts(&self) -> Result<Counts, HandleError> {
+        yield_now().await;
+        self.0.counts().await
+    }
+
+    async fn signals(&self) -> Result<Signals, HandleError> {
+        yield_now().await;
+        self.0.signals().await
+    }
+}
+
+#[test]
+fn lost_answers_never_turn_into_a_wrong_verdict() {
+    let setup = || Script::new([0, 1, 2].map(successes));
+    let task = async |cx: &Cx, script: &Script| {
+        let condition = WaitCondition::new(Slow(script)).count(2);
+        condition.timeout(crate::secs(60)).wait(cx).await
+    };
+    let mut unanswered = 0;
+    interrupt_everywhere(setup, task)
+        .faults([Fault::Cancel, Fault::Timeout, Fault::LostAnswer])
+        .two_faults()
+        .check(|script, trial| {
+            let held = script.polls().clamp(1, 3) - 1;
+            match trial.result() {
+                Ok(signals) => assert_eq!(signals.len(), 2),
+                Err(WaitError::Timeout(shortfall)) if shortfall.handle_error().is_some() => {
+                    assert_eq!(trial.faults().nth(1), Some(Fault::LostAnswer));
+                    unanswered += 1;
+                }
+                Err(WaitError::Timeout(shortfall)) => {
+                    assert!(held < 2 && shortfall.received() == held, "{shortfall}");
+                }
+                Err(error) => assert!(trial.faults().any(|f| f == Fault::Cancel), "{error}"),
+            }
+        });
+    assert!(unanswered > 0);
 }

@@ -11,10 +11,13 @@ mod files;
 mod interrupts;
 #[cfg(feature = "listener")]
 mod listener;
+mod quorums;
 mod script;
 #[cfg(feature = "listener")]
 mod server;
 mod signals;
+mod slow_host;
+mod sources;
 #[cfg(all(feature = "listener", feature = "tls"))]
 mod tls;
 
