@@ -97,3 +97,11 @@ struct PluginsPage;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/rendered-files.md")]
 struct RenderedFilesPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/undo.md")]
+struct UndoPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/hosting.md")]
+struct HostingPage;

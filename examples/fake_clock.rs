@@ -21,7 +21,7 @@ async fn restore(cx: &Cx, percent_done: impl Fn() -> u64) -> stepclock::Result<(
     let restored = restored.await;
     if restored.is_err() {
         let delete = cx.subtask("delete the copy", cx.sleep(Duration::from_secs(20)));
-        cx.shield(delete).await?;
+        let _ = cx.shield(delete).await; // if this fails, the interrupt says so
     }
     restored
 }

@@ -28,7 +28,8 @@ impl Cloud {
 async fn settle(cx: &Cx, cloud: &Cloud) -> stepclock::Result<()> {
     let available = cx.sleep(Duration::from_mins(2)).await;
     if available.is_err() {
-        cx.shield(cloud.call(cx, -1)).await?;
+        // If this fails, the interrupt in `available` says so.
+        let _ = cx.shield(cloud.call(cx, -1)).await;
     }
     available
 }

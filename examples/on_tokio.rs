@@ -22,8 +22,8 @@ async fn ask_status(server: SocketAddr) -> io::Result<String> {
 
 async fn until_ready(cx: &Cx, server: SocketAddr) -> io::Result<()> {
     loop {
-        // `io` lets an interrupt through, and holds a fake clock still until the socket answers.
-        let status = cx.io(ask_status(server)).await??;
+        // `try_io` lets an interrupt through, and holds a fake clock still until the socket answers.
+        let status = cx.try_io(ask_status(server)).await?;
         if status == "ready" {
             return Ok(());
         }

@@ -13,7 +13,7 @@ async fn countdown(cx: &Cx, from: u32) -> stepclock::Result<&'static str> {
         cx.note(format!("{left} to go"));
         if let Err(interrupt) = cx.tick().await {
             cx.note("draining the tanks");
-            cx.shield(cx.tick()).await?;
+            let _ = cx.shield(cx.tick()).await; // if this fails, the interrupt says so
             return Err(interrupt);
         }
     }
