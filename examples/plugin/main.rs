@@ -97,8 +97,10 @@ impl Volume {
         let waited = poll(Duration::from_secs(1), check).timeout(props.timeout.0);
         if let Err(error) = waited.run(cx).await {
             site.checkpoint(cx, &None::<String>).await?;
-            cx.shield(self.cloud.destroy(cx, site.id())).await?;
-            return Err(error.into());
+            return Err(match cx.shield(self.cloud.destroy(cx, site.id())).await {
+                Ok(()) => error.into(),
+                Err(later) => ResourceError::new(format!("{error}; {id} is left: {later}")),
+            });
         }
         Ok(State { id })
     }

@@ -48,7 +48,13 @@ pub(crate) struct Full<E>(pub(crate) E);
 
 impl<E: fmt::Display> fmt::Display for Full<E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:#}", self.0)
+        // Many errors quote the interrupt that is also their source. Once is enough.
+        let text = format!("{:#}", self.0);
+        let mut links = text
+            .match_indices(": task \"")
+            .map(|(at, _)| text.split_at(at));
+        let repeat = links.find(|(error, source)| error.contains(&source[": ".len()..]));
+        f.write_str(repeat.map_or(&text, |(error, _)| error))
     }
 }
 

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::borrow::Cow;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, Location, resume_unwind};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,9 +19,12 @@ use crate::{Cx, GroupHandle, Interrupt, OnFailure, TaskGroup};
 ///
 /// An interrupt reaches only the body, so the tasks run on while it cleans up, within the grace.
 ///
-/// A background task that fails cancels the body, and its error is the result. So is the error of
-/// one whose [clean-up fails](Interrupt::clean_up_failed) after the body has succeeded. A panic
-/// anywhere lets the others clean up, and then resumes from here.
+/// A background task that fails cancels the body, and its error is the result. A panic anywhere
+/// lets the others clean up, and then resumes from here.
+///
+/// Once a task has heard the cancel, the error that it returns is taken to be that cancel, unless a
+/// [shield](Cx::shield) in it has failed. So do its last work, such as a flush, in a shield. If that
+/// fails after the body has succeeded, the task's error is the result.
 ///
 /// ```
 /// use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -88,8 +92,16 @@ where
         let run_tasks = async {
             let ended = state.until(|state| state.body_has_ended.then_some(()));
             let scoped = cx.cancel_on(ended, async { crate::ok(tasks.await) });
+            let mut scoped = pin!(scoped.because("its owner has ended"));
             // Whatever matters of the report is in the state.
-            let _ = scoped.because("its owner has ended").await;
+            let _ = future::poll_fn(|context| {
+                // That the tasks hear their own cancel must not look like clean-up being cut off.
+                let deliveries = cx.shared.deliveries.get();
+                let polled = scoped.as_mut().poll(context);
+                cx.shared.deliveries.set(deliveries);
+                polled
+            })
+            .await;
             if state.quietly(|state| state.has_late_failure) {
                 // Through the shield, this tells an interrupt that the clean-up failed.
                 return Err(Stopped);

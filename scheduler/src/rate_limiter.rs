@@ -1,5 +1,6 @@
 //! Limiting how often tasks do something.
 
+use std::collections::VecDeque;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -33,10 +34,23 @@ use crate::{Cx, Instant, Result, Semaphore};
 pub struct RateLimiter {
     spacing: Span,
     burst: u32,
-    /// Has one permit, which the first task in the queue holds while it waits for its time.
+    /// Has a permit for each place in a burst. A task holds one while it waits for its time, so a
+    /// step that comes late can let a whole burst go.
     queue: Semaphore,
+    schedule: Arc<Mutex<Schedule>>,
+}
+
+struct Schedule {
     /// When the next task could go on if there were no burst.
-    next_even: Arc<Mutex<Instant>>,
+    next_even: Instant,
+    /// The time of each task that holds a permit, earliest first.
+    reserved: VecDeque<Instant>,
+}
+
+/// A time in the schedule, until it is dropped.
+struct Reservation<'a> {
+    schedule: &'a Mutex<Schedule>,
+    time: Instant,
 }
 
 impl RateLimiter {
@@ -52,7 +66,10 @@ impl RateLimiter {
             spacing: Span::from_nanos(Span::from(period).nanos().div_ceil(count.into())),
             burst: 1,
             queue: Semaphore::new(1),
-            next_even: Arc::new(Mutex::new(Instant::ORIGIN)),
+            schedule: Arc::new(Mutex::new(Schedule {
+                next_even: Instant::ORIGIN,
+                reserved: VecDeque::new(),
+            })),
         }
     }
 
@@ -67,6 +84,7 @@ impl RateLimiter {
     pub fn burst(mut self, size: u32) -> Self {
         assert!(size > 0, "a rate limiter's burst must be at least 1");
         self.burst = size;
+        self.queue = Semaphore::new(size as usize);
         self
     }
 
@@ -81,14 +99,40 @@ impl RateLimiter {
         let turn = self.queue.acquire(cx);
         async move {
             let _turn = turn.await?;
-            let next_even = *lock(&self.next_even);
-            let head_start = Duration::from(self.spacing).saturating_mul(self.burst - 1);
-            let allowed = next_even - head_start;
-            if allowed > cx.now() {
-                caller.sleep_until(allowed).await?;
+            let reservation = self.reserve();
+            if reservation.time > cx.now() {
+                caller.sleep_until(reservation.time).await?;
             }
-            *lock(&self.next_even) = next_even.max(cx.now()).after(self.spacing);
+            let mut schedule = lock(&self.schedule);
+            schedule.next_even = schedule.next_even.max(cx.now()).after(self.spacing);
+            drop(schedule);
             Ok(())
+        }
+    }
+
+    /// The first time at which the bucket holds enough for the caller and for all before it.
+    fn reserve(&self) -> Reservation<'_> {
+        let mut schedule = lock(&self.schedule);
+        let ahead = u32::try_from(schedule.reserved.len()).unwrap_or(u32::MAX);
+        let spare = (self.burst - 1).saturating_sub(ahead);
+        let allowed = schedule.next_even - Duration::from(self.spacing).saturating_mul(spare);
+        let time = schedule
+            .reserved
+            .back()
+            .map_or(allowed, |&last| allowed.max(last));
+        schedule.reserved.push_back(time);
+        Reservation {
+            schedule: &self.schedule,
+            time,
+        }
+    }
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        let reserved = &mut lock(self.schedule).reserved;
+        if let Ok(place) = reserved.binary_search(&self.time) {
+            reserved.remove(place);
         }
     }
 }

@@ -194,7 +194,8 @@ impl<'a, E: From<Interrupt>> Undo<'a, E> {
             if let Some(cause) = cx.interrupt() {
                 return Err(cx.shared.deliver(&cause, location).into());
             }
-            Shield::new(&cx.shared, location, action).await
+            // The shield must not see the action's error, which is no failure of clean-up.
+            Shield::new(&cx.shared, location, async { crate::ok(action.await) }).await?
         };
         let result = cx.subtask(name.clone(), guarded).grace(self.budget).await;
         if began && result.is_err() {

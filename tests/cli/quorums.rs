@@ -107,3 +107,23 @@ fn a_tolerance_that_makes_no_sense_is_a_usage_error() {
         ran.exits(2).says(complaint);
     }
 }
+
+#[test]
+fn a_quorum_that_is_lost_while_the_command_runs_is_waited_for_again() {
+    let sandbox = Sandbox::new();
+    let run = "stepclock wait -q --timeout 1m file:go";
+    let (mut waiter, url) = sandbox.listen(&format!("-v --signals 1 --tolerate 1 --run '{run}'"));
+    sandbox
+        .run(&format!("stepclock signal {url} --id a"))
+        .exits(0);
+    waiter.read_until("1 of 1 received");
+    sandbox
+        .run(&format!("stepclock signal {url} --id a --fail"))
+        .exits(0);
+    sandbox.run("touch go").exits(0);
+    waiter.read_until("done");
+    sandbox
+        .run(&format!("stepclock signal {url} --id b"))
+        .exits(0);
+    waiter.finish().exits(0).says("success  b (1 of 1)");
+}

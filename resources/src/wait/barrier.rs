@@ -19,7 +19,8 @@ use crate::probe::{ProbeError, Probes};
 /// - If the signals or the probes fail, the command may still finish, within the deadline: one bad
 ///   machine must not abort a half-done deployment.
 /// - Success needs all three, and no `FAILURE` in the handle when the last of them is done, beyond
-///   those that the condition tolerates.
+///   those that the condition tolerates. If a tolerated one has replaced a success that was needed,
+///   the wait goes on until there is another.
 ///
 /// Stopping the command takes time, so give the runner a grace longer than its stop timeout.
 ///
@@ -175,7 +176,11 @@ impl<'a> Barrier<'a> {
             None => self.pass(cx).await?,
         }
         // Only now can no more failures be acknowledged.
-        self.check_for_failure()
+        self.check_for_failure()?;
+        match self.signals_if_short() {
+            Some(signals) => Err(BarrierError::Failure(signals)),
+            None => Ok(()),
+        }
     }
 
     async fn pass(&self, cx: &Cx) -> Result<(), BarrierError> {
@@ -188,13 +193,36 @@ impl<'a> Barrier<'a> {
             (self.on_event)(BarrierEvent::Verdict(verdict.as_ref().copied()));
             Ok(())
         };
-        let both = cx
-            .timeout(self.timeout, cx.try_join(judge, self.run_command(cx)))
-            .await;
+        let deadline = cx.now() + self.timeout;
+        let both = cx.try_join(judge, self.run_command(cx));
+        let both = cx.timeout(self.timeout, both).await;
         verdict?;
         match both {
             Err(interrupted @ BarrierError::Interrupted(_)) => Err(interrupted),
-            both => self.check_for_failure().and(both.map(drop)),
+            Err(error) => self.check_for_failure().and(Err(error)),
+            Ok(_) => cx.timeout_at(deadline, self.regain_quorum(cx)).await,
+        }
+    }
+
+    /// Waits again if a success that the condition counted has since turned into a failure.
+    async fn regain_quorum(&self, cx: &Cx) -> Result<(), BarrierError> {
+        self.check_for_failure()?;
+        match self.signals_if_short() {
+            Some(_) => self.wait_for_signals(cx).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn wait_for_signals(&self, cx: &Cx) -> Result<(), BarrierError> {
+        let Some(condition) = &self.condition else {
+            return Ok(());
+        };
+        match condition.wait(cx).await {
+            Ok(_) => Ok(()),
+            Err(WaitError::Interrupted(interrupt)) => Err(interrupt.into()),
+            Err(WaitError::Handle(_)) => unreachable!("a memory handle gives no errors"),
+            Err(WaitError::Failure(signals)) => Err(BarrierError::Failure(signals)),
+            Err(WaitError::Timeout(shortfall)) => Err(BarrierError::Timeout(Some(shortfall))),
         }
     }
 
@@ -202,23 +230,18 @@ impl<'a> Barrier<'a> {
         // At the deadline both sides end, and the signals have more to say than the probes.
         let mut from_signals = None;
         let signals = async {
-            let Some(condition) = &self.condition else {
-                return Ok(());
-            };
-            match condition.wait(cx).await {
-                Ok(_) => return Ok(()),
-                Err(WaitError::Interrupted(interrupt)) => return Err(interrupt.into()),
-                Err(WaitError::Handle(_)) => unreachable!("a memory handle gives no errors"),
-                Err(WaitError::Failure(signals)) => return Err(BarrierError::Failure(signals)),
-                Err(WaitError::Timeout(shortfall)) => from_signals = Some(shortfall),
+            let mut waited = self.wait_for_signals(cx).await;
+            if let Err(BarrierError::Timeout(shortfall)) = &mut waited {
+                from_signals = shortfall.take();
             }
-            Err(BarrierError::Timeout(None))
+            waited
         };
         let judged = cx.try_join(signals, self.probe(cx)).await;
         self.check_for_failure()?;
         match judged {
             Err(BarrierError::Timeout(_)) => Err(BarrierError::Timeout(from_signals)),
-            judged => judged.map(drop),
+            Err(error) => Err(error),
+            Ok(_) => self.regain_quorum(cx).await,
         }
     }
 
@@ -257,6 +280,14 @@ impl<'a> Barrier<'a> {
             }
             (Err(error), None) => Err(BarrierError::Command(error)),
         }
+    }
+
+    /// The signals, if there are too few successes among them.
+    fn signals_if_short(&self) -> Option<Signals> {
+        let condition = self.condition.as_ref()?;
+        let signals = condition.handle().received();
+        let goal = condition.goal();
+        (goal.received(&signals) < goal.needed()).then_some(signals)
     }
 
     fn check_for_failure(&self) -> Result<(), BarrierError> {

@@ -38,10 +38,12 @@ pub(super) async fn last_look<T>(cx: &Cx, read: impl Future<Output = T>) -> Opti
     let mut silence = cx.sleep(LONGEST_SILENCE);
     let mut steps = 0;
     let look = poll_fn(|context| {
+        let was_woken = wakes.was_woken.swap(false, SeqCst);
         if let Poll::Ready(answer) = read.as_mut().poll(context) {
             return Poll::Ready(answer.map(Some));
         }
-        if wakes.was_woken.swap(false, SeqCst) {
+        // A wake during the poll counts now, and again in the step that it brings.
+        if was_woken || wakes.was_woken.load(SeqCst) {
             steps += 1;
             if steps == MOST_STEPS {
                 return Poll::Ready(Ok(None));

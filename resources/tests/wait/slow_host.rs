@@ -18,6 +18,8 @@ struct Database {
     clock: FakeClock,
     latency: Duration,
     round_trips: u32,
+    /// A query yields once before it is sent, as one that takes a connection from a pool may.
+    yields_first: bool,
     /// Each row, and when it is stored.
     rows: Vec<(Duration, Signal)>,
 }
@@ -28,6 +30,7 @@ impl Database {
             clock: FakeClock::new(),
             latency: MILLI * 2,
             round_trips: 1,
+            yields_first: false,
             rows,
         }
     }
@@ -39,6 +42,9 @@ impl Handle for Database {
     }
 
     async fn signals(&self) -> Result<Signals, HandleError> {
+        if self.yields_first {
+            futures_lite::future::yield_now().await;
+        }
         let stored = self.rows.iter().filter(|row| row.0 <= self.clock.elapsed());
         let signals = stored.map(|row| row.1.clone()).collect();
         for _ in 0..self.round_trips {
@@ -73,6 +79,16 @@ fn host(
 #[test]
 fn a_signal_half_a_second_before_the_deadline_counts_under_a_host_of_one_second() {
     let database = Database::new(vec![(MILLI * 9500, Signal::success())]);
+    let condition = WaitCondition::new(database).timeout(secs(10));
+    assert_eq!(host(&condition, secs(1), Duration::MAX).0, Ok(1));
+}
+
+#[test]
+fn a_handle_that_wakes_itself_is_not_taken_for_silent() {
+    let database = Database {
+        yields_first: true,
+        ..Database::new(vec![(MILLI * 9500, Signal::success())])
+    };
     let condition = WaitCondition::new(database).timeout(secs(10));
     assert_eq!(host(&condition, secs(1), Duration::MAX).0, Ok(1));
 }

@@ -15,8 +15,9 @@ const MOST_SHOWN: usize = 20;
 /// card declined; did not finish: charge; undone: hotel; failed to undo: flight (no answer)
 /// ```
 ///
-/// Each list is in the order in which it happened. The `source` is the [`Interrupt`], if there was
-/// one.
+/// Each list is in the order in which it happened. The `source` is the [`Interrupt`] that reached
+/// `with_undo` from outside, if one did. A timeout inside the body is only in the
+/// [`cause`](Self::cause).
 #[derive(Clone, Debug)]
 pub struct UndoError<E = Interrupt>(Box<Details<E>>);
 

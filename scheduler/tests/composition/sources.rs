@@ -50,3 +50,17 @@ fn a_retry_that_gave_up_by_itself_holds_none() {
     let found = interrupt_in(async |cx| Ok(retry(SECOND, refused).attempts(2).run(cx).await?));
     assert_eq!(found, None);
 }
+
+#[test]
+fn an_error_that_quotes_its_source_is_not_shown_with_it_twice() {
+    let result = TaskRunner::with_clock(FakeClock::new(), async |cx| {
+        let inner = || async {
+            let polled = poll(SECOND, not_yet).timeout(SECOND * 3).run(cx).await;
+            anyhow::Ok(polled?)
+        };
+        retry(SECOND, inner).attempts(2).run(cx).await
+    })
+    .run();
+    let message = result.unwrap_err().to_string();
+    assert_eq!(message.matches("timed out").count(), 1, "{message}");
+}

@@ -179,3 +179,16 @@ fn nothing_outlives_it_wherever_it_is_interrupted() {
     assert!(kit.faults([Fault::Cancel, Fault::Timeout]).check(invariant) > 8);
     any_order(Default::default, task).check(invariant);
 }
+
+#[test]
+fn tasks_that_stop_at_once_need_no_grace() {
+    let runner = TaskRunner::with_clock(FakeClock::new(), async |cx| {
+        with_background(cx, async |background| {
+            background.spawn("lease", cx.sleep(FOREVER));
+            cx.sleep(FOREVER).await
+        })
+        .await
+    });
+    let interrupt = runner.timeout(secs(1)).grace(secs(0)).run().unwrap_err();
+    assert!(!interrupt.clean_up_failed(), "{interrupt}");
+}

@@ -313,7 +313,10 @@ fn a_fault_that_the_task_outran_is_not_blamed() {
 
 async fn two_calls(cx: &Cx, log: &Log) -> Result<(), Error> {
     for name in ["a", "b"] {
-        let call = cx.try_io(async { Ok::<_, Error>(log.push(name)) });
+        let call = cx.try_io(async {
+            log.push(name);
+            Ok::<_, Error>(())
+        });
         if let Err(error) = cx.timeout(secs(5), call).await {
             log.stamp(
                 cx,

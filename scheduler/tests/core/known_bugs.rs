@@ -38,8 +38,11 @@ impl World {
 
     /// A call that is not.
     async fn add(&self, cx: &Cx, key: &'static str, amount: i32) -> Outcome {
-        cx.try_io(async { Ok(self.put(key, self.get(key) + amount)) })
-            .await
+        cx.try_io(async {
+            self.put(key, self.get(key) + amount);
+            Ok(())
+        })
+        .await
     }
 }
 

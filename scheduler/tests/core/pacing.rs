@@ -10,7 +10,7 @@ use stepclock::{
     TimeoutEach,
 };
 
-use crate::fixture::{Log, located, seconds_in, secs, seeded, timed};
+use crate::fixture::{Counter, Log, located, seconds_in, secs, seeded, timed};
 
 /// When each tick of a 10 s interval comes, if the work after the second takes 25 s.
 fn ticks(behavior: MissedTickBehavior) -> Vec<u64> {
@@ -78,6 +78,27 @@ fn a_limiter_serves_in_order_and_a_waiter_that_leaves_uses_none_of_the_rate() {
     });
     assert!(located(result.unwrap_err(), file!()).contains("waiting at HERE"));
     assert_eq!(log.text(), "a@0 c@10 e@20");
+}
+
+#[test]
+fn a_burst_keeps_up_the_rate_under_a_slow_host() {
+    let (clock, passed) = (FakeClock::new(), Counter::default());
+    let limiter = RateLimiter::new(100, secs(1)).burst(100);
+    let mut runner = TaskRunner::with_clock(clock.clone(), async |cx| {
+        let mut group = TaskGroup::new();
+        for _ in 0..1000 {
+            group.add("call", async {
+                limiter.acquire(cx).await.map(|()| passed.bump())
+            });
+        }
+        group.run(cx).await.into_result()
+    })
+    .boxed();
+    for second in 1..=5 {
+        assert!(runner.step().is_pending());
+        assert_eq!(passed.get(), second * 100);
+        clock.advance(secs(1));
+    }
 }
 
 proptest! {

@@ -179,7 +179,10 @@ fn dropping_the_task_frees_a_compensation_that_holds_the_list() {
     let mut runner = TaskRunner::new(async |cx| {
         with_undo(cx, secs(5), async |undo| {
             let held = (undo.clone(), drops.on_drop());
-            undo.push("cycle", async move { Ok(drop(held)) });
+            undo.push("cycle", async move {
+                drop(held);
+                Ok(())
+            });
             cx.sleep(FOREVER).await
         })
         .await
@@ -210,8 +213,12 @@ fn under_any_two_faults_each_effect_is_undone_or_named_in_the_error() {
     let task = async |cx: &Cx, effects: &[Counter; 3]| {
         let saga = with_undo(cx, secs(5), async |undo| {
             for (name, effect) in ["0", "1", "2"].into_iter().zip(effects) {
-                let flip =
-                    move || cx.try_io(async move { Ok::<_, Error>(effect.bump()).map(drop) });
+                let flip = move || {
+                    cx.try_io(async move {
+                        effect.bump();
+                        Ok::<_, Error>(())
+                    })
+                };
                 undo.step(name, flip(), move |()| flip()).await?;
                 cx.tick().await?;
             }
@@ -245,4 +252,18 @@ fn under_any_two_faults_each_effect_is_undone_or_named_in_the_error() {
             }
         });
     assert!(runs > 100, "{runs}");
+}
+
+#[test]
+fn an_action_that_fails_after_an_interrupt_is_no_failed_clean_up() {
+    let (result, _) = timed_within(secs(1), async |cx| {
+        with_undo(cx, secs(5), async |undo| {
+            let action = after::<()>(cx, 2, Err("refused"));
+            undo.step("charge", action, |()| async { Ok(()) }).await
+        })
+        .await
+    });
+    let error = result.unwrap_err();
+    assert_eq!(error.cause(), &Error::Own("refused"));
+    assert!(!error.interrupt().unwrap().clean_up_failed());
 }
