@@ -1,6 +1,7 @@
 //! States that a released version wrote, as SQL. Each must go on opening, so never edit one.
 //!
 //! Format 1 is `stack.yaml` in `/srv/shop`, after `up -p password=hunter2`, one signal and Ctrl-C.
+//! [`supervised`] has a second state of that format.
 
 mod json;
 #[path = "../cli/sandbox.rs"]
@@ -8,6 +9,7 @@ mod json;
 mod sandbox;
 #[path = "../../engine/tests/postgres/server.rs"]
 mod server;
+mod supervised;
 
 use std::fs;
 
@@ -33,6 +35,18 @@ fn shop(dump: &str, drawn: &Drawn) -> (Sandbox, String) {
     let folder = sandbox.path(".").canonicalize().unwrap();
     let dump = dump.replace("/srv/shop", folder.to_str().unwrap());
     (sandbox, dump)
+}
+
+fn restore_sqlite(sandbox: &Sandbox, dump: String) {
+    fs::create_dir(sandbox.path(".stepclock")).unwrap();
+    let options = SqliteConnectOptions::new().filename(sandbox.path(".stepclock/state.db"));
+    async_io::block_on(async {
+        let mut database = options.create_if_missing(true).connect().await?;
+        let restore = sqlx::raw_sql(AssertSqlSafe(dump));
+        restore.execute(&mut database).await?;
+        database.close().await
+    })
+    .unwrap();
 }
 
 fn carry_on(sandbox: &Sandbox, variables: &str, drawn: &Drawn) {
@@ -81,15 +95,7 @@ fn format_1_on_sqlite_opens_and_carries_on() {
         token: "e5c8bfb7cd4cf88f72872b8e42ed9f33",
     };
     let (sandbox, dump) = shop(include_str!("format-1/sqlite.sql"), &drawn);
-    fs::create_dir(sandbox.path(".stepclock")).unwrap();
-    let options = SqliteConnectOptions::new().filename(sandbox.path(".stepclock/state.db"));
-    async_io::block_on(async {
-        let mut database = options.create_if_missing(true).connect().await?;
-        let restore = sqlx::raw_sql(AssertSqlSafe(dump));
-        restore.execute(&mut database).await?;
-        database.close().await
-    })
-    .unwrap();
+    restore_sqlite(&sandbox, dump);
     carry_on(&sandbox, "", &drawn);
 }
 

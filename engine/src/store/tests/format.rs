@@ -1,14 +1,21 @@
 //! The SQLite file: its format, and what happens when it cannot be read or written.
 
-use std::thread;
+use std::path::Path;
+use std::{fs, thread};
 
 use futures_lite::future::block_on;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value as Json;
+use stepclock_resources::resource::host::Entry;
 use stepclock_resources::types::standard;
 
 use super::{group, sqlite, up};
+use crate::event::StoredEvent;
+use crate::instance::{Instance, InstanceId};
 use crate::stack::Bundle;
-use crate::store::{Backend, Sqlite, Store, Wanted, Wish};
-use crate::{Engine, Error, RunOutcome, StoreError};
+use crate::store::{Backend, Notes, Progress, Ruling, Sqlite, Store, Wanted, Wish};
+use crate::{Engine, Error, Holder, RunOutcome, StoreError};
 
 fn engine(database: Sqlite) -> Engine {
     Engine::new(Store::new(database, None), standard())
@@ -122,4 +129,50 @@ fn a_full_disk_is_a_clear_error_and_loses_nothing() {
     let summary = up(&engine(sqlite(folder.path()).unwrap()), &stack(200)).unwrap();
     assert_eq!(summary.outcome(), RunOutcome::Succeeded);
     assert!(summary.unchanged() >= 3 && summary.unchanged() + summary.created() == 200);
+}
+
+/// The JSON records in a dump's rows of `table`.
+fn records(dump: &str, table: &str) -> Vec<String> {
+    let is_of_table = |row: &&str| {
+        let row = row.trim_start_matches("INSERT INTO ");
+        row.trim_start_matches("public.")
+            .starts_with(&format!("{table} VALUES"))
+    };
+    let record = |row: &str| {
+        let texts = row.replace("''", "\0");
+        let mut texts = texts.split('\'').skip(1).step_by(2);
+        let found = texts.find(|text| text.starts_with(['{', '[', '"']));
+        found.map(|text| text.replace('\0', "'"))
+    };
+    let records = Vec::from_iter(dump.lines().filter(is_of_table).filter_map(record));
+    assert!(!records.is_empty(), "no row of {table}");
+    records
+}
+
+#[track_caller]
+fn assert_read_whole<T: DeserializeOwned + Serialize>(dump: &str, table: &str) {
+    for text in records(dump, table) {
+        let read: T = serde_json::from_str(&text).unwrap();
+        let stored: Json = serde_json::from_str(&text).unwrap();
+        assert_eq!(serde_json::to_value(read).unwrap(), stored);
+    }
+}
+
+/// A key that has a default would otherwise be lost in silence if it were renamed.
+#[test]
+fn every_key_that_format_1_stored_is_read_and_written_again() {
+    let folder =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/released/format-1/supervised");
+    for file in ["sqlite.sql", "postgres.sql"] {
+        let dump = fs::read_to_string(folder.join(file)).unwrap();
+        assert_read_whole::<Holder>(&dump, "stacks");
+        assert_read_whole::<Wish>(&dump, "wishes");
+        assert_read_whole::<Progress>(&dump, "progress");
+        assert_read_whole::<Notes>(&dump, "notes");
+        assert_read_whole::<Instance>(&dump, "instances");
+        assert_read_whole::<InstanceId>(&dump, "handles");
+        assert_read_whole::<Entry>(&dump, "entries");
+        assert_read_whole::<Ruling>(&dump, "rulings");
+        assert_read_whole::<StoredEvent>(&dump, "events");
+    }
 }

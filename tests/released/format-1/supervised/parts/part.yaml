@@ -1,0 +1,2 @@
+resources:
+  value: {type: OS::Heat::Value, properties: {value: 7}}

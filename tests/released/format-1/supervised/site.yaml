@@ -1,0 +1,1 @@
+parameters: {round: 1}
