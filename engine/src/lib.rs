@@ -26,6 +26,7 @@
 //! # Ok::<(), stepclock_engine::Error>(())
 //! ```
 
+mod clear_failures;
 mod course;
 mod decide;
 mod engine;

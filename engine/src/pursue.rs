@@ -1,7 +1,10 @@
 //! `up` and `down`: storing what is wanted, and then running it or following whoever does.
 
+use std::mem::take;
+
 use stepclock::Cx;
 
+use crate::clear_failures::clear_failures;
 use crate::holder::Role;
 use crate::listen::Listen;
 use crate::request::{Down, Up};
@@ -67,6 +70,8 @@ impl Engine {
             Stay::Once => Role::OneShot,
             _ => Role::Supervisor,
         };
+        // Once, however often the request has to be stored.
+        let mut may_clear = wish.up.is_some();
         let lease = loop {
             let holder = match wish.on_workers {
                 true => self.holder_among_workers(cx).await?,
@@ -81,6 +86,9 @@ impl Engine {
                 }
                 wish.on_workers = holder.is_worker();
             }
+            if take(&mut may_clear) {
+                clear_failures(cx, &self.store, &self.name).await?;
+            }
             let followed = cx.timeout(terms.timeout, self.hand_over(cx, &wish));
             if let Some(summary) = Box::pin(followed).await? {
                 return Ok(summary);
@@ -89,6 +97,9 @@ impl Engine {
         let stored = async {
             if self.store.cluster().is_ok() {
                 self.check_home(&self.load(cx).await?)?;
+            }
+            if may_clear {
+                clear_failures(cx, &self.store, &self.name).await?;
             }
             self.wish(cx, &wish).await
         };
@@ -116,6 +127,7 @@ impl Engine {
     pub async fn submit(&self, cx: &Cx, up: Up) -> Result<(), Error> {
         self.bind(cx, &up).await?;
         self.holder_among_workers(cx).await?;
+        clear_failures(cx, &self.store, &self.name).await?;
         self.wish(cx, &up.on_workers(true).into_wish())
             .await
             .map(drop)

@@ -3,6 +3,7 @@
 use stepclock::Cx;
 use stepclock_resources::resource::Types;
 
+use crate::clear_failures::clear_failures;
 use crate::engine::no_such_resource;
 use crate::holder::Role;
 use crate::instance::{Instance, Resolution};
@@ -51,6 +52,9 @@ impl Engine {
             resolution,
             is_restart: false,
         };
+        if resolution == Resolution::Retry {
+            clear_failures(cx, &self.store, &self.name).await?;
+        }
         let stored = self.store.backend().rule(&self.name, &ruling);
         self.store.announce(cx, stored).await
     }

@@ -62,6 +62,9 @@ pub(crate) type Answer<'a, T> = Pin<Box<dyn Future<Output = Result<T, StoreError
 pub(crate) trait Backend: Send + Sync {
     fn load<'a>(&'a self, stack: &'a str) -> Answer<'a, Stored>;
 
+    /// The part of [`load`](Self::load) that is small however large the stack is.
+    fn progress<'a>(&'a self, stack: &'a str) -> Answer<'a, Option<Progress>>;
+
     fn news<'a>(&'a self, stack: &'a str, since: Cursor) -> Answer<'a, News>;
 
     /// The events of a run, but for the first `skip`.

@@ -6,7 +6,6 @@ use std::sync::atomic::Ordering;
 
 use stepclock::Cx;
 use stepclock_resources::resource::Map;
-use stepclock_resources::resource::host::Entry;
 use stepclock_resources::sync::lock;
 
 use super::{Goal, Run, Setback, Tenure};
@@ -97,14 +96,6 @@ impl Tenure {
         let is_first = lock(&self.directory).replace(directory).is_none();
         progress.course.is_supervised &= !is_first;
 
-        let has_failed = before.is_some_and(|last| last.phase == Phase::Failed)
-            || lock(&self.ledger)
-                .iter()
-                .any(|row| row.status.phase == Phase::Failed);
-        let pardons = self.mailroom.all().into_iter();
-        let pardons =
-            pardons.filter(|mailbox| has_failed && mailbox.received().counts().failures() > 0);
-        let pardons = Vec::from_iter(pardons.map(|m| (m.token().to_owned(), Entry::Pardon)));
         progress.secrets = self.loose_secrets();
         *lock(&self.progress) = Some(progress);
         self.write(cx, |batch| {
@@ -112,7 +103,6 @@ impl Tenure {
             if is_first {
                 batch.notes = Some(Notes::new());
             }
-            batch.entries.extend(pardons);
         })
         .await
     }

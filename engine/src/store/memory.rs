@@ -136,6 +136,10 @@ impl Backend for Memory {
         })
     }
 
+    fn progress<'a>(&'a self, stack: &'a str) -> Answer<'a, Option<Progress>> {
+        self.with(stack, |stack| stack.progress.clone())
+    }
+
     fn news<'a>(&'a self, stack: &'a str, since: Cursor) -> Answer<'a, News> {
         self.with(stack, move |stack| {
             let entries = stack.entries.range(since.entry.saturating_add(1)..);

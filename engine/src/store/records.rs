@@ -16,7 +16,7 @@ use crate::instance::{Instance, InstanceId, Resolution};
 use crate::listen::Listen;
 use crate::request::{Pace, Remembered};
 use crate::stack::Bundle;
-use crate::status::Status;
+use crate::status::{Phase, Status};
 
 /// What is wanted of a stack. Anyone may write it.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -89,6 +89,19 @@ impl Progress {
             wish: 0,
             course: Course::default(),
         }
+    }
+
+    /// Whether the latest run that has ended failed. A run that only follows a change, and is still
+    /// under way, does not hide how the latest request went.
+    pub(crate) fn last_run_failed(&self) -> bool {
+        let is_following = self.run > self.course.wished_run;
+        let status = match &self.course.verdict {
+            Some(verdict) if is_following && self.status.phase == Phase::InProgress => {
+                verdict.status
+            }
+            _ => self.status,
+        };
+        status.phase == Phase::Failed
     }
 }
 

@@ -14,8 +14,8 @@ use stepclock_resources::resource::host::Entry;
 pub(super) use self::fault::Fault;
 pub(super) use self::statement::{Reader, Row, Statement, decode, encode, run};
 use super::{
-    Answer, Backend, Batch, Cluster, Cursor, Holder, Lease, Listed, News, Ruling, StoreError,
-    Stored, Wish,
+    Answer, Backend, Batch, Cluster, Cursor, Holder, Lease, Listed, News, Progress, Ruling,
+    StoreError, Stored, Wish,
 };
 use crate::event::Event;
 
@@ -98,6 +98,10 @@ pub(super) trait Database: Send + Sync + Sized {
 impl<D: Database> Backend for D {
     fn load<'a>(&'a self, stack: &'a str) -> Answer<'a, Stored> {
         self.answer(read::load(self, stack))
+    }
+
+    fn progress<'a>(&'a self, stack: &'a str) -> Answer<'a, Option<Progress>> {
+        self.answer(read::progress(self, stack))
     }
 
     fn news<'a>(&'a self, stack: &'a str, since: Cursor) -> Answer<'a, News> {

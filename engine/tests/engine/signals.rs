@@ -201,3 +201,29 @@ Outputs:
     );
     assert_eq!(rig.up(text).unchanged(), 2);
 }
+
+#[test]
+fn a_failure_outlasts_a_crash_beside_a_resource_that_has_failed() {
+    let text = "
+resources:
+  ready: {type: OS::Heat::WaitConditionHandle}
+  pause: {type: OS::Heat::Delay, properties: {min_wait: 60}}
+  wait:
+    type: OS::Heat::WaitCondition
+    depends_on: pause
+    properties: {handle: {get_resource: ready}, timeout: 300}
+";
+    let no_such_part = "{str_split: [x, {get_attr: [ready, token]}, 7]}";
+    let bad = format!("  bad: {{type: Test::Thing, properties: {{label: {no_such_part}}}}}");
+    let rig = Rig::new();
+    let mut runner = rig.start(rig.stack(&format!("{text}{bad}")).keep_going(true));
+    assert!(runner.run_for(SECOND).is_pending());
+    rig.signal("ready", Signal::failure().reason("disk full"));
+    succeed(&rig, &["a"]);
+    drop(runner);
+    assert_eq!(
+        rig.up_fails(text).reason(),
+        "wait: WaitConditionFailure: disk full"
+    );
+    let _ = rig.up(text);
+}

@@ -2,7 +2,7 @@
 
 use super::{Database, Fault, Row, Statement, decode};
 use crate::event::{Event, StoredEvent};
-use crate::store::{Cursor, HandleRow, Home, Listed, News, Stored};
+use crate::store::{Cursor, HandleRow, Home, Listed, News, Progress, Stored};
 
 const LOAD: &str = "
     SELECT 'stack', due, home, home_host FROM stacks WHERE name = ?
@@ -35,6 +35,11 @@ pub(super) async fn load(db: &impl Database, stack: &str) -> Result<Stored, Faul
     stored.instances.sort_by(|a, b| a.id.cmp(&b.id));
     stored.handles.sort_by(|a, b| a.token.cmp(&b.token));
     Ok(stored)
+}
+
+pub(super) async fn progress(db: &impl Database, stack: &str) -> Result<Option<Progress>, Fault> {
+    let query = Statement::new("SELECT record FROM progress WHERE stack = ?").bind(stack);
+    Ok(db.all(query, |row| decode(row.text(0)?)).await?.pop())
 }
 
 fn home(row: &dyn Row, column: usize) -> Result<Option<Home>, Fault> {

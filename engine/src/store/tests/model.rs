@@ -16,8 +16,8 @@ use crate::event::Event;
 use crate::mailroom::stored_size;
 use crate::store::cluster::{Fill, Held, Hint, Hints, Renewal, Ticket};
 use crate::store::{
-    Answer, Backend, Batch, Cluster, Cursor, Home, Lease, Listed, Memory, News, Ruling, Stored,
-    Wish,
+    Answer, Backend, Batch, Cluster, Cursor, Home, Lease, Listed, Memory, News, Progress, Ruling,
+    Stored, Wish,
 };
 use crate::{Holder, StoreError};
 
@@ -138,6 +138,10 @@ impl Link {
 impl Backend for Link {
     fn load<'a>(&'a self, stack: &'a str) -> Answer<'a, Stored> {
         self.call(|model| Ok(now(model.data.load(stack))))
+    }
+
+    fn progress<'a>(&'a self, stack: &'a str) -> Answer<'a, Option<Progress>> {
+        self.call(|model| Ok(now(model.data.progress(stack))))
     }
 
     fn news<'a>(&'a self, stack: &'a str, since: Cursor) -> Answer<'a, News> {

@@ -15,8 +15,8 @@ use super::{group, stack, up};
 use crate::event::Event;
 use crate::request::Remembered;
 use crate::store::{
-    Answer, Backend, Batch, Cursor, Lease, Listed, Memory, News, Ruling, Store, Stored, Wanted,
-    Wish,
+    Answer, Backend, Batch, Cursor, Lease, Listed, Memory, News, Progress, Ruling, Store, Stored,
+    Wanted, Wish,
 };
 use crate::{Engine, Error, Holder, RunOutcome, StoreError};
 
@@ -43,6 +43,7 @@ macro_rules! forward {
 impl Backend for Arc<Spy> {
     forward! {
         load(stack: &'a str) -> Stored;
+        progress(stack: &'a str) -> Option<Progress>;
         news(stack: &'a str, since: Cursor) -> News;
         timeline_from(stack: &'a str, run: i64, skip: usize) -> Vec<Event>;
         list() -> Vec<Listed>;
