@@ -6,8 +6,8 @@ use stepclock::Interrupt;
 use stepclock_resources::wait::ListenError;
 
 pub use self::store::StoreError;
-use crate::Holder;
 use crate::stack::Problems;
+use crate::state::Holder;
 
 /// Why the engine could not do what it was asked. A resource that fails is no such error: it is
 /// in the [`Summary`](crate::Summary).

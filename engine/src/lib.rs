@@ -26,49 +26,36 @@
 //! # Ok::<(), stepclock_engine::Error>(())
 //! ```
 
-mod clear_failures;
-mod course;
-mod decide;
-mod engine;
+// Each module imports only those after it in `layers::LAYERS`.
+mod apply;
+mod call;
+mod client;
+mod controller;
 mod error;
-mod event;
-mod follow;
-mod holder;
-mod instance;
-mod ledger;
-mod listen;
+#[cfg(test)]
+mod histories;
+mod journal;
+#[cfg(test)]
+mod layers;
 mod logs;
-mod mailroom;
 mod plan;
-mod pursue;
-mod removal;
-mod report;
-mod request;
-mod resolve;
-mod run;
-mod secrets;
-mod siblings;
+mod signals;
 pub mod stack;
-mod status;
+mod state;
 mod store;
-mod summary;
-mod terms;
-mod timestamp;
+mod supervisor;
+mod sync;
+mod walk;
 mod worker;
 
-pub use engine::Engine;
+pub use client::{Down, Engine, ResourceStatus, StackStatus, Up};
 pub use error::{Error, StoreError};
-pub use event::Event;
-pub use holder::Holder;
-pub use instance::Resolution;
-pub use listen::Listen;
 pub use logs::{Log, LogFollower};
 pub use plan::{Change, Difference, Plan, PlannedStep};
-pub use report::{ResourceStatus, StackStatus};
-pub use request::{Down, Remembered, Up};
-pub use status::{Action, Phase, Status};
+pub use state::{
+    Action, Event, Holder, Listen, Phase, Remembered, Resolution, RunOutcome, Status, Summary,
+};
 pub use store::{StackListing, Store};
-pub use summary::{RunOutcome, Summary};
 pub use worker::{Worker, WorkerEvent, WorkerMetrics};
 
 #[cfg(doctest)]

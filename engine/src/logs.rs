@@ -2,15 +2,18 @@
 
 mod follow;
 
+use std::collections::HashSet;
 use std::fs;
 
 use stepclock::Cx;
 use stepclock_resources::resource::LogFile;
 
 pub use self::follow::LogFollower;
-use crate::ledger::{Ledger, is_within};
-use crate::secrets::Secrets;
-use crate::{Engine, Error, StoreError};
+use crate::error::{Error, StoreError};
+use crate::journal::StoredStack;
+use crate::state::Instances;
+use crate::state::path::is_within;
+use crate::store::Store;
 
 /// How many logs are kept of resources that the stack no longer has.
 const KEPT_LOGS: usize = 100;
@@ -34,36 +37,68 @@ impl Log {
     }
 }
 
-impl Engine {
-    /// The logs of the resource at `path` and of those inside it, or of all, in order of path.
-    /// Those of deleted resources are among them.
-    ///
-    /// # Errors
-    ///
-    /// If the state or a log cannot be read.
-    pub async fn logs(&self, cx: &Cx, path: Option<&str>) -> Result<Vec<Log>, Error> {
-        let (engine, path) = (self.clone(), path.map(str::to_owned));
+/// Some of one stack's logs: those at and inside a path, or all.
+#[derive(Clone)]
+pub(crate) struct Logs {
+    store: Store,
+    stack: String,
+    path: Option<String>,
+}
+
+impl Logs {
+    pub(crate) fn new(store: &Store, stack: &str, path: Option<&str>) -> Self {
+        Self {
+            store: store.clone(),
+            stack: stack.to_owned(),
+            path: path.map(str::to_owned),
+        }
+    }
+
+    pub(crate) async fn read(&self, cx: &Cx) -> Result<Vec<Log>, Error> {
+        let logs = self.clone();
         let read = move || {
-            let files = files(&engine, path.as_deref())?;
-            let texts = files.into_iter().map(|(path, file)| match file.read() {
-                Ok(bytes) => Ok((path, bytes)),
-                Err(error) => Err(StoreError::io(file.path(), &error)),
-            });
+            let texts = logs
+                .files()?
+                .into_iter()
+                .map(|(path, file)| match file.read() {
+                    Ok(bytes) => Ok((path, bytes)),
+                    Err(error) => Err(StoreError::io(file.path(), &error)),
+                });
             texts.collect::<Result<Vec<_>, _>>()
         };
         let texts = self.store.offload(cx, read).await??;
-        self.masked_logs(cx, texts).await
+        self.masked(cx, texts).await
     }
 
-    async fn masked_logs(&self, cx: &Cx, texts: Vec<(String, Vec<u8>)>) -> Result<Vec<Log>, Error> {
+    /// Removes the oldest logs of resources that are not among `instances`.
+    pub(crate) async fn prune(self, cx: &Cx, instances: Instances) -> Result<(), Error> {
+        let Some(folder) = self.store.folder().cloned() else {
+            return Ok(());
+        };
+        let stack = self.stack;
+        let prune = move || {
+            let logs = instances.iter().map(|row| folder.log(&stack, &row.id.path));
+            let in_use: HashSet<_> = logs.map(|log| log.path().to_owned()).collect();
+            let mut orphans = folder.list_logs(&stack)?;
+            orphans.retain(|(_, file)| !in_use.contains(file.path()));
+            orphans.sort_by_cached_key(|(_, file)| fs::metadata(file.path()).ok()?.modified().ok());
+            for (_, file) in orphans.iter().rev().skip(KEPT_LOGS) {
+                file.remove()
+                    .map_err(|error| StoreError::io(file.path(), &error))?;
+            }
+            Ok(())
+        };
+        self.store.offload(cx, prune).await?
+    }
+
+    async fn masked(&self, cx: &Cx, texts: Vec<(String, Vec<u8>)>) -> Result<Vec<Log>, Error> {
         if texts.is_empty() {
             return Ok(Vec::new());
         }
         // Read second, so that every secret in the logs is in the state.
-        let stored = self.load(cx).await?;
+        let stored = StoredStack::load(cx, &self.store, &self.stack).await?;
         let mask = move || {
-            let loose = stored.progress.map(|progress| progress.secrets);
-            let mut secrets = Secrets::of(&loose.unwrap_or_default(), stored.instances.iter());
+            let mut secrets = stored.secrets();
             let log = |(resource, bytes): (String, Vec<u8>)| Log {
                 resource,
                 text: secrets.mask(&String::from_utf8_lossy(&bytes)),
@@ -72,40 +107,18 @@ impl Engine {
         };
         Ok(self.store.offload(cx, mask).await?)
     }
-}
 
-/// The logs at and inside `path`, or all, in order of path. It blocks.
-fn files(engine: &Engine, path: Option<&str>) -> Result<Vec<(String, LogFile)>, StoreError> {
-    let Some(folder) = engine.store.folder() else {
-        return Ok(Vec::new());
-    };
-    let mut files = folder.list_logs(&engine.name)?;
-    if let Some(path) = path {
-        let own = folder.log(&engine.name, path);
-        files.retain(|(other, file)| *file == own || is_within(other, path));
-    }
-    files.sort_by(|a, b| a.0.cmp(&b.0));
-    Ok(files)
-}
-
-/// Removes the oldest logs of resources that are not in the ledger.
-pub(crate) async fn prune(cx: &Cx, engine: &Engine, ledger: Ledger) -> Result<(), Error> {
-    let (Some(folder), stack) = (engine.store.folder().cloned(), engine.name.clone()) else {
-        return Ok(());
-    };
-    let prune = move || {
-        let live = ledger
-            .iter()
-            .map(|row| folder.log(&stack, &row.id.path).path().to_owned());
-        let live: std::collections::HashSet<_> = live.collect();
-        let mut orphans = folder.list_logs(&stack)?;
-        orphans.retain(|(_, file)| !live.contains(file.path()));
-        orphans.sort_by_cached_key(|(_, file)| fs::metadata(file.path()).ok()?.modified().ok());
-        for (_, file) in orphans.iter().rev().skip(KEPT_LOGS) {
-            file.remove()
-                .map_err(|error| StoreError::io(file.path(), &error))?;
+    /// The files, in order of path. It blocks.
+    fn files(&self) -> Result<Vec<(String, LogFile)>, StoreError> {
+        let Some(folder) = self.store.folder() else {
+            return Ok(Vec::new());
+        };
+        let mut files = folder.list_logs(&self.stack)?;
+        if let Some(path) = &self.path {
+            let own = folder.log(&self.stack, path);
+            files.retain(|(other, file)| *file == own || is_within(other, path));
         }
-        Ok(())
-    };
-    engine.store.offload(cx, prune).await?
+        files.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(files)
+    }
 }

@@ -1,19 +1,24 @@
 //! What an `up` would do.
 
 mod explain;
-mod preview;
+mod planner;
+mod recorder;
+mod uncertainty;
 
+use std::collections::HashMap;
 use std::fmt;
 
 use serde::{Serialize, Serializer};
 use stepclock::Graph;
 use stepclock_resources::resource::{Map, Value};
 
+pub(crate) use self::planner::plan;
+
 /// What an `up` would do, and why. With serde it has its secrets masked.
 #[derive(Clone, Debug, Serialize)]
 pub struct Plan {
     steps: Vec<PlannedStep>,
-    #[serde(serialize_with = "crate::report::masked")]
+    #[serde(serialize_with = "crate::state::masked_outputs")]
     outputs: Map,
 }
 
@@ -84,9 +89,10 @@ impl Plan {
     pub fn mermaid(&self) -> String {
         let label = |step: &PlannedStep| format!("{} {}", step.change, step.resource);
         let is_delete = |step: &PlannedStep| step.change == Change::Delete;
-        let by_path: std::collections::HashMap<_, _> = (self.steps.iter())
-            .map(|step| ((&step.resource, is_delete(step)), step))
-            .collect();
+        let mut by_path = HashMap::new();
+        for step in &self.steps {
+            by_path.insert((&step.resource, is_delete(step)), step);
+        }
         let nodes = self.steps.iter().map(|step| {
             let after = step.after.iter().filter(|path| **path != step.resource);
             let after = after.filter_map(|path| by_path.get(&(path, is_delete(step))));
@@ -97,7 +103,9 @@ impl Plan {
         for (step, after) in nodes {
             graph.add(step.clone());
             for earlier in after {
-                let _ = graph.add_dependency(step.clone(), earlier);
+                if graph.add_dependency(step.clone(), earlier).is_err() {
+                    tracing::debug!(step, "an edge that closes a cycle is not drawn");
+                }
             }
         }
         graph.mermaid().to_string()
@@ -120,7 +128,9 @@ impl PlannedStep {
         self.change
     }
 
-    /// Whether that is sure. If not, it hangs on values that are not known yet.
+    /// Whether that is sure. If not, it depends on values that are not known yet, or on what an
+    /// earlier step does. Even a [`Keep`](Change::Keep) may be unsure: an earlier step may write a
+    /// file that this resource reads.
     pub fn is_certain(&self) -> bool {
         self.certain
     }

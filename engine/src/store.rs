@@ -1,16 +1,16 @@
 //! Where stacks are remembered.
 
-mod bell;
 pub(crate) mod cluster;
 mod folder;
 mod listing;
 mod memory;
+mod notifier;
 mod postgres;
 mod records;
 mod session;
+mod shown;
 mod sql;
 mod sqlite;
-mod standing;
 mod subscription;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -26,21 +26,22 @@ use futures_lite::future::or;
 use stepclock::{Backoff, Cx};
 use stepclock_resources::resource::host::Entry;
 
-pub(crate) use self::bell::Ear;
 pub(crate) use self::cluster::Cluster;
 pub(crate) use self::folder::Folder;
 pub use self::listing::StackListing;
 use self::memory::Memory;
+pub(crate) use self::notifier::Watcher;
 use self::postgres::Postgres;
 pub(crate) use self::records::{
-    Batch, Cursor, Endpoint, HandleRow, Home, Lease, Listed, News, Notes, Progress, Ruling, Stored,
-    Wanted, Wish,
+    Batch, Cursor, HandleRow, Home, Incoming, Lease, Listed, Notes, Stored,
 };
-pub(crate) use self::session::{Post, Seat, Session, next};
+pub(crate) use self::session::{Session, SessionLease, WorkerState};
+pub(crate) use self::shown::shown_progress;
 use self::sqlite::Sqlite;
 use self::subscription::Channel;
-use crate::event::Event;
-use crate::{Error, Holder, StoreError};
+pub(crate) use self::subscription::Subscription;
+use crate::error::{Error, StoreError};
+use crate::state::{Command, Event, Holder, Progress, Request};
 
 /// The pauses while a database is away.
 const RETRY: Backoff = Backoff::exponential(Duration::from_millis(50))
@@ -65,7 +66,7 @@ pub(crate) trait Backend: Send + Sync {
     /// The part of [`load`](Self::load) that is small however large the stack is.
     fn progress<'a>(&'a self, stack: &'a str) -> Answer<'a, Option<Progress>>;
 
-    fn news<'a>(&'a self, stack: &'a str, since: Cursor) -> Answer<'a, News>;
+    fn incoming<'a>(&'a self, stack: &'a str, since: Cursor) -> Answer<'a, Incoming>;
 
     /// The events of a run, but for the first `skip`.
     fn timeline_from<'a>(&'a self, stack: &'a str, run: i64, skip: usize)
@@ -78,10 +79,10 @@ pub(crate) trait Backend: Send + Sync {
     /// Every stack that has been run or is due, in order of name.
     fn list(&self) -> Answer<'_, Vec<Listed>>;
 
-    /// Gives the wish's version, which is a new one even if the wish is the same.
-    fn wish<'a>(&'a self, stack: &'a str, wish: &'a Wish) -> Answer<'a, i64>;
+    /// Gives the request's version, which is a new one even if the request is the same.
+    fn put_request<'a>(&'a self, stack: &'a str, request: &'a Request) -> Answer<'a, i64>;
 
-    fn rule<'a>(&'a self, stack: &'a str, ruling: &'a Ruling) -> Answer<'a, ()>;
+    fn put_command<'a>(&'a self, stack: &'a str, command: &'a Command) -> Answer<'a, ()>;
 
     /// Adds entries by token, and says of each whether an open handle took it.
     fn append<'a>(&'a self, entries: &'a [(String, Entry)]) -> Answer<'a, Vec<bool>>;
@@ -114,7 +115,7 @@ pub struct Store {
 
 #[derive(Default)]
 struct Channels {
-    /// Wishes, rulings and signals.
+    /// Requests, commands and signals.
     asked: Channel,
     progress: Channel,
 }
@@ -138,7 +139,8 @@ impl Store {
         let copy = folder.clone();
         let channels = unblock(move || {
             let channel = |name| {
-                Channel::in_folder(&copy, name).map_err(|e| StoreError::io(&copy.bell(name), &e))
+                Channel::in_folder(&copy, name)
+                    .map_err(|e| StoreError::io(&copy.notifier(name), &e))
             };
             let (asked, progress) = (channel("asked")?, channel("progress")?);
             Ok::<_, StoreError>(Channels { asked, progress })
@@ -185,10 +187,19 @@ impl Store {
         let exists = unblock(move || {
             (database.try_exists()).map_err(|error| StoreError::io(&database, &error))
         });
-        match cx.io(exists).await?? {
-            true => Self::open(cx, folder).await.map(Some),
-            false => Ok(None),
+        if !cx.io(exists).await?? {
+            return Ok(None);
         }
+        Self::open(cx, folder).await.map(Some)
+    }
+
+    /// Every stack that has been run or waits for a worker, in order of name.
+    ///
+    /// # Errors
+    ///
+    /// If the state cannot be read.
+    pub async fn list(&self, cx: &Cx) -> Result<Vec<StackListing>, Error> {
+        listing::list(cx, self).await
     }
 
     pub(crate) fn new(backend: impl Backend + 'static, folder: Option<Folder>) -> Self {
@@ -216,10 +227,60 @@ impl Store {
         })
     }
 
+    /// Subscribes the holder of `lease` to the requests, commands and signals for its stack.
+    pub(crate) fn subscribe_to_incoming(&self, lease: &Lease) -> Subscription {
+        match &lease.session_lease {
+            Some(session_lease) => Subscription::to(&session_lease.changed),
+            None => self.channels.asked.subscribe(),
+        }
+    }
+
+    /// Subscribes to what holders write. It also wakes now and then, since a holder may have died.
+    pub(crate) fn subscribe_to_progress(&self) -> Subscription {
+        let is_shared = self.backend.cluster().is_some();
+        self.channels.progress.subscribe().polling(is_shared)
+    }
+
+    pub(crate) fn tell_followers(&self) {
+        self.channels.progress.notify();
+    }
+
+    /// The living process that holds `stack`. It waits for a database that is away.
+    pub(crate) async fn holder(&self, cx: &Cx, stack: &str) -> Result<Option<Holder>, Error> {
+        self.persist(cx, || self.backend.holder(stack)).await
+    }
+
+    /// The latest request for `stack`, and its version.
+    pub(crate) async fn latest_request(
+        &self,
+        cx: &Cx,
+        stack: &str,
+    ) -> Result<Option<(i64, Request)>, Error> {
+        let since = Cursor {
+            request: 0,
+            ..Cursor::END
+        };
+        let incoming = cx.io(self.backend.incoming(stack, since)).await??;
+        Ok(incoming
+            .request
+            .map(|request| (incoming.cursor.request, request)))
+    }
+
+    /// Stores a request, tells the holder, and gives the request's version.
+    pub(crate) async fn put_request(
+        &self,
+        cx: &Cx,
+        stack: &str,
+        request: &Request,
+    ) -> Result<i64, Error> {
+        self.announce(cx, self.backend.put_request(stack, request))
+            .await
+    }
+
     /// Awaits a write that a holder should hear of, and tells it.
     pub(crate) async fn announce<T>(&self, cx: &Cx, write: Answer<'_, T>) -> Result<T, Error> {
         let written = cx.io(write).await;
-        self.channels.asked.ring();
+        self.channels.asked.notify();
         Ok(written??)
     }
 
@@ -263,11 +324,14 @@ impl Store {
     /// a failure loses nothing.
     pub(crate) async fn release(&self, cx: &Cx, lease: Lease) {
         let release = || self.backend.release(&lease);
-        let _ = match &lease.seat {
-            Some(seat) if seat.post.is_some() => return,
+        let released = match &lease.session_lease {
+            Some(session_lease) if session_lease.worker.is_some() => return,
             Some(_) => (cx.shield(cx.timeout(RELEASE_TIMEOUT, self.persist(cx, release)))).await,
             None => cx.shield(self.persist(cx, release)).await,
         };
+        if let Err(error) = released {
+            tracing::warn!(stack = lease.stack, %error, "the lease was not given back, and will expire");
+        }
         drop(lease);
         self.tell_followers();
     }
@@ -283,9 +347,11 @@ impl Store {
             return Ok(directory);
         };
         let stack = stack.to_owned();
-        let choose = unblock(move || match directory.is_dir() {
-            true => Ok(directory),
-            false => folder.make_workplace(&stack),
+        let choose = unblock(move || {
+            if directory.is_dir() {
+                return Ok(directory);
+            }
+            folder.make_workplace(&stack)
         });
         Ok(cx.io(choose).await??)
     }

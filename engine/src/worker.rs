@@ -1,28 +1,28 @@
 //! One of the processes that run the stacks of a shared database.
 
-mod counter;
 mod dispatch;
-mod news;
+mod inbox;
+mod metrics;
+mod stack_task;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_lite::future::or;
 use stepclock::{Cx, Watch};
 use stepclock_resources::resource::Types;
-use stepclock_resources::sync::lock;
 use stepclock_resources::wait::{Listener, Token};
 
-use self::counter::Counter;
-use self::news::Newsroom;
-pub use self::news::{WorkerEvent, WorkerMetrics};
-use crate::Error;
-use crate::mailroom::NO_LISTENER;
+use self::inbox::WorkerInbox;
+use self::metrics::Metrics;
+pub use self::metrics::{WorkerEvent, WorkerMetrics};
+use crate::error::Error;
+use crate::signals::NO_LISTENER;
 use crate::store::{Session, Store};
+use crate::sync::lock;
 
 /// Leases the stacks that were handed to workers, and runs each as one task.
 ///
@@ -49,9 +49,9 @@ pub struct Worker {
     listener: Option<Listener>,
     term: Duration,
     max_stacks: usize,
-    /// Beyond so many, stacks that only wait for signals are put out of memory.
-    max_awake: usize,
-    newsroom: Arc<Newsroom>,
+    /// Beyond so many, stacks that only wait for signals are evicted.
+    max_in_memory: usize,
+    metrics: Arc<Metrics>,
     /// Has a value once it is to drain.
     draining: Watch<()>,
     session: Mutex<Option<Arc<Session>>>,
@@ -67,8 +67,8 @@ impl Worker {
             listener: None,
             term: Session::DEFAULT_TERM,
             max_stacks: 10_000,
-            max_awake: 250,
-            newsroom: Arc::default(),
+            max_in_memory: 250,
+            metrics: Arc::default(),
             draining: Watch::empty(),
             session: Mutex::default(),
             seed: None,
@@ -99,7 +99,15 @@ impl Worker {
     /// Tells `observer` what happens. It must not block.
     #[must_use]
     pub fn on_event(mut self, observer: impl Fn(&WorkerEvent<'_>) + Send + Sync + 'static) -> Self {
-        self.newsroom = Arc::new(Newsroom::new(observer));
+        self.metrics = Arc::new(Metrics::new(observer));
+        self
+    }
+
+    /// Makes it repeat exactly, and evict once more than `max_in_memory` stacks are in memory.
+    #[cfg(test)]
+    pub(crate) fn for_test(mut self, seed: u64, max_in_memory: usize) -> Self {
+        self.seed = Some(seed);
+        self.max_in_memory = max_in_memory;
         self
     }
 
@@ -112,19 +120,22 @@ impl Worker {
     ///
     /// If the store is not a shared one, a later version migrates it, or the task is interrupted.
     pub async fn run(&self, cx: &Cx) -> Result<(), Error> {
-        self.run_with(cx, &Counter::new(self)).await
+        self.run_with(cx, &WorkerInbox::new(self)).await
     }
 
-    async fn run_with(&self, cx: &Cx, counter: &Counter<'_>) -> Result<(), Error> {
+    async fn run_with(&self, cx: &Cx, inbox: &WorkerInbox<'_>) -> Result<(), Error> {
         self.store.cluster()?;
         let work = async {
-            let stacks = self.hold_stacks(cx);
+            let stacks = dispatch::hold_stacks(cx, self);
             match &self.listener {
-                Some(listener) => listener.serve_while(cx, counter, stacks).await,
+                Some(listener) => listener.serve_while(cx, inbox, stacks).await,
                 None => stacks.await,
             }
         };
-        or(work, async { match cx.shield(counter.post(cx)).await? {} }).await
+        or(work, async {
+            match cx.shield(inbox.keep_storing(cx)).await? {}
+        })
+        .await
     }
 
     /// Takes no more stacks, and hands each over once its acting steps have finished. Waits keep
@@ -140,9 +151,9 @@ impl Worker {
         WorkerMetrics {
             is_connected: lock(&self.session).as_deref().is_some_and(is_good),
             is_draining: self.draining.latest().is_some(),
-            stacks: self.newsroom.stacks.load(Relaxed),
+            stacks: self.metrics.stacks(),
             max_stacks: self.max_stacks,
-            ..lock(&self.newsroom.totals).clone()
+            ..self.metrics.totals()
         }
     }
 

@@ -31,7 +31,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::{Map, Value as Json};
-use stepclock::{Cx, Interrupt, Semaphore, TaskGroup};
+use stepclock::{Cx, Interrupt, OnFailure, Semaphore, TaskGroup};
 
 pub use self::inputs::Feed;
 use self::inputs::Inputs;
@@ -106,7 +106,9 @@ impl Sources {
         E: From<Interrupt>,
         F: Future<Output = Result<T, E>>,
     {
-        let mut watchers = TaskGroup::new().forget_submitted();
+        let mut watchers = TaskGroup::new()
+            .on_failure(OnFailure::Continue)
+            .forget_submitted();
         let rendering = Rendering::new(self.clone(), template, watchers.handle());
         let watching = async {
             drop(watchers.run(cx).await);

@@ -10,6 +10,7 @@ pub mod host;
 mod live;
 mod mailbox;
 mod map;
+mod panic;
 mod property;
 mod registry;
 mod schema;

@@ -8,7 +8,7 @@ use futures_lite::future::{or, poll_once};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use stats_alloc::{INSTRUMENTED_SYSTEM, Region, StatsAlloc};
-use stepclock::{Cx, FakeClock, TaskGroup, TaskRunner};
+use stepclock::{Cx, FakeClock, OnFailure, TaskGroup, TaskRunner};
 
 #[global_allocator]
 static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
@@ -86,7 +86,25 @@ fn dropped_yield_points_and_ended_tasks_leave_no_memory_behind() {
         });
         group.run(cx).await.into_result().map(drop)
     };
-    for (_, grown) in [cost_of(50_000, churn), cost_of(50_000, server)] {
+    let canceller = async |cx: &Cx| {
+        let mut group = TaskGroup::new()
+            .on_failure(OnFailure::Continue)
+            .forget_submitted();
+        let handle = group.handle();
+        group.add("canceller", async move {
+            loop {
+                let ticket = handle.submit("watcher", cx.sleep(HOUR)).unwrap();
+                cx.tick().await?;
+                handle.cancel(ticket.id());
+            }
+        });
+        group.run(cx).await.into_result().map(drop)
+    };
+    for (_, grown) in [
+        cost_of(50_000, churn),
+        cost_of(50_000, server),
+        cost_of(50_000, canceller),
+    ] {
         assert!(grown < 10_000, "{grown} more bytes are held");
     }
 }

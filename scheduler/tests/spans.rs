@@ -27,7 +27,11 @@ async fn deploy(cx: &Cx) -> stepclock::Result<()> {
     group.add("web", async {
         cx.tick().await?;
         info!("its own event");
-        cx.subtask("warm", async { Ok(cx.note("3 of\n4")) }).await
+        let warm = async {
+            cx.note("3 of\n4");
+            Ok(())
+        };
+        cx.subtask("warm", warm).await
     });
     let db = group.add("db", cx.sleep(Duration::MAX));
     let db = db.timeout(Duration::from_secs(5)).id();

@@ -6,6 +6,9 @@
 
 use std::fs;
 use std::net::TcpListener;
+use std::time::UNIX_EPOCH;
+
+use stepclock::{Clock, SystemClock};
 
 use crate::restore_sqlite;
 use crate::sandbox::Sandbox;
@@ -24,7 +27,24 @@ fn shop(dump: &str) -> (Sandbox, String) {
     sandbox.write("app.conf", "round=3");
     let folder = sandbox.path(".").canonicalize().unwrap();
     let dump = dump.replace("/srv/shop", folder.to_str().unwrap());
-    (sandbox, dump)
+    (sandbox, as_if_begun_now(&dump))
+}
+
+/// Gives each unfinished action the present as its start, so that the wait has not timed out.
+fn as_if_begun_now(dump: &str) -> String {
+    let key = r#""began":"#;
+    let now = SystemClock::new()
+        .wall_time()
+        .duration_since(UNIX_EPOCH)
+        .unwrap()
+        .as_micros();
+    let mut pieces = dump.split(key);
+    let mut shifted = pieces.next().unwrap().to_owned();
+    for piece in pieces {
+        let rest = piece.trim_start_matches(|it: char| it.is_ascii_digit());
+        shifted += &format!("{key}{now}{rest}");
+    }
+    shifted
 }
 
 fn carry_on(sandbox: &Sandbox, variables: &str, token: &str) {

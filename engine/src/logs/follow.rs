@@ -2,30 +2,28 @@
 
 use std::collections::HashMap;
 use std::fmt;
-
 use std::time::Duration;
 
 use stepclock::Cx;
 use stepclock_resources::resource::LogPosition;
 
-use super::{Log, files};
-use crate::store::Ear;
-use crate::{Engine, Error, StoreError};
+use super::{Log, Logs};
+use crate::error::{Error, StoreError};
+use crate::store::Watcher;
 
 /// Logs are read no more often than this.
 const PAUSE: Duration = Duration::from_millis(25);
 
 /// How often they are read where the system cannot say that they have changed.
-const BEAT: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 /// A line that is longer is given in parts.
 const MAX_LINE_BYTES: usize = 64 << 10;
 
-/// Gives what a stack's resources add to their logs. See [`Engine::follow_logs`].
+/// Gives what a stack's resources add to their logs. See [`follow_logs`](crate::Engine::follow_logs).
 pub struct LogFollower {
-    engine: Engine,
-    path: Option<String>,
-    ear: Option<Ear>,
+    logs: Logs,
+    watcher: Option<Watcher>,
     is_behind: bool,
     tails: HashMap<String, Tail>,
 }
@@ -37,57 +35,45 @@ struct Tail {
     unfinished: Vec<u8>,
 }
 
-impl Engine {
-    /// Follows the logs that [`logs`](Self::logs) would give, from their start. It includes those
-    /// of resources that come later.
-    ///
-    /// # Errors
-    ///
-    /// If the folder for the logs cannot be made.
-    pub async fn follow_logs(&self, cx: &Cx, path: Option<&str>) -> Result<LogFollower, Error> {
-        let (folder, stack) = (self.store.folder().cloned(), self.name.clone());
+impl LogFollower {
+    pub(crate) async fn start(cx: &Cx, logs: Logs) -> Result<Self, Error> {
+        let folder = logs.store.folder().cloned();
+        let stack = logs.stack.clone();
         let watch = move || {
             let Some(folder) = folder else {
                 return Ok(None);
             };
             folder.make_logs(&stack)?;
             let any = folder.log(&stack, "");
-            Ok::<_, StoreError>(any.path().parent().and_then(Ear::on))
+            Ok::<_, StoreError>(any.path().parent().and_then(Watcher::on))
         };
-        Ok(LogFollower {
-            engine: self.clone(),
-            path: path.map(str::to_owned),
-            ear: self.store.offload(cx, watch).await??,
+        Ok(Self {
+            watcher: logs.store.offload(cx, watch).await??,
+            logs,
             is_behind: true,
             tails: HashMap::new(),
         })
     }
-}
 
-impl LogFollower {
     /// Passes over all that has been written so far.
     ///
     /// # Errors
     ///
     /// If the logs cannot be listed.
     pub async fn skip(&mut self, cx: &Cx) -> Result<(), Error> {
-        let (engine, path) = (self.engine.clone(), self.path.clone());
+        let logs = self.logs.clone();
         let ends = move || {
-            let tails = files(&engine, path.as_deref())?
-                .into_iter()
-                .map(|(path, file)| {
-                    let (position, unfinished) = (file.end(), Vec::new());
-                    (
-                        path,
-                        Tail {
-                            position,
-                            unfinished,
-                        },
-                    )
-                });
-            Ok::<_, StoreError>(tails.collect())
+            let mut tails = HashMap::new();
+            for (path, file) in logs.files()? {
+                let tail = Tail {
+                    position: file.end(),
+                    unfinished: Vec::new(),
+                };
+                tails.insert(path, tail);
+            }
+            Ok::<_, StoreError>(tails)
         };
-        self.tails = self.engine.store.offload(cx, ends).await??;
+        self.tails = self.logs.store.offload(cx, ends).await??;
         Ok(())
     }
 
@@ -100,10 +86,10 @@ impl LogFollower {
         loop {
             if !self.is_behind {
                 cx.sleep(PAUSE).await?;
-                match (&self.ear, self.engine.store.folder()) {
+                match (&self.watcher, self.logs.store.folder()) {
                     // Whatever went wrong, the logs are read once more.
-                    (Some(ear), _) => drop(cx.io(ear.hear()).await?),
-                    (None, Some(_)) => cx.sleep(BEAT).await?,
+                    (Some(watcher), _) => drop(cx.io(watcher.changed()).await?),
+                    (None, Some(_)) => cx.sleep(POLL_INTERVAL).await?,
                     (None, None) => cx.sleep(Duration::MAX).await?,
                 }
                 self.is_behind = true;
@@ -125,10 +111,11 @@ impl LogFollower {
     }
 
     async fn read(&mut self, cx: &Cx, is_last: bool) -> Result<Vec<Log>, Error> {
-        let (engine, path, mut old) = (self.engine.clone(), self.path.clone(), self.tails.clone());
+        let logs = self.logs.clone();
+        let mut old = self.tails.clone();
         let read = move || {
             let (mut tails, mut texts) = (HashMap::new(), Vec::new());
-            for (path, file) in files(&engine, path.as_deref())? {
+            for (path, file) in logs.files()? {
                 let mut tail = old.remove(&path).unwrap_or_default();
                 let added = file.read_from(&mut tail.position);
                 let mut text = std::mem::take(&mut tail.unfinished);
@@ -140,20 +127,23 @@ impl LogFollower {
                 if !is_last && text.len() - whole < MAX_LINE_BYTES {
                     tail.unfinished = text.split_off(whole);
                 }
-                texts.extend((!text.is_empty()).then(|| (path.clone(), text)));
+                if !text.is_empty() {
+                    texts.push((path.clone(), text));
+                }
                 tails.insert(path, tail);
             }
             Ok::<_, StoreError>((tails, texts))
         };
-        let (tails, texts) = self.engine.store.offload(cx, read).await??;
-        let logs = self.engine.masked_logs(cx, texts).await?;
-        (self.tails, self.is_behind) = (tails, false);
+        let (tails, texts) = self.logs.store.offload(cx, read).await??;
+        let logs = self.logs.masked(cx, texts).await?;
+        self.tails = tails;
+        self.is_behind = false;
         Ok(logs)
     }
 }
 
 impl fmt::Debug for LogFollower {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("LogFollower").field(&self.path).finish()
+        f.debug_tuple("LogFollower").field(&self.logs.path).finish()
     }
 }

@@ -1,11 +1,10 @@
-//! Putting a decision about one resource into words.
+//! Puts the decision about one resource into words.
 
 use stepclock_resources::resource::Value;
 
 use super::{Change, Difference, PlannedStep};
-use crate::decide::{Move, Target};
-use crate::instance::Inputs;
-use crate::status::Phase;
+use crate::state::Inputs;
+use crate::walk::{Decision, Target};
 
 impl PlannedStep {
     pub(super) fn new(path: String, type_name: &str) -> Self {
@@ -22,24 +21,30 @@ impl PlannedStep {
     }
 
     pub(super) fn decide(&mut self, change: Change, reason: impl Into<String>) {
-        (self.change, self.reason) = (change, reason.into());
+        self.change = change;
+        self.reason = reason.into();
     }
 
-    pub(super) fn explain(&mut self, next: &Move<'_>, target: Target<'_>, doubt: Option<String>) {
-        let (row, change) = match (next, doubt) {
-            (Move::Keep(_), None) => return,
-            (Move::Keep(_), Some(doubt)) => {
+    pub(super) fn explain(
+        &mut self,
+        decision: &Decision,
+        target: Target<'_>,
+        doubt: Option<String>,
+    ) {
+        let (row, change) = match (decision, doubt) {
+            (Decision::Keep(_), None) => return,
+            (Decision::Keep(_), Some(doubt)) => {
                 self.certain = false;
                 return self.decide(Change::Update, doubt);
             }
-            (Move::Blocked(row), _) => return self.decide(Change::Blocked, &row.reason),
-            (Move::Recover(row), _) => {
-                return self.decide(Change::Recover, format!("it was left {}", row.status));
+            (Decision::Blocked(row), _) => return self.decide(Change::Blocked, row.reason()),
+            (Decision::Recover(row), _) => {
+                return self.decide(Change::Recover, format!("it was left {}", row.status()));
             }
-            (Move::Create, _) => (None, Change::Create),
-            (Move::Apply(row), _) if row.applied.is_none() => (Some(*row), Change::Create),
-            (Move::Apply(row), _) => (Some(*row), Change::Update),
-            (Move::Delete(row) | Move::Replace(row), _) => (Some(*row), Change::Replace),
+            (Decision::Create, _) => (None, Change::Create),
+            (Decision::Apply(row), _) if row.applied.is_none() => (Some(row), Change::Create),
+            (Decision::Apply(row), _) => (Some(row), Change::Update),
+            (Decision::Delete(row) | Decision::Replace(row), _) => (Some(row), Change::Replace),
         };
         let old = row.and_then(|row| row.applied.as_ref().or(row.latest_inputs()));
         self.differences = differences(target, old.filter(|_| change != Change::Create));
@@ -47,18 +52,21 @@ impl PlannedStep {
             return self.decide(change, "");
         };
 
-        let causes =
-            || (self.differences.iter()).filter(|d| d.replaces || change == Change::Update);
+        let causes = || {
+            self.differences
+                .iter()
+                .filter(|d| d.replaces || change == Change::Update)
+        };
         let names = |known: bool| {
             let causes =
                 causes().filter(|d| d.new.as_ref().is_none_or(Value::is_fully_known) == known);
             Vec::from_iter(causes.map(|d| d.property.as_str())).join(", ")
         };
-        let is_retry = row.status.phase != Phase::Complete;
+        let is_retry = !row.is_complete();
         let reason = match (names(true), names(false)) {
             _ if row.type_name != target.type_name => format!("its type was {}", row.type_name),
             (known, _) if !known.is_empty() => format!("{known} changed"),
-            _ if is_retry => format!("it was left {}", row.status),
+            _ if is_retry => format!("it was left {}", row.status()),
             (_, unknown) if !unknown.is_empty() => {
                 self.certain = false;
                 format!("{unknown} may change")
@@ -73,7 +81,8 @@ impl PlannedStep {
 fn differences(target: Target<'_>, old: Option<&Inputs>) -> Vec<Difference> {
     let new = &target.inputs.props;
     let difference = |name: &str| {
-        let (was, new) = (old.and_then(|old| old.props.get(name)), new.get(name));
+        let was = old.and_then(|old| old.props.get(name));
+        let new = new.get(name);
         // The old value of what is now secret may be the same secret, or the one before it.
         let is_secret = new.is_some_and(Value::has_secret) && !was.is_some_and(Value::has_secret);
         Difference {

@@ -31,7 +31,7 @@ pub(crate) trait Cluster: Send + Sync {
     ) -> Answer<'a, Vec<(String, i64)>>;
 
     /// Every stack that a session holds.
-    fn roll<'a>(&'a self, session: &'a str) -> Answer<'a, Vec<Held>>;
+    fn leases<'a>(&'a self, session: &'a str) -> Answer<'a, Vec<Held>>;
 
     /// Every living holder, by stack.
     fn holders(&self) -> Answer<'_, HashMap<String, Holder>>;
@@ -52,8 +52,8 @@ pub(crate) trait Hints: Send {
 pub(crate) enum Hint {
     /// There may be a stack to claim.
     Work,
-    /// This stack may have a new wish, ruling or entry.
-    News(String),
+    /// This stack may have a new request, command or entry.
+    Incoming(String),
 }
 
 pub(crate) struct Ticket {
@@ -73,7 +73,7 @@ pub(crate) struct Held {
     pub(crate) fence: i64,
     /// Where a reader of all its news would be.
     pub(crate) latest: Cursor,
-    pub(crate) has_rulings: bool,
+    pub(crate) has_commands: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

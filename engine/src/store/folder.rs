@@ -10,7 +10,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use stepclock_resources::resource::LogFile;
 
 use super::{Home, StoreError};
-use crate::holder::host_name;
+use crate::state::host_name;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
@@ -81,7 +81,7 @@ impl Folder {
         self.0.parent().filter(|_| self.1 == Kind::Whole)
     }
 
-    pub(super) fn bell(&self, name: &str) -> PathBuf {
+    pub(super) fn notifier(&self, name: &str) -> PathBuf {
         self.0.join(format!("state.db-{name}"))
     }
 

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use serde::Serialize;
 use stepclock::Cx;
 
-use super::{Holder, Listed, Store};
-use crate::Error;
-use crate::status::Status;
+use super::{Holder, Listed, Store, shown_progress};
+use crate::error::Error;
+use crate::state::Status;
 
 /// One stack of a [`Store::list`].
 #[derive(Clone, Debug, Serialize)]
@@ -15,46 +15,47 @@ pub struct StackListing {
     name: String,
     status: Status,
     reason: String,
-    #[serde(serialize_with = "crate::holder::shown_holder")]
+    #[serde(serialize_with = "crate::state::shown_holder")]
     holder: Option<Holder>,
     home: Option<String>,
 }
 
-impl Store {
-    /// Every stack that has been run or waits for a worker, in order of name.
-    ///
-    /// # Errors
-    ///
-    /// If the state cannot be read.
-    pub async fn list(&self, cx: &Cx) -> Result<Vec<StackListing>, Error> {
-        let stacks = cx.io(self.backend.list()).await??;
-        let mut holders = HashMap::new();
-        if let Some(cluster) = self.backend.cluster() {
-            holders = cx.io(cluster.holders()).await??;
-        } else {
-            for Listed { name, .. } in &stacks {
-                let holder = cx.io(self.backend.holder(name)).await??;
-                holders.extend(holder.map(|holder| (name.clone(), holder)));
+pub(super) async fn list(cx: &Cx, store: &Store) -> Result<Vec<StackListing>, Error> {
+    let backend = store.backend();
+    let stacks = cx.io(backend.list()).await??;
+    let mut holders = HashMap::new();
+    if let Some(cluster) = backend.cluster() {
+        holders = cx.io(cluster.holders()).await??;
+    } else {
+        for Listed { name, .. } in stacks {
+            if let Some(holder) = cx.io(backend.holder(&name)).await?? {
+                holders.insert(name, holder);
             }
         }
-        // Read again, so that a run which has just ended does not look dead.
-        let mut listings = Vec::new();
-        for stack in cx.io(self.backend.list()).await?? {
-            let holder = holders.remove(&stack.name);
-            let (name, is_held) = (stack.name, holder.is_some());
-            let shown = self
-                .standing(cx, &name, stack.progress, is_held, stack.is_due)
-                .await?;
-            listings.push(StackListing {
-                name,
-                status: shown.status,
-                reason: shown.reason,
-                holder,
-                home: stack.home.map(|home| home.host),
-            });
-        }
-        Ok(listings)
     }
+    // Read again, so that a run which has just ended does not look dead.
+    let mut listings = Vec::new();
+    for stack in cx.io(backend.list()).await?? {
+        let holder = holders.remove(&stack.name);
+        let is_held = holder.is_some();
+        let shown = shown_progress(
+            cx,
+            store,
+            &stack.name,
+            stack.progress,
+            is_held,
+            stack.is_due,
+        )
+        .await?;
+        listings.push(StackListing {
+            name: stack.name,
+            status: shown.status,
+            reason: shown.reason,
+            holder,
+            home: stack.home.map(|home| home.host),
+        });
+    }
+    Ok(listings)
 }
 
 impl StackListing {

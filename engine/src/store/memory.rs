@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, Weak};
 
+use crate::sync::lock;
 use stepclock_resources::resource::host::Entry;
-use stepclock_resources::sync::lock;
 
 use super::{
-    Answer, Backend, Batch, Cursor, HandleRow, Holder, Home, Lease, Listed, News, Notes, Progress,
-    Ruling, StoreError, Stored, Wish,
+    Answer, Backend, Batch, Command, Cursor, HandleRow, Holder, Home, Incoming, Lease, Listed,
+    Notes, Progress, Request, StoreError, Stored,
 };
-use crate::event::Event;
-use crate::instance::InstanceId;
-use crate::ledger::Ledger;
+use crate::state::Event;
+use crate::state::InstanceId;
+use crate::state::Instances;
 
 #[derive(Default)]
 pub(super) struct Memory(Mutex<Tables>);
@@ -26,23 +26,23 @@ struct Tables {
 
 #[derive(Default)]
 struct Stack {
-    wish: Option<Wish>,
-    wish_version: i64,
+    request: Option<Request>,
+    request_version: i64,
     fence: i64,
     commits: i64,
-    /// The version of a wish that workers have yet to fulfil.
+    /// The version of a request that workers have yet to fulfil.
     due: Option<i64>,
     home: Option<Home>,
     holder: Option<(Holder, Weak<()>)>,
     progress: Option<Progress>,
     notes: Notes,
-    instances: Ledger,
+    instances: Instances,
     /// The owner, or the run that closed it.
     handles: BTreeMap<String, Result<InstanceId, i64>>,
     entries: BTreeMap<i64, (String, Entry)>,
-    rulings: BTreeMap<i64, Ruling>,
+    commands: BTreeMap<i64, Command>,
     events: BTreeMap<i64, Vec<Event>>,
-    /// The last number given to an entry or a ruling.
+    /// The last number given to an entry or a command.
     serial: i64,
 }
 
@@ -112,7 +112,7 @@ impl Tables {
         if let Some(notes) = &batch.notes {
             stack.notes.clone_from(notes);
         }
-        (stack.rulings).retain(|number, _| !batch.ruled.contains(number));
+        (stack.commands).retain(|number, _| !batch.applied_commands.contains(number));
         if let Some(last) = batch.forget_run {
             stack.events.retain(|&run, _| run > last);
             (stack.handles).retain(|_, owner| !owner.as_ref().is_err_and(|&run| run <= last));
@@ -140,18 +140,20 @@ impl Backend for Memory {
         self.with(stack, |stack| stack.progress.clone())
     }
 
-    fn news<'a>(&'a self, stack: &'a str, since: Cursor) -> Answer<'a, News> {
+    fn incoming<'a>(&'a self, stack: &'a str, since: Cursor) -> Answer<'a, Incoming> {
         self.with(stack, move |stack| {
             let entries = stack.entries.range(since.entry.saturating_add(1)..);
             let last = entries.clone().next_back();
-            let wish = stack.wish.as_ref();
-            News {
+            let request = stack.request.as_ref();
+            Incoming {
                 cursor: Cursor {
-                    wish: stack.wish_version,
+                    request: stack.request_version,
                     entry: last.map_or(since.entry, |(&number, _)| number),
                 },
-                wish: wish.filter(|_| stack.wish_version > since.wish).cloned(),
-                rulings: stack.rulings.clone().into_iter().collect(),
+                request: request
+                    .filter(|_| stack.request_version > since.request)
+                    .cloned(),
+                commands: stack.commands.clone().into_iter().collect(),
                 entries: entries.map(|(_, entry)| entry.clone()).collect(),
             }
         })
@@ -184,19 +186,19 @@ impl Backend for Memory {
         })
     }
 
-    fn wish<'a>(&'a self, stack: &'a str, wish: &'a Wish) -> Answer<'a, i64> {
+    fn put_request<'a>(&'a self, stack: &'a str, request: &'a Request) -> Answer<'a, i64> {
         self.with(stack, move |stack| {
-            stack.wish = Some(wish.clone());
-            stack.wish_version += 1;
-            stack.due = wish.on_workers.then_some(stack.wish_version);
-            stack.wish_version
+            stack.request = Some(request.clone());
+            stack.request_version += 1;
+            stack.due = request.on_workers.then_some(stack.request_version);
+            stack.request_version
         })
     }
 
-    fn rule<'a>(&'a self, stack: &'a str, ruling: &'a Ruling) -> Answer<'a, ()> {
+    fn put_command<'a>(&'a self, stack: &'a str, command: &'a Command) -> Answer<'a, ()> {
         self.with(stack, |stack| {
             stack.serial += 1;
-            stack.rulings.insert(stack.serial, ruling.clone());
+            stack.commands.insert(stack.serial, command.clone());
         })
     }
 

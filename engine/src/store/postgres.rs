@@ -4,8 +4,8 @@
 //! `1.sql`, keep a stack's signals in order and send the hints.
 
 mod address;
-mod lane;
 mod migrate;
+mod pool;
 mod sessions;
 
 use std::path::PathBuf;
@@ -16,7 +16,7 @@ use sqlx::postgres::PgConnectOptions;
 use sqlx::{AssertSqlSafe, raw_sql};
 use stepclock_resources::text::printable;
 
-use self::lane::Lane;
+use self::pool::Pool;
 use super::sql::{Database, Fault, Reader, Statement};
 use super::{Cluster, Folder, Holder, Home, Lease, Session, StoreError};
 
@@ -42,9 +42,9 @@ pub(super) struct Postgres {
     place: String,
     folder: Folder,
     home: Home,
-    work: Lane,
+    work: Pool,
     /// Kept apart, so that no amount of work makes a lease expire.
-    renewals: Lane,
+    renewals: Pool,
     /// How long the server lets a transaction of ours sit idle, which is less than a lease.
     idle_millis: AtomicU64,
 }
@@ -57,12 +57,12 @@ impl Postgres {
 
     /// `root` holds a folder for each database that this machine uses.
     pub(super) async fn open(options: PgConnectOptions, root: PathBuf) -> Result<Self, StoreError> {
-        let (work, place) = (Lane::new(&options, CONNECTIONS), address::shown(&options));
+        let (work, place) = (Pool::new(&options, CONNECTIONS), address::shown(&options));
         let identity = migrate::migrate(&work, &place).await;
         let identity = identity.map_err(|fault| explain(fault, &place))?;
         let (folder, home) = unblock(move || Folder::for_database(&root, &identity)).await?;
         Ok(Self {
-            renewals: Lane::new(&options, 1),
+            renewals: Pool::new(&options, 1),
             idle_millis: AtomicU64::new(Session::DEFAULT_TERM.as_millis() as u64 / 2),
             options,
             place,
@@ -129,16 +129,18 @@ impl Database for Postgres {
             "BEGIN; SET LOCAL idle_in_transaction_session_timeout = {}",
             self.idle_millis.load(Relaxed)
         );
-        let mut line = self.work.line().await?;
-        raw_sql(AssertSqlSafe(begin)).execute(&mut *line).await?;
-        let has_passed = line.run(guard, &mut |_| Ok(())).await?;
+        let mut connection = self.work.acquire().await?;
+        raw_sql(AssertSqlSafe(begin))
+            .execute(&mut *connection)
+            .await?;
+        let has_passed = connection.run(guard, &mut |_| Ok(())).await?;
         if has_passed {
             for statement in rest {
-                line.run(statement, &mut |_| Ok(())).await?;
+                connection.run(statement, &mut |_| Ok(())).await?;
             }
         }
-        raw_sql("COMMIT").execute(&mut *line).await?;
-        line.give_back();
+        raw_sql("COMMIT").execute(&mut *connection).await?;
+        connection.give_back();
         Ok(has_passed)
     }
 
@@ -161,8 +163,12 @@ impl Database for Postgres {
     }
 
     async fn let_go(&self, lease: &Lease) -> Result<(), Fault> {
-        if let Some(seat) = lease.seat.as_ref().filter(|seat| seat.post.is_none()) {
-            return self.end(&seat.session.id).await;
+        if let Some(session_lease) = lease
+            .session_lease
+            .as_ref()
+            .filter(|session_lease| session_lease.worker.is_none())
+        {
+            return self.end(&session_lease.session.id).await;
         }
         let sql = "UPDATE stacks SET fence = fence + 1, holder = NULL, session = NULL
             WHERE name = ? AND fence = ?";

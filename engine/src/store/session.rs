@@ -1,36 +1,36 @@
-//! Keeping leases that expire, and hearing the news of their stacks.
+//! Renews leases that expire, and wakes their holders when something comes in for their stacks.
 //!
-//! A session has any number of leases, each with a seat. Its cost to the database does not depend
-//! on their number: one renewal, one stream of hints, and a roll call in case a hint was lost.
+//! A session has any number of leases. Its cost to the database does not depend on their number:
+//! one renewal, one stream of hints, and a periodic resync in case a hint was lost.
 
-mod seat;
+mod lease;
 
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
+use crate::sync::{lock, next_change};
 use event_listener::Event;
 use futures_lite::future::or;
-use stepclock::{Cx, Instant, Watch, WatchReader};
-use stepclock_resources::sync::lock;
+use stepclock::{Cx, Instant, Watch};
 
-pub(crate) use self::seat::{Post, Seat};
+pub(crate) use self::lease::{SessionLease, WorkerState};
 use super::cluster::{Cluster, Held, Hint, Ticket};
 use super::{Lease, RETRY, Store, StoreError};
-use crate::Error;
+use crate::error::Error;
 
 pub(crate) struct Session {
     pub(crate) id: String,
     term: Duration,
     state: Mutex<State>,
-    /// Rings after each attempt to renew.
+    /// Notified after each attempt to renew.
     renewed: Event,
-    seats: Mutex<HashMap<String, Weak<Seat>>>,
-    /// Moves when there may be a stack to claim, or a session to reap.
-    pub(crate) chores: Watch<()>,
-    /// Moves when hints may have been lost.
-    doubts: Watch<()>,
+    leases: Mutex<HashMap<String, Weak<SessionLease>>>,
+    /// Is set when there may be a stack to claim, or a session to reap.
+    pub(crate) has_work: Watch<()>,
+    /// Is set when hints may have been lost.
+    needs_resync: Watch<()>,
 }
 
 #[derive(Default)]
@@ -44,8 +44,8 @@ struct State {
     /// Others that were cut off with this one get until then to renew.
     lenient_until: Option<Instant>,
     should_reap: bool,
-    /// Stacks that the database says it holds, and that have no seat. None until a claim has failed.
-    strays: Option<Vec<(String, i64)>>,
+    /// Stacks that the database says it holds, and that it does not know of. None until a claim has failed.
+    orphans: Option<Vec<(String, i64)>>,
 }
 
 impl Session {
@@ -57,43 +57,48 @@ impl Session {
             term,
             state: Mutex::default(),
             renewed: Event::new(),
-            seats: Mutex::default(),
-            chores: Watch::new(()),
-            doubts: Watch::empty(),
+            leases: Mutex::default(),
+            has_work: Watch::new(()),
+            needs_resync: Watch::empty(),
         })
     }
 
-    pub(super) fn lease_alone(ticket: Ticket, stack: &str, fence: i64) -> Lease {
+    pub(super) fn single_lease(ticket: Ticket, stack: &str, fence: i64) -> Lease {
         let session = Self::new(ticket.id, Self::DEFAULT_TERM);
         let mut lease = Lease::new(stack, fence, ticket.proof_of_life);
-        lease.seat = session.seat(stack, fence, None);
+        lease.session_lease = session.add_lease(stack, fence, None);
         lease
     }
 
-    /// None if that lease has a seat already.
-    pub(crate) fn seat(
+    /// Adds a lease to the session. None if it has that lease already.
+    pub(crate) fn add_lease(
         self: &Arc<Self>,
         stack: &str,
         fence: i64,
-        post: Option<Arc<Post>>,
-    ) -> Option<Arc<Seat>> {
-        if self.find(stack).is_some_and(|seat| seat.fence >= fence) {
+        worker: Option<Arc<WorkerState>>,
+    ) -> Option<Arc<SessionLease>> {
+        if self
+            .find(stack)
+            .is_some_and(|session_lease| session_lease.fence >= fence)
+        {
             return None;
         }
-        let seat = Arc::new(Seat::new(self.clone(), stack, fence, post));
-        lock(&self.seats).insert(stack.to_owned(), Arc::downgrade(&seat));
-        Some(seat)
+        let session_lease = Arc::new(SessionLease::new(self.clone(), stack, fence, worker));
+        lock(&self.leases).insert(stack.to_owned(), Arc::downgrade(&session_lease));
+        Some(session_lease)
     }
 
-    fn find(&self, stack: &str) -> Option<Arc<Seat>> {
-        lock(&self.seats).get(stack)?.upgrade()
+    fn find(&self, stack: &str) -> Option<Arc<SessionLease>> {
+        lock(&self.leases).get(stack)?.upgrade()
     }
 
     /// Wakes every holder, in an order that repeats.
-    pub(crate) fn ring_all(&self) {
-        let mut seats = Vec::from_iter(lock(&self.seats).values().filter_map(Weak::upgrade));
-        seats.sort_by(|a, b| a.stack.cmp(&b.stack));
-        seats.iter().for_each(|seat| seat.bell.set(()));
+    pub(crate) fn notify_all(&self) {
+        let mut leases = Vec::from_iter(lock(&self.leases).values().filter_map(Weak::upgrade));
+        leases.sort_by(|a, b| a.stack.cmp(&b.stack));
+        for lease in leases {
+            lease.changed.set(());
+        }
     }
 
     /// Why it is over, if it is.
@@ -133,30 +138,30 @@ impl Session {
         std::mem::take(&mut lock(&self.state).should_reap)
     }
 
-    /// A claim that failed may have taken effect. Roll calls look for its stacks from now on.
-    pub(crate) fn expect_strays(&self) {
-        lock(&self.state).strays.get_or_insert_default();
-        self.doubts.set(());
+    /// A claim that failed may have taken effect. Resyncs look for its stacks from now on.
+    pub(crate) fn expect_orphans(&self) {
+        lock(&self.state).orphans.get_or_insert_default();
+        self.needs_resync.set(());
     }
 
-    pub(crate) fn take_strays(&self) -> Vec<(String, i64)> {
-        let strays = &mut lock(&self.state).strays;
-        strays.as_mut().map(std::mem::take).unwrap_or_default()
+    pub(crate) fn take_orphans(&self) -> Vec<(String, i64)> {
+        let orphans = &mut lock(&self.state).orphans;
+        orphans.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
     /// Renews and listens until the session is over, and gives the reason.
     pub(crate) async fn keep(&self, cx: &Cx, store: &Store) -> Result<StoreError, Error> {
         let cluster = store.cluster()?;
-        let attend = or(self.listen(cx, cluster), self.call_rolls(cx, store));
+        let attend = or(self.listen(cx, cluster), self.resync(cx, store));
         let end = or(self.renew(cx, store), async { match attend.await? {} }).await?;
         lock(&self.state).end = Some(end.clone());
         self.renewed.notify(usize::MAX);
-        self.ring_all();
+        self.notify_all();
         Ok(end)
     }
 
     async fn renew(&self, cx: &Cx, store: &Store) -> Result<StoreError, Error> {
-        let (cluster, beat, mut failures) = (store.cluster()?, self.term / 3, 0);
+        let (cluster, interval, mut failures) = (store.cluster()?, self.term / 3, 0);
         loop {
             let asked = cx.now();
             let renewal = store.within(cx, self.term / 2, cluster.renew(&self.id, self.term));
@@ -174,7 +179,7 @@ impl Session {
                 }
             };
             self.renewed.notify(usize::MAX);
-            cx.sleep(pause.min(beat)).await?;
+            cx.sleep(pause.min(interval)).await?;
         }
     }
 
@@ -190,11 +195,11 @@ impl Session {
         state.good_until = Some(asked + self.term);
         if state.trouble.take().is_some() || had_lapsed {
             state.lenient_until = Some(now + self.term / 2);
-            self.doubts.set(());
+            self.needs_resync.set(());
         }
         let is_lenient = state.lenient_until.is_some_and(|until| now < until);
         state.should_reap = next_expiry == Some(Duration::ZERO) && !is_lenient;
-        self.chores.set(());
+        self.has_work.set(());
         (next_expiry.filter(|left| !left.is_zero())).unwrap_or(Duration::MAX)
     }
 
@@ -205,14 +210,16 @@ impl Session {
             let connect = cx.timeout(self.term, cx.wait(cluster.hints()));
             if let Ok(Ok(mut hints)) = connect.await {
                 failures = 0;
-                self.doubts.set(());
-                self.chores.set(());
+                self.needs_resync.set(());
+                self.has_work.set(());
                 let relay = async {
                     while let Ok(hint) = hints.next().await {
                         match hint {
-                            Hint::Work => self.chores.set(()),
-                            Hint::News(stack) => {
-                                self.find(&stack).iter().for_each(|seat| seat.bell.set(()));
+                            Hint::Work => self.has_work.set(()),
+                            Hint::Incoming(stack) => {
+                                if let Some(lease) = self.find(&stack) {
+                                    lease.changed.set(());
+                                }
                             }
                         }
                     }
@@ -234,34 +241,31 @@ impl Session {
         }
     }
 
-    async fn call_rolls(&self, cx: &Cx, store: &Store) -> Result<Infallible, Error> {
-        let (cluster, mut doubts) = (store.cluster()?, self.doubts.reader());
+    async fn resync(&self, cx: &Cx, store: &Store) -> Result<Infallible, Error> {
+        let (cluster, mut needs_resync) = (store.cluster()?, self.needs_resync.reader());
         loop {
-            or(next(cx, &mut doubts), cx.sleep(self.term * 2)).await?;
-            match store.persist(cx, || cluster.roll(&self.id)).await {
-                Ok(roll) => roll.into_iter().for_each(|held| self.check(held)),
-                Err(Error::Store(_)) => {}
+            or(next_change(cx, &mut needs_resync), cx.sleep(self.term * 2)).await?;
+            match store.persist(cx, || cluster.leases(&self.id)).await {
+                Ok(leases) => {
+                    for held in leases {
+                        self.check(held);
+                    }
+                }
+                Err(Error::Store(error)) => tracing::warn!(%error, "the leases could not be read"),
                 Err(error) => return Err(error),
             }
         }
     }
 
     fn check(&self, held: Held) {
-        if let Some(seat) = self.find(&held.stack) {
-            let (heard, latest) = (*lock(&seat.heard), held.latest);
-            if held.has_rulings || latest.wish > heard.wish || latest.entry > heard.entry {
-                seat.bell.set(());
+        if let Some(session_lease) = self.find(&held.stack) {
+            let (cursor, latest) = (*lock(&session_lease.cursor), held.latest);
+            if held.has_commands || latest.request > cursor.request || latest.entry > cursor.entry {
+                session_lease.changed.set(());
             }
-        } else if let Some(strays) = &mut lock(&self.state).strays {
-            strays.push((held.stack, held.fence));
-            self.chores.set(());
+        } else if let Some(orphans) = &mut lock(&self.state).orphans {
+            orphans.push((held.stack, held.fence));
+            self.has_work.set(());
         }
     }
-}
-
-/// Waits for a watch to move, and acknowledges that.
-pub(crate) async fn next(cx: &Cx, reader: &mut WatchReader<()>) -> stepclock::Result<()> {
-    let reading = reader.changed(cx).await?;
-    reader.acknowledge(&reading);
-    Ok(())
 }

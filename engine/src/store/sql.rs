@@ -14,10 +14,10 @@ use stepclock_resources::resource::host::Entry;
 pub(super) use self::fault::Fault;
 pub(super) use self::statement::{Reader, Row, Statement, decode, encode, run};
 use super::{
-    Answer, Backend, Batch, Cluster, Cursor, Holder, Lease, Listed, News, Progress, Ruling,
-    StoreError, Stored, Wish,
+    Answer, Backend, Batch, Cluster, Command, Cursor, Holder, Incoming, Lease, Listed, Progress,
+    Request, StoreError, Stored,
 };
-use crate::event::Event;
+use crate::state::Event;
 
 /// Each leads from one format to the next. One that has been released never changes.
 const MIGRATIONS: [&str; 1] = [include_str!("sql/1.sql")];
@@ -104,8 +104,8 @@ impl<D: Database> Backend for D {
         self.answer(read::progress(self, stack))
     }
 
-    fn news<'a>(&'a self, stack: &'a str, since: Cursor) -> Answer<'a, News> {
-        self.answer(read::news(self, stack, since))
+    fn incoming<'a>(&'a self, stack: &'a str, since: Cursor) -> Answer<'a, Incoming> {
+        self.answer(read::incoming(self, stack, since))
     }
 
     fn timeline_from<'a>(
@@ -121,15 +121,19 @@ impl<D: Database> Backend for D {
         self.answer(read::list(self))
     }
 
-    fn wish<'a>(&'a self, stack: &'a str, wish: &'a Wish) -> Answer<'a, i64> {
+    fn put_request<'a>(&'a self, stack: &'a str, request: &'a Request) -> Answer<'a, i64> {
         self.answer(async move {
-            let version = self.integer(write::wish(stack, wish)?).await?;
+            let version = self.integer(write::request(stack, request)?).await?;
             version.ok_or_else(|| Fault::Corrupt("a wish was not stored".into()))
         })
     }
 
-    fn rule<'a>(&'a self, stack: &'a str, ruling: &'a Ruling) -> Answer<'a, ()> {
-        self.answer(async move { self.execute(write::rule(stack, ruling)?).await.map(drop) })
+    fn put_command<'a>(&'a self, stack: &'a str, command: &'a Command) -> Answer<'a, ()> {
+        self.answer(async move {
+            self.execute(write::command(stack, command)?)
+                .await
+                .map(drop)
+        })
     }
 
     fn append<'a>(&'a self, entries: &'a [(String, Entry)]) -> Answer<'a, Vec<bool>> {

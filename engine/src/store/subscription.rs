@@ -1,4 +1,4 @@
-//! Hearing of what others write.
+//! Waking when another task or process has written to the store.
 
 use std::io;
 use std::time::Duration;
@@ -6,27 +6,27 @@ use std::time::Duration;
 use futures_lite::future::or;
 use stepclock::{Cx, Watch, WatchReader};
 
-use super::bell::{Bell, Ear};
-use super::session::next;
-use super::{Folder, Lease, Store};
+use super::Folder;
+use super::notifier::{Notifier, Watcher};
+use crate::sync::next_change;
 
 /// How often to look where nothing can be pushed, and for a holder that has died.
-const BEAT: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 /// PostgreSQL commits that notify cannot share a flush, so progress is not pushed.
-const FOLLOWING_BEAT: Duration = Duration::from_millis(200);
+const FOLLOWER_POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 /// One kind of write.
 pub(super) struct Channel {
     here: Watch<()>,
-    elsewhere: Option<Bell>,
+    elsewhere: Option<Notifier>,
 }
 
 pub(crate) struct Subscription {
     here: WatchReader<()>,
-    ear: Option<Ear>,
-    beat: Option<Duration>,
-    /// What was written just before the ear was there has not been heard.
+    watcher: Option<Watcher>,
+    interval: Option<Duration>,
+    /// What was written just before the watcher began has not been noticed.
     is_new: bool,
 }
 
@@ -44,79 +44,65 @@ impl Channel {
     pub(super) fn in_folder(folder: &Folder, name: &str) -> io::Result<Self> {
         Ok(Self {
             here: Watch::empty(),
-            elsewhere: Some(Bell::new(folder.bell(name))?),
+            elsewhere: Some(Notifier::new(folder.notifier(name))?),
         })
     }
 
-    pub(super) fn ring(&self) {
+    pub(super) fn notify(&self) {
         self.here.set(());
-        self.elsewhere.iter().for_each(Bell::ring);
+        if let Some(notifier) = &self.elsewhere {
+            notifier.notify();
+        }
     }
 
-    fn subscribe(&self) -> Subscription {
-        let ear = self.elsewhere.as_ref().map(Bell::ear);
+    pub(super) fn subscribe(&self) -> Subscription {
+        let watcher = self.elsewhere.as_ref().map(Notifier::watcher);
         Subscription {
-            is_new: ear.is_some(),
-            beat: matches!(ear, Some(None)).then_some(BEAT),
-            ear: ear.flatten(),
+            is_new: watcher.is_some(),
+            interval: matches!(watcher, Some(None)).then_some(POLL_INTERVAL),
+            watcher: watcher.flatten(),
             ..Subscription::to(&self.here)
         }
     }
 }
 
 impl Subscription {
-    fn to(watch: &Watch<()>) -> Self {
+    pub(super) fn to(watch: &Watch<()>) -> Self {
         Self {
             here: watch.reader(),
-            ear: None,
-            beat: None,
+            watcher: None,
+            interval: None,
             is_new: false,
         }
     }
-}
 
-impl Store {
-    /// To the wishes, rulings and signals that a holder should hear of.
-    pub(crate) fn subscribe(&self, lease: &Lease) -> Subscription {
-        match &lease.seat {
-            Some(seat) => Subscription::to(&seat.bell),
-            None => self.channels.asked.subscribe(),
-        }
-    }
-
-    /// To what holders write, and to their going.
-    pub(crate) fn follow(&self) -> Subscription {
-        let beat = match self.backend.cluster() {
-            Some(_) => FOLLOWING_BEAT,
-            None => BEAT,
-        };
-        Subscription {
-            beat: Some(beat),
-            ..self.channels.progress.subscribe()
-        }
-    }
-
-    pub(crate) fn tell_followers(&self) {
-        self.channels.progress.ring();
+    /// Makes it wake at an interval too, which is shorter in a database that machines share.
+    pub(super) fn polling(mut self, is_shared: bool) -> Self {
+        self.interval = Some(if is_shared {
+            FOLLOWER_POLL_INTERVAL
+        } else {
+            POLL_INTERVAL
+        });
+        self
     }
 
     /// Ends when there may be something new.
-    pub(crate) async fn changed(&self, cx: &Cx, seen: &mut Subscription) -> stepclock::Result<()> {
-        if std::mem::take(&mut seen.is_new) {
+    pub(crate) async fn changed(&mut self, cx: &Cx) -> stepclock::Result<()> {
+        if std::mem::take(&mut self.is_new) {
             return Ok(());
         }
-        let Subscription {
-            here, ear, beat, ..
-        } = seen;
-        let heard = async {
-            match &ear {
-                Some(ear) => Ok(cx.wait(ear.hear()).await?.is_ok()),
+        let elsewhere = async {
+            match &self.watcher {
+                Some(watcher) => cx.wait(watcher.changed()).await,
                 None => std::future::pending().await,
             }
         };
-        let otherwise = or(next(cx, here), cx.sleep(beat.unwrap_or(Duration::MAX)));
-        if !or(heard, async { otherwise.await.map(|()| true) }).await? {
-            (*ear, *beat) = (None, Some(BEAT));
+        let interval = cx.sleep(self.interval.unwrap_or(Duration::MAX));
+        let here = or(next_change(cx, &mut self.here), interval);
+        if let Err(error) = or(elsewhere, async { here.await.map(Ok) }).await? {
+            tracing::warn!(%error, "the state folder cannot be watched, so it is polled");
+            self.watcher = None;
+            self.interval = Some(POLL_INTERVAL);
         }
         Ok(())
     }

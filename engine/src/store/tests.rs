@@ -14,7 +14,7 @@ use futures_lite::future::block_on;
 use stepclock::{FakeClock, TaskRunner};
 use stepclock_resources::resource::Types;
 
-use super::{Folder, Postgres, Sqlite, StoreError};
+use super::{Folder, Postgres, Sqlite, Store, StoreError};
 use crate::stack::{Bundle, Stack};
 use crate::{Engine, Error, Summary, Up};
 
@@ -33,8 +33,9 @@ fn stack(text: &str, types: &Types) -> Up {
     Up::new(stack.unwrap(), "/stack")
 }
 
-fn up(engine: &Engine, text: &str) -> Result<Summary, Error> {
-    let up = stack(text, &engine.types);
+fn up(store: &Store, types: &Types, text: &str) -> Result<Summary, Error> {
+    let engine = Engine::new(store.clone(), types.clone());
+    let up = stack(text, types);
     TaskRunner::with_clock(FakeClock::new(), async |cx| engine.up(cx, up).await).run()
 }
 

@@ -6,14 +6,14 @@ mod schedules;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use crate::sync::lock;
 use stepclock::{Cx, FakeClock, TaskRunner};
-use stepclock_resources::sync::lock;
 
 use self::fleet::{Fleet, Mode};
 use crate::{Down, Error};
 
-/// Runs a script beside a fleet, none of whose workers has been started: once with stacks that take
-/// naps, and once without.
+/// Runs a script beside a fleet, none of whose workers has been started: once with stacks that are
+/// evicted, and once without.
 fn play(mut script: impl AsyncFnMut(&Cx, &Fleet) -> Result<(), Error>) {
     for fleet in [Fleet::new(0), Fleet::new(1)] {
         let task = async |cx: &Cx| fleet.beside(cx, script(cx, &fleet)).await;
@@ -200,23 +200,23 @@ fn a_stack_that_a_worker_cannot_read_fails_once() {
 }
 
 #[test]
-fn a_stack_naps_only_once_it_does_nothing_but_wait_and_wakes_for_a_signal() {
-    let mut runs = Vec::new();
+fn a_stack_is_evicted_only_once_it_does_nothing_but_wait_and_wakes_for_a_signal() {
+    let mut wakes = Vec::new();
     play(async |cx, fleet| {
         begin(cx, fleet).await?;
         at(cx, 100.0).await?;
-        assert_eq!(fleet.run_count("a"), 1);
+        assert_eq!(fleet.model.loads.swap(0, Relaxed), 1);
         fleet.release_signals();
         at(cx, 110.0).await?;
         assert_eq!(fleet.status("a"), "CREATE_COMPLETE");
-        runs.push(fleet.run_count("a"));
+        wakes.push(fleet.model.loads.load(Relaxed));
         Ok(())
     });
-    assert_eq!(runs, [2, 1]);
+    assert_eq!(wakes, [1, 0]);
 }
 
 #[test]
-fn with_keep_going_neither_a_nap_nor_a_drain_after_a_failure_drops_the_rest() {
+fn with_keep_going_neither_an_eviction_nor_a_drain_after_a_failure_drops_the_rest() {
     for is_drained in [false, true] {
         play(async |cx, fleet| {
             fleet.submit_failing(cx, "a").await?;
@@ -231,7 +231,7 @@ fn with_keep_going_neither_a_nap_nor_a_drain_after_a_failure_drops_the_rest() {
             at(cx, 100.0).await?;
             assert_eq!(fleet.runs("a"), ["before", "after"]);
             assert_eq!(fleet.status("a"), "CREATE_FAILED");
-            assert_eq!(fleet.run_count("a"), 1 + i64::from(is_drained));
+            assert_eq!(fleet.run_count("a"), 1);
             Ok(())
         });
     }
@@ -252,6 +252,35 @@ fn a_live_stack_is_handed_over_and_fails_once_if_the_successor_cannot_read_it() 
         at(cx, 100.0).await?;
         assert_eq!(fleet.status("a"), "UPDATE_FAILED");
         assert_eq!(fleet.log().len(), 4);
+        Ok(())
+    });
+}
+
+#[test]
+fn the_counts_of_a_request_survive_an_eviction_and_a_takeover() {
+    play(async |cx, fleet| {
+        begin(cx, fleet).await?;
+        at(cx, 10.0).await?;
+        fleet.set(0, Mode::Dead);
+        at(cx, 60.0).await?;
+        fleet.release_signals();
+        at(cx, 100.0).await?;
+        let summary = fleet.summary("a");
+        assert_eq!((summary.created(), summary.unchanged()), (4, 0));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_type_whose_check_panics_fails_its_own_stack_and_no_other() {
+    play(async |cx, fleet| {
+        fleet.submit_panicking(cx, "a").await?;
+        fleet.submit(cx, "b").await?;
+        fleet.set(0, Mode::Running);
+        fleet.release_signals();
+        at(cx, 100.0).await?;
+        assert!(fleet.reason("a", "bad").contains("the type panicked: no"));
+        assert_eq!(fleet.status("b"), "CREATE_COMPLETE");
         Ok(())
     });
 }

@@ -1,6 +1,6 @@
 //! Live stacks, of pretend services and files.
 
-mod debts;
+mod hooks;
 mod renaming;
 mod supervising;
 mod unasked;

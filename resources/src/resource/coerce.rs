@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Number;
 
-use super::{Data, Kind, Map, Property, Schema, Seconds, Value};
+use super::{Data, Kind, Map, Property, Schema, Seconds, Value, panic};
 use crate::text::printable;
 
 const QUOTED_CHARS: usize = 60;
@@ -86,7 +86,14 @@ impl Schema {
             && mismatches.is_empty()
             && props.values().all(Value::is_fully_known)
         {
-            mismatches.extend(refine(&mut props).err());
+            let has_secret = props.values().any(Value::has_secret);
+            match panic::catch(|| refine(&mut props)) {
+                Ok(refined) => mismatches.extend(refined.err()),
+                Err(_) if has_secret => mismatches.push(Mismatch::new(
+                    "the type panicked; a property holds a secret, so the reason is not shown",
+                )),
+                Err(reason) => mismatches.push(Mismatch::new(reason)),
+            }
         }
         finish(props, mismatches)
     }
@@ -112,7 +119,7 @@ impl Property {
             return Err(must_be(&range, &value));
         }
         let check = self.check.filter(|_| value.is_fully_known());
-        match check.and_then(|check| check(&value).err()) {
+        match check.and_then(|check| panic::catch(|| check(&value)).unwrap_or_else(Err).err()) {
             None => Ok(value),
             Some(_) if value.has_secret() => Err(vec![Mismatch::new(
                 "is not valid; it holds a secret, so the reason is not shown",

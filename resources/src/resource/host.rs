@@ -61,8 +61,8 @@ pub enum Record {
     Entry(Mailbox, Entry),
     /// How a supervised resource is doing.
     Health(Health),
-    /// What the change under way calls for, with its [key](super::PendingChange::owe).
-    Debt(Option<String>),
+    /// The hooks that the change under way needs, with its [key](super::PendingChange::owe).
+    Hooks(Option<String>),
 }
 
 /// One row of a [`Mailbox`]. Rows are only ever added, and the signals are a fold over them.
@@ -75,7 +75,8 @@ pub enum Entry {
     /// The signals so far with this id no longer count.
     Withdrawal(String),
     /// The failures so far no longer count.
-    Pardon,
+    #[serde(rename = "pardon")]
+    ClearFailures,
 }
 
 /// The facts of one action. Each is explained at the [`Site`](super::Site) method of its name.

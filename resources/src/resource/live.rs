@@ -40,7 +40,7 @@ impl PendingChange<'_> {
     ///
     /// If it cannot be stored. The change should then not be made.
     pub async fn owe(&self, cx: &Cx, key: Option<&str>) -> Result<(), ResourceError> {
-        let debt = Record::Debt(key.map(str::to_owned));
+        let debt = Record::Hooks(key.map(str::to_owned));
         self.site.store(cx, debt).await
     }
 }

@@ -83,7 +83,7 @@ impl Mailbox {
                     fold.withdrawals += 1;
                     fold.signals = None;
                 }
-                Entry::Pardon => fold.signals = None,
+                Entry::ClearFailures => fold.signals = None,
             }
             fold.rows.push(entry);
         });
@@ -137,13 +137,14 @@ impl Fold {
 
 /// The signals that no later row has taken back, in order.
 fn standing(rows: Vec<Entry>) -> Vec<Signal> {
-    let (mut withdrawn, mut is_pardoned) = (HashSet::new(), false);
+    let (mut withdrawn, mut has_cleared_failures) = (HashSet::new(), false);
     let mut standing = Vec::new();
     for row in rows.into_iter().rev() {
         match row {
             Entry::Withdrawal(id) => drop(withdrawn.insert(id)),
-            Entry::Pardon => is_pardoned = true,
-            Entry::Signal(signal) if is_pardoned && signal.status() == SignalStatus::Failure => {}
+            Entry::ClearFailures => has_cleared_failures = true,
+            Entry::Signal(signal)
+                if has_cleared_failures && signal.status() == SignalStatus::Failure => {}
             Entry::Signal(signal) if signal.given_id().is_some_and(|id| withdrawn.contains(id)) => {
             }
             Entry::Signal(signal) => standing.push(signal),

@@ -25,6 +25,8 @@ pub struct Schema {
     is_live: bool,
     is_stoppable: bool,
     reload_property: Option<String>,
+    splay_property: Option<String>,
+    signal_timeout_property: Option<String>,
 }
 
 impl Schema {
@@ -82,6 +84,14 @@ impl Schema {
         self
     }
 
+    /// It [waits only](Self::waits_only), and for nothing but signals, for at most the duration in
+    /// this property. A worker may then put its stack out of memory until a signal comes or that
+    /// time has passed, and [recover](super::Resource::recover) the action as after a crash.
+    pub fn waits_for_signals(mut self, timeout_property: impl Into<String>) -> Self {
+        self.signal_timeout_property = Some(timeout_property.into());
+        self.waits_only()
+    }
+
     /// Its actions leave nothing but their result. No intent is stored for them, they do not count
     /// towards `--parallel`, and after a crash they simply run again.
     pub fn pure(mut self) -> Self {
@@ -125,6 +135,13 @@ impl Schema {
     /// [change](super::Site::begin_change) of any of them [reloads](super::Resource::reload) it.
     pub fn reload_on(mut self, property: impl Into<String>) -> Self {
         self.reload_property = Some(property.into());
+        self
+    }
+
+    /// Each reload first waits a random time, up to the duration in this property. The resource is
+    /// supervised meanwhile.
+    pub fn splay(mut self, property: impl Into<String>) -> Self {
+        self.splay_property = Some(property.into());
         self
     }
 
@@ -219,6 +236,16 @@ impl Schema {
     #[doc(hidden)]
     pub fn reload_property(&self) -> Option<&str> {
         self.reload_property.as_deref()
+    }
+
+    /// The property that has its [splay](Self::splay).
+    pub fn splay_property(&self) -> Option<&str> {
+        self.splay_property.as_deref()
+    }
+
+    /// The property that has its timeout, if it [waits for signals](Self::waits_for_signals).
+    pub fn signal_timeout_property(&self) -> Option<&str> {
+        self.signal_timeout_property.as_deref()
     }
 }
 

@@ -183,7 +183,7 @@ impl Host for Double {
                 }
                 Record::Entry(mailbox, entry) => mailbox.apply(entry),
                 Record::Health(health) => self.lock().health = health,
-                Record::Debt(key) => self.lock().debts.push(key),
+                Record::Hooks(key) => self.lock().debts.push(key),
             }
             Ok(cx.yield_now().await?)
         })

@@ -58,18 +58,19 @@ impl Resource for Condition {
             Kind::Handle,
             "The handle that collects the signals.",
         );
+        let schema = Schema::new("Waits until enough signals have succeeded, or one has failed.")
+            .waits_for_signals(timeout);
         let timeout = Property::new(timeout, Kind::Duration, "How long to wait.");
         let count = Property::new(count, Kind::Integer, "How many successes to wait for.");
         let count = count
             .default(1)
             .range(1.0, MemoryHandle::MAX_SIGNALS as f64);
         let data = Attribute::new(data, "Each signal's data by its id, as a JSON string.");
-        let schema = Schema::new("Waits until enough signals have succeeded, or one has failed.")
+        let schema = schema
             .property(handle.required().in_place())
             .property(timeout.required().range(1.0, MAX_TIMEOUT_SECS).in_place())
             .property(count.in_place())
-            .attribute(data.never_secret())
-            .waits_only();
+            .attribute(data.never_secret());
 
         let expect = "The ids to wait for, in place of a count.";
         let expect = Property::new("expect", Kind::list(Kind::String), expect);

@@ -118,3 +118,17 @@ fn what_is_not_known_yet_passes() {
     let props = command().coerce(&props.into_iter().collect()).unwrap();
     assert!(props.get("timeout").unwrap().is_unknown());
 }
+
+#[test]
+fn a_panic_in_a_check_or_a_refinement_is_a_mismatch() {
+    let size = || Property::new("size", Kind::Integer, "");
+    let checked = Schema::new("").property(size().check(|_| panic!("no")));
+    let refined = Schema::new("").property(size()).refine(|_| panic!("no"));
+    for schema in [checked, refined] {
+        let mismatches = coerced(&schema, json!({"size": 1})).unwrap_err();
+        assert!(
+            mismatches[0].ends_with("the type panicked: no"),
+            "{mismatches:?}"
+        );
+    }
+}

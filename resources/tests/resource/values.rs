@@ -35,7 +35,7 @@ fn entries() -> impl Strategy<Value = Entry> {
     let signal = (status, prop::option::of("[ab1]")).prop_map(|(status, id)| {
         Entry::Signal(id.into_iter().fold(Signal::new(status), Signal::id))
     });
-    prop_oneof![4 => signal, 1 => "[ab1]".prop_map(Entry::Withdrawal), 1 => Just(Entry::Pardon)]
+    prop_oneof![4 => signal, 1 => "[ab1]".prop_map(Entry::Withdrawal), 1 => Just(Entry::ClearFailures)]
 }
 
 proptest! {

@@ -79,8 +79,7 @@ fn an_error_that_is_not_shared_passes_through_a_question_mark_with_its_source() 
     let condition = WaitCondition::new(MemoryHandle::new()).timeout(secs(0));
     let task = async move |cx| Ok::<_, Boxed>(condition.wait(&cx).await?);
     let mut resource = CreateAdapter::new(BoxRunner::from_fn(FakeClock::new(), task));
-    let mut host = || Ok::<_, Boxed>(resource.try_complete()?);
-    let error = host().unwrap_err();
+    let error: Boxed = resource.try_complete().unwrap_err();
     assert!(error.is::<WaitError>());
     assert!(error.source().unwrap().is::<Interrupt>());
 }

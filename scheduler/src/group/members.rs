@@ -44,6 +44,15 @@ pub(super) struct Seat<'m, 'c, 'a, T, E> {
     pub(super) row: usize,
 }
 
+/// What is remembered of a submitted member once it has ended.
+#[derive(Clone, Copy)]
+pub(super) struct Keep {
+    /// Its name and outcome, for the report.
+    pub(super) record: bool,
+    /// Why a member that is submitted later, and depends on it, has to be skipped.
+    pub(super) skip_cause: bool,
+}
+
 /// Each member that is to be reported, in the order of their ids.
 pub(super) struct Roll<T, E> {
     pub(super) names: Names,
@@ -179,7 +188,7 @@ impl<'c, 'a, T, E> Members<'c, 'a, T, E> {
 
     /// Files a member's end. A guest is left out of the report unless it is to be kept.
     #[inline]
-    pub(super) fn retire(&mut self, member: u32, record: Record<T, E>, keep: bool) {
+    pub(super) fn retire(&mut self, member: u32, record: Record<T, E>, keep: Keep) {
         if (member as usize) < self.added_count {
             self.slots[member as usize] = Slot::new(State::Ended(record));
         } else {
@@ -187,14 +196,17 @@ impl<'c, 'a, T, E> Members<'c, 'a, T, E> {
         }
     }
 
-    fn see_off(&mut self, member: u32, record: Record<T, E>, keep: bool) {
+    fn see_off(&mut self, member: u32, record: Record<T, E>, keep: Keep) {
         let Some(guest) = self.vacate(member) else {
             return;
         };
-        let setback = record.outcome.setback(guest.id);
-        self.setbacks.extend(setback.map(|cause| (guest.id, cause)));
+        if keep.skip_cause
+            && let Some(cause) = record.outcome.setback(guest.id)
+        {
+            self.setbacks.insert(guest.id, cause);
+        }
         (guest.notify)(&record.outcome);
-        if keep {
+        if keep.record {
             let name = guest.branch.name(0).clone();
             self.departed.insert(guest.id, (name, record));
         }

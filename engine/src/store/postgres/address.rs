@@ -5,7 +5,7 @@ use sqlx::postgres::PgConnectOptions;
 use stepclock_resources::text::printable;
 use url::Url;
 
-use crate::StoreError;
+use crate::error::StoreError;
 
 /// The driver ignores any other, and a misspelt `sslmode` must not pass in silence.
 const PARAMETERS: [&str; 12] = [

@@ -2,8 +2,8 @@
 
 use sqlx::{AssertSqlSafe, PgConnection, query, query_scalar, raw_sql};
 
-use super::lane::Lane;
-use crate::StoreError;
+use super::pool::Pool;
+use crate::error::StoreError;
 use crate::store::sql::{FORMAT, Fault, migration};
 
 const EXTRAS: [&str; FORMAT as usize] = [include_str!("1.sql")];
@@ -14,20 +14,22 @@ const BEGIN: &str = "BEGIN;
     SELECT pg_advisory_xact_lock(8319385945189412707)";
 
 /// Gives the database's identity.
-pub(super) async fn migrate(lane: &Lane, place: &str) -> Result<String, Fault> {
-    let mut line = lane.line().await?;
-    if format(&mut line, place).await? < FORMAT {
-        raw_sql(BEGIN).execute(&mut *line).await?;
-        let found = format(&mut line, place).await?;
+pub(super) async fn migrate(pool: &Pool, place: &str) -> Result<String, Fault> {
+    let mut connection = pool.acquire().await?;
+    if format(&mut connection, place).await? < FORMAT {
+        raw_sql(BEGIN).execute(&mut *connection).await?;
+        let found = format(&mut connection, place).await?;
         if found < FORMAT {
             let script = migration(found as usize, "BIGSERIAL PRIMARY KEY", EXTRAS);
-            raw_sql(AssertSqlSafe(script)).execute(&mut *line).await?;
+            raw_sql(AssertSqlSafe(script))
+                .execute(&mut *connection)
+                .await?;
         }
-        raw_sql("COMMIT").execute(&mut *line).await?;
+        raw_sql("COMMIT").execute(&mut *connection).await?;
     }
     let identity = query_scalar("SELECT id FROM identity");
-    let identity = identity.fetch_one(&mut *line).await?;
-    line.give_back();
+    let identity = identity.fetch_one(&mut *connection).await?;
+    connection.give_back();
     Ok(identity)
 }
 

@@ -12,7 +12,7 @@ use blocking::unblock;
 use sqlx::postgres::{PgListener, PgPoolOptions};
 
 use super::{Postgres, migrate};
-use crate::Holder;
+use crate::state::Holder;
 use crate::store::cluster::{Fill, Held, Hint, Hints, Renewal, Ticket};
 use crate::store::sql::{Database, Fault, Row, Statement, decode, encode};
 use crate::store::{Answer, Cluster, Cursor, Home, Lease, Session};
@@ -93,7 +93,7 @@ impl Postgres {
             let ticket = self.begin(Session::DEFAULT_TERM).await?;
             let take = Statement::new(TAKE).bind(stack).bind(encode(me)?);
             match self.integer(take.bind(&ticket.id)).await? {
-                Some(fence) => return Ok(Ok(Session::lease_alone(ticket, stack, fence))),
+                Some(fence) => return Ok(Ok(Session::single_lease(ticket, stack, fence))),
                 None => self.end(&ticket.id).await?,
             }
         }
@@ -178,16 +178,16 @@ impl Cluster for Postgres {
         })
     }
 
-    fn roll<'a>(&'a self, session: &'a str) -> Answer<'a, Vec<Held>> {
+    fn leases<'a>(&'a self, session: &'a str) -> Answer<'a, Vec<Held>> {
         self.answer(self.all(Statement::new(ROLL).bind(session), |row| {
             Ok(Held {
                 stack: row.text(0)?.to_owned(),
                 fence: row.integer(1)?,
                 latest: Cursor {
-                    wish: row.optional_integer(2)?.unwrap_or(0),
+                    request: row.optional_integer(2)?.unwrap_or(0),
                     entry: row.optional_integer(3)?.unwrap_or(0),
                 },
-                has_rulings: row.integer(4)? > 0,
+                has_commands: row.integer(4)? > 0,
             })
         }))
     }
@@ -235,7 +235,7 @@ impl Hints for Notifications<'_> {
             let closed = || sqlx::Error::Io(std::io::ErrorKind::ConnectionReset.into());
             let notification = listener.try_recv().await?.ok_or_else(closed)?;
             Ok(match notification.payload().strip_prefix("news:") {
-                Some(stack) => Hint::News(stack.to_owned()),
+                Some(stack) => Hint::Incoming(stack.to_owned()),
                 None => Hint::Work,
             })
         })

@@ -41,4 +41,4 @@ impl From<StoreError> for Fault {
         Self::Named(error)
     }
 }
-use crate::StoreError;
+use crate::error::StoreError;

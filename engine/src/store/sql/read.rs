@@ -1,8 +1,9 @@
 //! The queries. Each is one statement, so it sees one moment and takes one trip.
 
 use super::{Database, Fault, Row, Statement, decode};
-use crate::event::{Event, StoredEvent};
-use crate::store::{Cursor, HandleRow, Home, Listed, News, Progress, Stored};
+use crate::state::Progress;
+use crate::state::{Event, StoredEvent};
+use crate::store::{Cursor, HandleRow, Home, Incoming, Listed, Stored};
 
 const LOAD: &str = "
     SELECT 'stack', due, home, home_host FROM stacks WHERE name = ?
@@ -56,27 +57,33 @@ const NEWS: &str = "
     UNION ALL SELECT 'entry', number, token, record FROM entries WHERE stack = ? AND number > ?
     ORDER BY 2";
 
-pub(super) async fn news(db: &impl Database, stack: &str, since: Cursor) -> Result<News, Fault> {
-    let mut news = News {
+pub(super) async fn incoming(
+    db: &impl Database,
+    stack: &str,
+    since: Cursor,
+) -> Result<Incoming, Fault> {
+    let mut incoming = Incoming {
         cursor: since,
-        ..News::default()
+        ..Incoming::default()
     };
     let mut read = |row: &dyn Row| {
         let (number, text) = (row.integer(1)?, row.text(3)?);
         match row.text(0)? {
-            "wish" => (news.cursor.wish, news.wish) = (number, Some(decode(text)?)),
-            "ruling" => news.rulings.push((number, decode(text)?)),
+            "wish" => (incoming.cursor.request, incoming.request) = (number, Some(decode(text)?)),
+            "ruling" => incoming.commands.push((number, decode(text)?)),
             _ => {
-                news.cursor.entry = number;
-                news.entries.push((row.text(2)?.to_owned(), decode(text)?));
+                incoming.cursor.entry = number;
+                incoming
+                    .entries
+                    .push((row.text(2)?.to_owned(), decode(text)?));
             }
         }
         Ok(())
     };
-    let query = Statement::new(NEWS).bind(stack).bind(since.wish);
+    let query = Statement::new(NEWS).bind(stack).bind(since.request);
     let query = query.bind(stack).bind(stack).bind(since.entry);
     db.each(query, &mut read).await?;
-    Ok(news)
+    Ok(incoming)
 }
 
 pub(super) async fn timeline(

@@ -4,8 +4,9 @@ use stepclock_resources::resource::host::Entry;
 
 use super::statement::Cell;
 use super::{Fault, Statement, encode};
-use crate::event::StoredEvent;
-use crate::store::{Batch, Lease, Ruling, Wish};
+use crate::state::StoredEvent;
+use crate::state::{Command, Request};
+use crate::store::{Batch, Lease};
 
 /// Each statement is a trip to the database, so one carries many rows. There is a cached statement
 /// for each power of two up to this.
@@ -14,21 +15,21 @@ const ROWS_PER_STATEMENT: usize = 256;
 /// As many as a listener has connections, so that those that come together share a commit.
 pub(super) const ENTRIES_PER_STATEMENT: usize = 4096;
 
-/// A wish holds the stack's files, and neither database writes those again if they are the same.
+/// A request holds the stack's files, and neither database writes those again if they are the same.
 /// SQLite overwrites in place a row that keeps its size, so versions start where they stay six
 /// bytes long. PostgreSQL keeps a large value that is assigned to itself.
-pub(super) fn wish(stack: &str, wish: &Wish) -> Result<Statement, Fault> {
+pub(super) fn request(stack: &str, request: &Request) -> Result<Statement, Fault> {
     let sql = "INSERT INTO wishes VALUES (?, 10000000001, ?, ?) ON CONFLICT (stack) DO UPDATE SET
         version = wishes.version + 1, on_workers = excluded.on_workers,
         record = CASE excluded.record WHEN wishes.record THEN wishes.record ELSE excluded.record END
         RETURNING version";
-    let insert = Statement::new(sql).bind(stack).bind(encode(wish)?);
-    Ok(insert.bind(i64::from(wish.on_workers)))
+    let insert = Statement::new(sql).bind(stack).bind(encode(request)?);
+    Ok(insert.bind(i64::from(request.on_workers)))
 }
 
-pub(super) fn rule(stack: &str, ruling: &Ruling) -> Result<Statement, Fault> {
+pub(super) fn command(stack: &str, command: &Command) -> Result<Statement, Fault> {
     let insert = Statement::new("INSERT INTO rulings (stack, record) VALUES (?, ?)");
-    Ok(insert.bind(stack).bind(encode(ruling)?))
+    Ok(insert.bind(stack).bind(encode(command)?))
 }
 
 /// Gives the token of each entry that an open handle took. They go in by stack, which is the order
@@ -144,7 +145,7 @@ impl Script<'_> {
         let mut delete = |sql, number: i64| {
             (self.statements).push(Statement::new(sql).bind(stack).bind(number));
         };
-        for &number in &batch.ruled {
+        for &number in &batch.applied_commands {
             delete("DELETE FROM rulings WHERE stack = ? AND number = ?", number);
         }
         if let Some(run) = batch.forget_run.filter(|&run| run >= 0) {

@@ -3,7 +3,7 @@
 use sqlx::{AssertSqlSafe, Connection, SqliteConnection, query, query_scalar, raw_sql};
 
 use super::WRITE;
-use crate::StoreError;
+use crate::error::StoreError;
 use crate::store::Folder;
 use crate::store::sql::{FORMAT, Fault, migration};
 

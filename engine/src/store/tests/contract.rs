@@ -11,9 +11,10 @@ use stepclock_resources::wait::Signal;
 
 use super::server::Server;
 use super::{postgres, sqlite};
-use crate::event::Event;
-use crate::instance::{Instance, InstanceId, Resolution};
-use crate::store::{Backend, Batch, Cursor, HandleRow, Lease, Memory, Ruling, Wish};
+use crate::state::Event;
+use crate::state::{Command, Request};
+use crate::state::{Instance, InstanceId, Resolution};
+use crate::store::{Backend, Batch, Cursor, HandleRow, Lease, Memory};
 use crate::{Holder, StoreError};
 
 /// Each check is given two ways into one database, as two processes would have.
@@ -116,7 +117,7 @@ async fn instances_are_kept_by_stack_path_and_generation(
     let mut rows = Vec::from_iter((1..=300).map(|generation| row("db", generation)));
     store.commit(&lease, &putting(&rows)).await.unwrap();
 
-    rows[1].reason = "it's \0 \u{1f4a5}".into();
+    rows[1] = rows[1].with_reason("it's \0 \u{1f4a5}");
     rows[1].state = Some(Value::NULL);
     let mut batch = putting(&rows[1..2]);
     batch.instances.insert(rows.remove(0).id, None);
@@ -160,62 +161,71 @@ async fn only_an_open_handle_takes_entries_and_a_reader_gets_each_once(
     store.commit(&lease, &opening("t")).await.unwrap();
     let sent = [entry("t", 1), entry("stranger", 2), entry("t", 3)];
     assert_eq!(sender.append(&sent).await.unwrap(), [true, false, true]);
-    let news = store.news("a", Cursor::default()).await.unwrap();
-    assert_eq!(news.entries, [entry("t", 1), entry("t", 3)]);
-    assert_eq!(store.news("a", news.cursor).await.unwrap().entries, []);
+    let incoming = store.incoming("a", Cursor::default()).await.unwrap();
+    assert_eq!(incoming.entries, [entry("t", 1), entry("t", 3)]);
+    assert_eq!(
+        store.incoming("a", incoming.cursor).await.unwrap().entries,
+        []
+    );
 
     // Closing frees the last numbers, and the cursor must not skip what comes next.
     let mut batch = opening("u");
     batch.closed.push("t".into());
-    batch.entries.push(("u".into(), Entry::Pardon));
+    batch.entries.push(("u".into(), Entry::ClearFailures));
     store.commit(&lease, &batch).await.unwrap();
     assert_eq!(sender.append(&[entry("t", 4)]).await.unwrap(), [false]);
-    for cursor in [Cursor::default(), news.cursor] {
+    for cursor in [Cursor::default(), incoming.cursor] {
         assert_eq!(
-            store.news("a", cursor).await.unwrap().entries,
+            store.incoming("a", cursor).await.unwrap().entries,
             batch.entries
         );
     }
 }
 
 async fn every_wish_gets_a_new_version(store: &dyn Backend, other: &dyn Backend) {
-    let mut wish = Wish::default();
-    let first = store.wish("a", &wish).await.unwrap();
+    let mut request = Request::default();
+    let first = store.put_request("a", &request).await.unwrap();
     assert!(first > 0);
-    assert_eq!(other.wish("a", &wish).await, Ok(first + 1));
-    let seen = store.news("a", Cursor::default()).await.unwrap().cursor;
-    assert_eq!(store.news("a", seen).await.unwrap().wish, None);
-    wish.pace.keep_going = true;
-    assert_eq!(other.wish("a", &wish).await, Ok(first + 2));
-    assert_eq!(store.news("a", seen).await.unwrap().wish, Some(wish));
+    assert_eq!(other.put_request("a", &request).await, Ok(first + 1));
+    let seen = store.incoming("a", Cursor::default()).await.unwrap().cursor;
+    assert_eq!(store.incoming("a", seen).await.unwrap().request, None);
+    request.options.keep_going = true;
+    assert_eq!(other.put_request("a", &request).await, Ok(first + 2));
+    assert_eq!(
+        store.incoming("a", seen).await.unwrap().request,
+        Some(request)
+    );
 }
 
 async fn a_ruling_is_news_until_it_has_been_applied(store: &dyn Backend, other: &dyn Backend) {
-    let ruling = Ruling {
+    let command = Command {
         instance: id("db", 1),
         key: None,
         resolution: Resolution::Done,
         is_restart: false,
     };
-    other.rule("a", &ruling).await.unwrap();
-    let news = store.news("a", Cursor::default()).await.unwrap();
-    let (ruled, rulings): (Vec<_>, Vec<_>) = store
-        .news("a", news.cursor)
+    other.put_command("a", &command).await.unwrap();
+    let incoming = store.incoming("a", Cursor::default()).await.unwrap();
+    let (applied_commands, commands): (Vec<_>, Vec<_>) = store
+        .incoming("a", incoming.cursor)
         .await
         .unwrap()
-        .rulings
+        .commands
         .into_iter()
         .unzip();
-    assert_eq!(rulings, [ruling]);
+    assert_eq!(commands, [command]);
     let batch = Batch {
-        ruled,
+        applied_commands,
         ..next_batch()
     };
     store
         .commit(&lease(store, "a").await, &batch)
         .await
         .unwrap();
-    assert_eq!(store.news("a", news.cursor).await.unwrap().rulings, []);
+    assert_eq!(
+        store.incoming("a", incoming.cursor).await.unwrap().commands,
+        []
+    );
 }
 
 async fn forgetting_a_run_drops_its_events_and_the_handles_that_it_closed(
@@ -250,8 +260,8 @@ async fn a_batch_that_is_sent_again_counts_once(store: &dyn Backend, _: &dyn Bac
         store.commit(&lease, batch).await.unwrap();
     }
     assert_eq!(store.load("a").await.unwrap().instances, []);
-    let news = store.news("a", Cursor::default()).await.unwrap();
-    assert_eq!(news.entries, [entry("t", 1)]);
+    let incoming = store.incoming("a", Cursor::default()).await.unwrap();
+    assert_eq!(incoming.entries, [entry("t", 1)]);
 }
 
 async fn a_crowd_of_entries_keeps_its_order(store: &dyn Backend, sender: &dyn Backend) {
@@ -259,6 +269,6 @@ async fn a_crowd_of_entries_keeps_its_order(store: &dyn Backend, sender: &dyn Ba
     store.commit(&lease, &opening("t")).await.unwrap();
     let sent = Vec::from_iter((0..4100).map(|id| entry("t", id)));
     assert_eq!(sender.append(&sent).await.unwrap(), [true; 4100]);
-    let news = store.news("it's ?", Cursor::default()).await.unwrap();
-    assert!(news.entries == sent);
+    let incoming = store.incoming("it's ?", Cursor::default()).await.unwrap();
+    assert!(incoming.entries == sent);
 }

@@ -11,14 +11,15 @@ use stepclock_resources::resource::host::Entry;
 use stepclock_resources::types::standard;
 
 use super::{group, sqlite, up};
-use crate::event::StoredEvent;
-use crate::instance::{Instance, InstanceId};
 use crate::stack::Bundle;
-use crate::store::{Backend, Notes, Progress, Ruling, Sqlite, Store, Wanted, Wish};
-use crate::{Engine, Error, Holder, RunOutcome, StoreError};
+use crate::state::StoredEvent;
+use crate::state::{Command, Progress, Request, UpRequest};
+use crate::state::{Instance, InstanceId};
+use crate::store::{Backend, Notes, Sqlite, Store};
+use crate::{Error, Holder, RunOutcome, StoreError};
 
-fn engine(database: Sqlite) -> Engine {
-    Engine::new(Store::new(database, None), standard())
+fn store(database: Sqlite) -> Store {
+    Store::new(database, None)
 }
 
 #[test]
@@ -60,7 +61,7 @@ fn a_state_of_format_1_is_still_understood() {
     let folder = tempfile::tempdir().unwrap();
     let database = sqlite(folder.path()).unwrap();
     block_on(database.execute(include_str!("format-1.sql")));
-    let summary = up(&engine(database), include_str!("format-1.yaml")).unwrap();
+    let summary = up(&store(database), &standard(), include_str!("format-1.yaml")).unwrap();
     assert_eq!(
         (summary.outcome(), summary.unchanged(), summary.created()),
         (RunOutcome::Succeeded, 2, 1)
@@ -77,17 +78,17 @@ fn a_state_of_format_1_is_still_understood() {
 fn the_same_wish_does_not_write_its_files_again() {
     let folder = tempfile::tempdir().unwrap();
     let database = sqlite(folder.path()).unwrap();
-    let wish = Wish {
-        up: Some(Wanted {
+    let request = Request {
+        up: Some(UpRequest {
             sources: Bundle::new("stack.yaml", &"x".repeat(1 << 20)),
             directory: "/stack".into(),
             given: Default::default(),
         }),
-        ..Wish::default()
+        ..Request::default()
     };
     for is_first in [true, false, false] {
         block_on(database.execute("PRAGMA wal_checkpoint(TRUNCATE)"));
-        block_on(database.wish("a", &wish)).unwrap();
+        block_on(database.put_request("a", &request)).unwrap();
         let written = folder.path().join("state.db-wal").metadata().unwrap().len();
         assert_eq!(written > 1 << 17, is_first, "{written}");
     }
@@ -103,30 +104,39 @@ fn a_full_disk_is_a_clear_error_and_loses_nothing() {
         )
     };
     assert_eq!(
-        up(&engine(sqlite(folder.path()).unwrap()), &stack(3))
-            .unwrap()
-            .created(),
+        up(
+            &store(sqlite(folder.path()).unwrap()),
+            &standard(),
+            &stack(3)
+        )
+        .unwrap()
+        .created(),
         3
     );
 
     let database = sqlite(folder.path()).unwrap();
     block_on(database.execute("PRAGMA max_page_count = 30"));
-    let cramped = engine(database);
-    let error = up(&cramped, &stack(200)).unwrap_err();
+    let cramped = store(database);
+    let error = up(&cramped, &standard(), &stack(200)).unwrap_err();
     assert!(
         matches!(error, Error::Store(StoreError::Full { .. })),
         "{error}"
     );
     assert!(error.to_string().contains("state.db: the disk is full"));
     assert!(
-        block_on(cramped.store.backend().load("default"))
+        block_on(cramped.backend().load("default"))
             .unwrap()
             .instances
             .len()
             >= 4
     );
 
-    let summary = up(&engine(sqlite(folder.path()).unwrap()), &stack(200)).unwrap();
+    let summary = up(
+        &store(sqlite(folder.path()).unwrap()),
+        &standard(),
+        &stack(200),
+    )
+    .unwrap();
     assert_eq!(summary.outcome(), RunOutcome::Succeeded);
     assert!(summary.unchanged() >= 3 && summary.unchanged() + summary.created() == 200);
 }
@@ -166,13 +176,13 @@ fn every_key_that_format_1_stored_is_read_and_written_again() {
     for file in ["sqlite.sql", "postgres.sql"] {
         let dump = fs::read_to_string(folder.join(file)).unwrap();
         assert_read_whole::<Holder>(&dump, "stacks");
-        assert_read_whole::<Wish>(&dump, "wishes");
+        assert_read_whole::<Request>(&dump, "wishes");
         assert_read_whole::<Progress>(&dump, "progress");
         assert_read_whole::<Notes>(&dump, "notes");
         assert_read_whole::<Instance>(&dump, "instances");
         assert_read_whole::<InstanceId>(&dump, "handles");
         assert_read_whole::<Entry>(&dump, "entries");
-        assert_read_whole::<Ruling>(&dump, "rulings");
+        assert_read_whole::<Command>(&dump, "rulings");
         assert_read_whole::<StoredEvent>(&dump, "events");
     }
 }

@@ -3,21 +3,21 @@
 //! The checks in [`sharing`](super::sharing) hold it to what PostgreSQL does.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
+use crate::sync::lock;
 use event_listener::Event as Bell;
 use futures_lite::future::{block_on, yield_now};
 use stepclock_resources::resource::host::{Entry, SeededBytes};
-use stepclock_resources::sync::lock;
 
-use crate::event::Event;
-use crate::mailroom::stored_size;
+use crate::signals::limits::stored_size;
+use crate::state::Event;
+use crate::state::{Command, Progress, Request};
 use crate::store::cluster::{Fill, Held, Hint, Hints, Renewal, Ticket};
 use crate::store::{
-    Answer, Backend, Batch, Cluster, Cursor, Home, Lease, Listed, Memory, News, Progress, Ruling,
-    Stored, Wish,
+    Answer, Backend, Batch, Cluster, Cursor, Home, Incoming, Lease, Listed, Memory, Stored,
 };
 use crate::{Holder, StoreError};
 
@@ -30,6 +30,8 @@ pub(crate) struct Model {
     pub(crate) drops_hints: AtomicBool,
     /// The machine that made each call.
     pub(crate) calls: Mutex<Vec<String>>,
+    /// How often a whole stack has been read.
+    pub(crate) loads: AtomicUsize,
     dice: SeededBytes,
     sessions: Mutex<BTreeMap<String, (Duration, Vec<Lease>)>>,
     /// The stack of each handle.
@@ -55,6 +57,7 @@ impl Model {
             is_down: false.into(),
             drops_hints: false.into(),
             calls: Mutex::default(),
+            loads: AtomicUsize::default(),
             dice: SeededBytes::new(seed),
             sessions: Mutex::default(),
             tokens: Mutex::default(),
@@ -137,15 +140,18 @@ impl Link {
 
 impl Backend for Link {
     fn load<'a>(&'a self, stack: &'a str) -> Answer<'a, Stored> {
-        self.call(|model| Ok(now(model.data.load(stack))))
+        self.call(|model| {
+            model.loads.fetch_add(1, Relaxed);
+            Ok(now(model.data.load(stack)))
+        })
     }
 
     fn progress<'a>(&'a self, stack: &'a str) -> Answer<'a, Option<Progress>> {
         self.call(|model| Ok(now(model.data.progress(stack))))
     }
 
-    fn news<'a>(&'a self, stack: &'a str, since: Cursor) -> Answer<'a, News> {
-        self.call(move |model| Ok(now(model.data.news(stack, since))))
+    fn incoming<'a>(&'a self, stack: &'a str, since: Cursor) -> Answer<'a, Incoming> {
+        self.call(move |model| Ok(now(model.data.incoming(stack, since))))
     }
 
     fn timeline_from<'a>(
@@ -161,18 +167,18 @@ impl Backend for Link {
         self.call(|model| Ok(now(model.data.list())))
     }
 
-    fn wish<'a>(&'a self, stack: &'a str, wish: &'a Wish) -> Answer<'a, i64> {
+    fn put_request<'a>(&'a self, stack: &'a str, request: &'a Request) -> Answer<'a, i64> {
         self.call(|model| {
             model.hint(Hint::Work);
-            model.hint(Hint::News(stack.into()));
-            Ok(now(model.data.wish(stack, wish)))
+            model.hint(Hint::Incoming(stack.into()));
+            Ok(now(model.data.put_request(stack, request)))
         })
     }
 
-    fn rule<'a>(&'a self, stack: &'a str, ruling: &'a Ruling) -> Answer<'a, ()> {
+    fn put_command<'a>(&'a self, stack: &'a str, command: &'a Command) -> Answer<'a, ()> {
         self.call(|model| {
-            model.hint(Hint::News(stack.into()));
-            block_on(model.data.rule(stack, ruling))
+            model.hint(Hint::Incoming(stack.into()));
+            block_on(model.data.put_command(stack, command))
         })
     }
 
@@ -180,7 +186,7 @@ impl Backend for Link {
         self.call(move |model| {
             let tokens = lock(&model.tokens);
             let stacks = entries.iter().filter_map(|(token, _)| tokens.get(token));
-            stacks.for_each(|stack| model.hint(Hint::News(stack.clone())));
+            stacks.for_each(|stack| model.hint(Hint::Incoming(stack.clone())));
             Ok(now(model.data.append(entries)))
         })
     }
@@ -284,7 +290,7 @@ impl Cluster for Link {
         })
     }
 
-    fn roll<'a>(&'a self, session: &'a str) -> Answer<'a, Vec<Held>> {
+    fn leases<'a>(&'a self, session: &'a str) -> Answer<'a, Vec<Held>> {
         self.call(move |model| {
             let sessions = lock(&model.sessions);
             let leases = sessions
@@ -292,12 +298,12 @@ impl Cluster for Link {
                 .into_iter()
                 .flat_map(|(_, leases)| leases);
             let held = leases.map(|lease| {
-                let news = now(model.data.news(&lease.stack, Cursor::default()));
+                let incoming = now(model.data.incoming(&lease.stack, Cursor::default()));
                 Held {
                     stack: lease.stack.clone(),
                     fence: lease.fence,
-                    latest: news.cursor,
-                    has_rulings: !news.rulings.is_empty(),
+                    latest: incoming.cursor,
+                    has_commands: !incoming.commands.is_empty(),
                 }
             });
             Ok(held.collect())
@@ -317,7 +323,7 @@ impl Cluster for Link {
     fn fill<'a>(&'a self, token: &'a str) -> Answer<'a, Option<Fill>> {
         self.call(move |model| {
             Ok(lock(&model.tokens).get(token).map(|stack| {
-                let mut entries = now(model.data.news(stack, Cursor::default())).entries;
+                let mut entries = now(model.data.incoming(stack, Cursor::default())).entries;
                 entries.retain(|(other, _)| other == token);
                 let handles = now(model.data.load(stack)).handles;
                 Fill {

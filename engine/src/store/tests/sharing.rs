@@ -12,9 +12,10 @@ use super::model::Model;
 use super::postgres;
 use super::server::Server;
 use crate::StoreError;
-use crate::mailroom::stored_size;
+use crate::signals::limits::stored_size;
+use crate::state::Request;
 use crate::store::cluster::{Hint, Ticket};
-use crate::store::{Backend, Batch, Cursor, Lease, Wish};
+use crate::store::{Backend, Batch, Cursor, Lease};
 
 const LONG: Duration = Duration::from_hours(1);
 
@@ -46,11 +47,11 @@ sharing! {
 }
 
 async fn ask(store: &dyn Backend, stack: &str) -> i64 {
-    let wish = Wish {
+    let request = Request {
         on_workers: true,
-        ..Wish::default()
+        ..Request::default()
     };
-    store.wish(stack, &wish).await.unwrap()
+    store.put_request(stack, &request).await.unwrap()
 }
 
 async fn join(store: &dyn Backend, term: Duration) -> Ticket {
@@ -81,7 +82,9 @@ async fn a_stack_is_claimed_by_one_worker_until_its_latest_wish_is_fulfilled(
     other: &dyn Backend,
 ) {
     let (first, second) = (join(one, LONG).await, join(other, LONG).await);
-    one.wish("not for workers", &Wish::default()).await.unwrap();
+    one.put_request("not for workers", &Request::default())
+        .await
+        .unwrap();
     let fulfilling = |version| Batch {
         fulfils: Some(version),
         ..next_batch()
@@ -165,16 +168,16 @@ async fn news_is_hinted_and_is_in_the_roll(one: &dyn Backend, other: &dyn Backen
     let mut hints = cluster.hints().await.unwrap();
     ask(other, "a").await;
     assert_eq!(hints.next().await, Ok(Hint::Work));
-    assert_eq!(hints.next().await, Ok(Hint::News("a".into())));
+    assert_eq!(hints.next().await, Ok(Hint::Incoming("a".into())));
 
     let lease = claim(one, &ticket).await.unwrap();
     one.commit(&lease, &opening("t")).await.unwrap();
     other.append(&[entry("t", 1)]).await.unwrap();
-    assert_eq!(hints.next().await, Ok(Hint::News("a".into())));
-    let cursor = one.news("a", Cursor::default()).await.unwrap().cursor;
-    let held = cluster.roll(&ticket.id).await.unwrap().remove(0);
+    assert_eq!(hints.next().await, Ok(Hint::Incoming("a".into())));
+    let cursor = one.incoming("a", Cursor::default()).await.unwrap().cursor;
+    let held = cluster.leases(&ticket.id).await.unwrap().remove(0);
     assert_eq!(
-        (held.fence, held.latest, held.has_rulings),
+        (held.fence, held.latest, held.has_commands),
         (lease.fence, cursor, false)
     );
 
@@ -255,8 +258,8 @@ fn a_reader_misses_no_entry_of_senders_that_race() {
         let mut are_done = false;
         while !are_done {
             are_done = senders.iter().all(|sender| sender.is_finished());
-            let news = block_on(store.news("a", cursor)).unwrap();
-            (cursor, count) = (news.cursor, count + news.entries.len());
+            let incoming = block_on(store.incoming("a", cursor)).unwrap();
+            (cursor, count) = (incoming.cursor, count + incoming.entries.len());
         }
     });
     assert_eq!(count, 400);

@@ -4,19 +4,20 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use crate::sync::lock;
 use serde::de::IgnoredAny;
 use stepclock::{Cx, FakeClock, TaskRunner};
 use stepclock_resources::resource::host::Entry;
-use stepclock_resources::resource::{Recovered, Resource, ResourceError, Schema, Site};
-use stepclock_resources::sync::lock;
+use stepclock_resources::resource::{Recovered, Resource, ResourceError, Schema, Site, Types};
 use stepclock_resources::types::standard;
 
 use super::{group, stack, up};
-use crate::event::Event;
-use crate::request::Remembered;
+use crate::stack::Bundle;
+use crate::state::Event;
+use crate::state::Remembered;
+use crate::state::{Command, Progress, Request, UpRequest};
 use crate::store::{
-    Answer, Backend, Batch, Cursor, Lease, Listed, Memory, News, Progress, Ruling, Store, Stored,
-    Wanted, Wish,
+    Answer, Backend, Batch, Cursor, Incoming, Lease, Listed, Memory, Store, Stored,
 };
 use crate::{Engine, Error, Holder, RunOutcome, StoreError};
 
@@ -44,11 +45,11 @@ impl Backend for Arc<Spy> {
     forward! {
         load(stack: &'a str) -> Stored;
         progress(stack: &'a str) -> Option<Progress>;
-        news(stack: &'a str, since: Cursor) -> News;
+        incoming(stack: &'a str, since: Cursor) -> Incoming;
         timeline_from(stack: &'a str, run: i64, skip: usize) -> Vec<Event>;
         list() -> Vec<Listed>;
-        wish(stack: &'a str, wish: &'a Wish) -> i64;
-        rule(stack: &'a str, ruling: &'a Ruling) -> ();
+        put_request(stack: &'a str, request: &'a Request) -> i64;
+        put_command(stack: &'a str, command: &'a Command) -> ();
         append(entries: &'a [(String, Entry)]) -> Vec<bool>;
         take(stack: &'a str, me: &'a Holder) -> Result<Lease, Holder>;
         holder(stack: &'a str) -> Option<Holder>;
@@ -89,7 +90,7 @@ impl Resource for Act {
         assert!(
             stored
                 .iter()
-                .flat_map(|row| &row.intent)
+                .flat_map(|row| row.intent())
                 .any(|intent| intent.key == site.key())
         );
         lock(&self.0.acted).push(site.key().to_owned());
@@ -111,13 +112,13 @@ impl Resource for Act {
     }
 }
 
-fn spied(fault: Option<(usize, bool)>) -> (Arc<Spy>, Engine) {
+fn spied(fault: Option<(usize, bool)>) -> (Arc<Spy>, Store, Types) {
     let spy = Arc::new(Spy {
         fault,
         ..Spy::default()
     });
     let types = standard().with("Test::Act", Act(spy.clone()));
-    (spy.clone(), Engine::new(Store::new(spy, None), types))
+    (spy.clone(), Store::new(spy, None), types)
 }
 
 fn chain(links: usize, definition: &str) -> String {
@@ -130,8 +131,11 @@ fn chain(links: usize, definition: &str) -> String {
 
 /// The commits of a run, beside the two that begin and end it.
 fn commits(text: &str) -> usize {
-    let (spy, engine) = spied(None);
-    assert_eq!(up(&engine, text).unwrap().outcome(), RunOutcome::Succeeded);
+    let (spy, store, types) = spied(None);
+    assert_eq!(
+        up(&store, &types, text).unwrap().outcome(),
+        RunOutcome::Succeeded
+    );
     spy.commits.load(Relaxed) - 2
 }
 
@@ -149,11 +153,11 @@ fn steps_that_run_side_by_side_share_their_commits() {
 
 #[test]
 fn a_second_up_writes_nothing_per_resource() {
-    let (spy, engine) = spied(None);
+    let (spy, store, types) = spied(None);
     let text = group(20, "{type: OS::Heat::RandomString}");
-    let _ = up(&engine, &text).unwrap();
+    let _ = up(&store, &types, &text).unwrap();
     let before = (spy.commits.load(Relaxed), spy.rows.load(Relaxed));
-    assert_eq!(up(&engine, &text).unwrap().unchanged(), 20);
+    assert_eq!(up(&store, &types, &text).unwrap().unchanged(), 20);
     assert_eq!(
         (spy.commits.load(Relaxed), spy.rows.load(Relaxed)),
         (before.0 + 2, before.1)
@@ -164,36 +168,39 @@ fn a_second_up_writes_nothing_per_resource() {
 fn whichever_commit_fails_each_action_happens_once_and_only_with_its_intent_stored() {
     let text = chain(3, "type: Test::Act");
     for fault in (0..8).flat_map(|at| [(at, false), (at, true)]) {
-        let (spy, engine) = spied(Some(fault));
-        let error = up(&engine, &text).unwrap_err();
+        let (spy, store, types) = spied(Some(fault));
+        let error = up(&store, &types, &text).unwrap_err();
         assert!(
             matches!(error, Error::Store(StoreError::Full { .. })),
             "{fault:?}: {error}"
         );
         assert_eq!(lock(&spy.acted).len(), (fault.0 / 2).min(3), "{fault:?}");
-        assert_eq!(up(&engine, &text).unwrap().outcome(), RunOutcome::Succeeded);
+        assert_eq!(
+            up(&store, &types, &text).unwrap().outcome(),
+            RunOutcome::Succeeded
+        );
         assert_eq!(lock(&spy.acted).len(), 3, "{fault:?}");
     }
 }
 
 #[test]
-fn a_wish_that_is_stored_during_a_run_is_the_holders_next_run() {
-    let (spy, engine) = spied(None);
+fn a_request_that_is_stored_during_a_run_is_the_holders_next_run() {
+    let (_, store, types) = spied(None);
     let first = stack(
         "resources: {pause: {type: OS::Heat::Delay, properties: {min_wait: 9}}}",
-        &engine.types,
+        &types,
     );
-    let second = stack(&chain(2, "type: Test::Act"), &engine.types);
-    let mut wish = Wish::default();
-    wish.up.replace(Wanted {
-        sources: second.stack.bundle().clone(),
-        directory: second.directory,
+    let engine = Engine::new(store.clone(), types.clone());
+    let mut request = Request::default();
+    request.up.replace(UpRequest {
+        sources: Bundle::new("stack.yaml", &chain(2, "type: Test::Act")),
+        directory: "/stack".into(),
         given: Remembered::default(),
     });
     let mut runner = TaskRunner::with_clock(FakeClock::new(), async |cx| {
         let hand_over = async {
             cx.sleep(Duration::from_secs(1)).await?;
-            engine.store.announce(cx, spy.wish("default", &wish)).await
+            store.put_request(cx, "default", &request).await
         };
         cx.try_join(engine.up(cx, first), hand_over).await
     });

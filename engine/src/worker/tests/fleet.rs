@@ -6,23 +6,23 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use crate::sync::{lock, next_change};
 use futures_lite::future::{or, poll_fn};
 use serde::Deserialize;
 use stepclock::{Cx, TaskGroup, Watch};
 use stepclock_resources::resource::host::Entry;
 use stepclock_resources::resource::{
-    Kind, Property, Recovered, Resource, ResourceError, Schema, Site, Types,
+    Kind, Property, Recovered, Resource, ResourceError, Schema, Site, Types, Value,
 };
-use stepclock_resources::sync::lock;
 use stepclock_resources::types::standard;
 use stepclock_resources::wait::{Inbox, Signal};
 
 use crate::stack::{Bundle, Stack};
-use crate::status::Phase;
+use crate::state::Phase;
 use crate::store::tests::model::{Model, now};
-use crate::store::{Cursor, Store, next};
-use crate::worker::counter::Counter;
-use crate::{Engine, Error, Up, Worker, WorkerEvent};
+use crate::store::{Cursor, Store};
+use crate::worker::inbox::WorkerInbox;
+use crate::{Engine, Error, Summary, Up, Worker, WorkerEvent};
 
 const STACK: &str = "
 resources:
@@ -46,7 +46,7 @@ pub(super) enum Mode {
 
 pub(super) struct Fleet {
     pub(super) model: Arc<Model>,
-    max_awake: usize,
+    max_in_memory: usize,
     modes: [Watch<Mode>; 3],
     job: Job,
     log: Arc<Mutex<Vec<String>>>,
@@ -70,7 +70,11 @@ impl Resource for Job {
     type State = ();
 
     fn schema(&self) -> Schema {
-        Schema::new("").property(Property::new("stack", Kind::String, ""))
+        let check = |name: &Value| match name.as_str() {
+            Some("ready") => panic!("no"),
+            _ => Ok(()),
+        };
+        Schema::new("").property(Property::new("stack", Kind::String, "").check(check))
     }
 
     async fn create(&self, cx: &Cx, site: &Site, props: Props) -> Result<(), ResourceError> {
@@ -110,12 +114,12 @@ impl Resource for Service {
 impl Fleet {
     pub(super) const MAX_STACKS: usize = 40;
 
-    /// With an even seed, every stack that can takes naps.
+    /// With an even seed, every stack that can be is evicted.
     pub(super) fn new(seed: u64) -> Self {
         Self {
             model: Model::new(seed),
             modes: [(); 3].map(|()| Watch::new(Mode::Dead)),
-            max_awake: if seed.is_multiple_of(2) {
+            max_in_memory: if seed.is_multiple_of(2) {
                 0
             } else {
                 usize::MAX
@@ -197,28 +201,24 @@ impl Fleet {
             };
             lock(&log).push(format!("{}s {slot} {what}", lock(&model.now).as_secs_f64()));
         };
-        let mut worker = Worker::new(store, self.types()).max_stacks(Self::MAX_STACKS);
-        (worker.seed, worker.max_awake) = (Some(1), self.max_awake);
-        worker.on_event(observer)
+        let worker = Worker::new(store, self.types()).max_stacks(Self::MAX_STACKS);
+        worker.for_test(1, self.max_in_memory).on_event(observer)
     }
 
     pub(super) async fn work(&self, cx: &Cx, worker: &Worker) -> Result<(), Error> {
-        let counter = Counter::new(worker);
+        let inbox = WorkerInbox::new(worker);
         let send = async {
             let mut sending = self.sending.reader();
             loop {
-                next(cx, &mut sending).await?;
-                while self.send_one(cx, &counter).await? {}
+                next_change(cx, &mut sending).await?;
+                while self.send_one(cx, &inbox).await? {}
             }
         };
-        or(worker.run_with(cx, &counter), async {
-            cx.shield(send).await
-        })
-        .await
+        or(worker.run_with(cx, &inbox), async { cx.shield(send).await }).await
     }
 
     /// Says whether there was one to send.
-    async fn send_one(&self, cx: &Cx, counter: &Counter<'_>) -> Result<bool, Error> {
+    async fn send_one(&self, cx: &Cx, inbox: &WorkerInbox<'_>) -> Result<bool, Error> {
         cx.sleep(Duration::from_millis(500 + self.model.roll(1000)))
             .await?;
         let unsent = Vec::from_iter(lock(&self.unsent).iter().cloned());
@@ -229,8 +229,8 @@ impl Fleet {
         if let Some(handle) = now(self.model.data.load(stack)).handles.pop() {
             let token = handle.token.parse().unwrap();
             let send = async {
-                counter.check(&token).await?;
-                counter.deliver(&token, Signal::success().id(id)).await
+                inbox.check(&token).await?;
+                inbox.deliver(&token, Signal::success().id(id)).await
             };
             if cx.wait(send).await?.is_ok() {
                 lock(&self.unsent).remove(&(stack.clone(), *id));
@@ -254,8 +254,8 @@ impl Fleet {
     /// A request whose answer was lost has been stored all the same.
     pub(super) async fn submit(&self, cx: &Cx, name: &str) -> Result<(), Error> {
         let up = self.up(STACK)?;
-        while now(self.model.data.news(name, Cursor::default()))
-            .wish
+        while now(self.model.data.incoming(name, Cursor::default()))
+            .request
             .is_none()
         {
             if (self.client(name).submit(cx, up.clone()).await).is_err() {
@@ -276,6 +276,15 @@ impl Fleet {
         let up = self.up(&format!("{STACK}{bad}"))?.keep_going(true);
         lock(&self.unsent).extend([1, 2].map(|id| (name.to_owned(), id)));
         self.client(name).submit(cx, up).await
+    }
+
+    /// The value that makes the check panic is known only once the stack runs.
+    pub(super) async fn submit_panicking(&self, cx: &Cx, name: &str) -> Result<(), Error> {
+        let text = "
+resources:
+  word: {type: OS::Heat::Value, properties: {value: ready}}
+  bad: {type: Test::Job, properties: {stack: {get_attr: [word, value]}}}";
+        self.client(name).submit(cx, self.up(text)?).await
     }
 
     pub(super) async fn submit_service(&self, cx: &Cx, name: &str) -> Result<(), Error> {
@@ -311,14 +320,27 @@ impl Fleet {
         progress.unwrap().status.to_string()
     }
 
-    /// How many runs it has had. Each nap makes one more.
+    /// How its latest request went.
+    pub(super) fn summary(&self, stack: &str) -> Summary {
+        let progress = now(self.model.data.load(stack)).progress.unwrap();
+        progress
+            .run_state
+            .result
+            .unwrap()
+            .into_summary(progress.outputs)
+    }
+
+    /// How many runs it has had.
     pub(super) fn run_count(&self, stack: &str) -> i64 {
         now(self.model.data.load(stack)).progress.unwrap().run
     }
 
     pub(super) fn reason(&self, stack: &str, path: &str) -> String {
         let mut rows = now(self.model.data.load(stack)).instances.into_iter();
-        rows.find(|row| row.id.path == path).unwrap().reason
+        rows.find(|row| row.id.path == path)
+            .unwrap()
+            .reason()
+            .to_owned()
     }
 
     pub(super) fn is_busy(&self) -> bool {
@@ -329,7 +351,7 @@ impl Fleet {
     pub(super) fn check(&self) -> usize {
         let stacks = now(self.model.data.list());
         let is_blocked = |name: &str| {
-            let entries = now(self.model.data.news(name, Cursor::default())).entries;
+            let entries = now(self.model.data.incoming(name, Cursor::default())).entries;
             for id in [1, 2] {
                 let signal = Entry::Signal(Signal::success().id(id));
                 assert!(
@@ -346,9 +368,9 @@ impl Fleet {
                 ["before", "after"].starts_with(&Vec::from_iter(runs.iter().map(|job| &**job)))
             );
             let mut rows = now(self.model.data.load(name)).instances;
-            rows.retain(|row| row.status.phase != Phase::Complete);
-            let is_unknown = |row: &crate::instance::Instance| {
-                row.type_name == "Test::Job" && row.reason.starts_with("it may have begun")
+            rows.retain(|row| row.phase() != Phase::Complete);
+            let is_unknown = |row: &crate::state::Instance| {
+                row.type_name == "Test::Job" && row.reason().starts_with("it may have begun")
             };
             assert!(
                 matches!(&rows[..], [row] if is_unknown(row)),

@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use crate::sync::lock;
 use futures_lite::future::or;
 use stepclock::testing::{Fault, any_order, interrupt_everywhere};
 use stepclock::{Cx, FakeClock, TaskRunner};
-use stepclock_resources::sync::lock;
 
 use super::fleet::{Fleet, Mode};
 use crate::Error;

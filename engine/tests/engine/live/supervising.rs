@@ -315,3 +315,36 @@ fn a_day_of_restarts_leaves_no_task_behind_and_no_long_timeline() {
     let status = rig.ask(async |cx, engine| engine.status(cx).await);
     assert!(status.unwrap().unwrap().timeline().len() < 10);
 }
+
+#[test]
+fn a_supervisor_puts_back_what_a_plan_says_has_drifted() {
+    let stack = "\n  conf: {type: Test::File, properties: {text: right}}";
+    let mut rig = Rig::supervising(stack);
+    rig.world.remove("conf");
+    let up = rig.stack(stack);
+    let plan = rig.ask(async |cx, engine| engine.plan(cx, &up).await);
+    assert_eq!(plan.unwrap().steps()[0].change(), Change::Update);
+    assert_eq!(rig.up(stack).updated(), 1);
+    assert_eq!(rig.world.news(), "write conf right");
+}
+
+#[test]
+fn a_change_that_a_failed_service_reloads_on_starts_it_again_once() {
+    let mut rig = Rig::supervising(
+        "
+  conf: {type: Test::File}
+  app: {type: Test::Service, properties: {reload_on: [{get_resource: conf}]}}",
+    );
+    rig.world.set("app", "die");
+    rig.world.set("start app", "broken");
+    assert_eq!(rig.pass(600).news(), "");
+
+    rig.world.set("conf", "1");
+    assert_eq!(rig.pass(600).news(), "write conf 1, start app");
+    assert_eq!(rig.status("app"), "UPDATE_FAILED cannot start app");
+
+    rig.world.set("start app", "");
+    rig.world.set("conf", "2");
+    assert_eq!(rig.pass(600).news(), "write conf 2, start app");
+    assert_eq!([rig.status("app"), rig.status("")], ["UPDATE_COMPLETE"; 2]);
+}

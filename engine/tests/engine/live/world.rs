@@ -130,7 +130,12 @@ impl Resource for Service {
     type State = State;
 
     fn schema(&self) -> Schema {
-        schema().stoppable().reload_on("reload_on")
+        let splay = Property::new("splay", Kind::Duration, "").in_place();
+        schema()
+            .property(splay)
+            .stoppable()
+            .reload_on("reload_on")
+            .splay("splay")
     }
 
     async fn create(&self, cx: &Cx, site: &Site, props: Props) -> Done<State> {

@@ -11,7 +11,9 @@ use serde_json::Value as Json;
 use stepclock::Cx;
 
 use super::Pending;
-use crate::resource::{Map, Previous, Recovered, Resource, ResourceError, Schema, Site, Updated};
+use crate::resource::{
+    Map, Previous, Recovered, Resource, ResourceError, Schema, Site, Updated, panic,
+};
 
 /// Calls a [`Resource`] with coerced properties and stored state. A panic becomes an error.
 #[derive(Clone)]
@@ -30,7 +32,9 @@ impl Driver {
     /// The state for a create that a person has declared done: `{}` or null, if the type reads one.
     pub fn blank_state(&self) -> Option<Json> {
         let blanks = [Json::Object(Default::default()), Json::Null];
-        blanks.into_iter().find(|blank| self.0.1.reads(blank))
+        blanks
+            .into_iter()
+            .find(|blank| panic::catch(|| self.0.1.reads(blank)) == Ok(true))
     }
 
     /// See [`Resource::create`].
@@ -100,8 +104,7 @@ impl Driver {
 
     /// Whether the type is live, and [`Resource::stays_live`] says so of this state.
     pub fn stays_live(&self, state: Json) -> bool {
-        let ask = AssertUnwindSafe(|| self.0.1.stays_live(state));
-        self.schema().is_live() && std::panic::catch_unwind(ask).unwrap_or(true)
+        self.schema().is_live() && panic::catch(|| self.0.1.stays_live(state)).unwrap_or(true)
     }
 
     /// See [`Resource::supervise`].
@@ -261,12 +264,7 @@ fn guarded<'a, T>(
 ) -> Pending<'a, T> {
     Box::pin(async {
         let ended = AssertUnwindSafe(action).catch_unwind().await;
-        ended.unwrap_or_else(|panic| {
-            let text = panic.downcast_ref::<String>().map(String::as_str);
-            let text = text.or_else(|| panic.downcast_ref::<&str>().copied());
-            let text = text.unwrap_or("no message");
-            Err(ResourceError::new(format!("the type panicked: {text}")))
-        })
+        ended.unwrap_or_else(|payload| Err(ResourceError::new(panic::describe(&*payload))))
     })
 }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use stepclock::Cx;
 
 use self::kept::Kept;
-use self::policy::Process;
+use self::policy::{Process, Restarts};
 use self::props::Props;
 use super::inputs;
 use crate::command::keeper::Keeper;
@@ -25,6 +25,8 @@ pub(super) struct State {
     /// The number of the latest start that became ready, from 1.
     start: u64,
     pid: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    restarts: Option<Restarts>,
 }
 
 impl Resource for LocalService {
@@ -115,10 +117,10 @@ impl Resource for LocalService {
         cx: &Cx,
         site: &Site,
         props: Props,
-        _: State,
+        state: State,
     ) -> Result<(), ResourceError> {
         let mut kept = Kept::find(cx, site, &self.0, &props).await?;
-        let reloaded = policy::reload(cx, site, &mut kept, &props.policy).await;
+        let reloaded = policy::reload(cx, site, &mut kept, &props.policy, state).await;
         kept.release(reloaded)
     }
 }

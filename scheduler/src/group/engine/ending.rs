@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use super::Engine;
 use crate::group::edges::Edges;
-use crate::group::members::Seat;
+use crate::group::members::{Keep, Seat};
 use crate::group::slot::Record;
 use crate::group::{OnFailure, Outcome, SkipCause, TaskId};
 use crate::interrupt::Reason;
@@ -147,7 +147,10 @@ impl<T, E> Engine<'_, '_, T, E> {
     fn retire(&mut self, member: u32, id: TaskId, record: Record<T, E>) {
         let ended = &self.shared.members_ended;
         ended.set(ended.get() + 1);
-        let keep = !self.settings.forget_submitted || self.first_failure == Some(id);
+        let keep = Keep {
+            record: !self.settings.forget_submitted || self.first_failure == Some(id),
+            skip_cause: self.skips_dependents(),
+        };
         self.members.retire(member, record, keep);
     }
 

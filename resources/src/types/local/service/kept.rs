@@ -107,6 +107,7 @@ impl Process for Kept<'_> {
         State {
             start: self.start,
             pid: self.run.as_ref().and_then(Run::id),
+            restarts: None,
         }
     }
 

@@ -3,10 +3,10 @@
 #[cfg(test)]
 mod tests;
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use humantime::format_duration;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use stepclock::{Backoff, Cx};
 
 use super::State;
@@ -18,8 +18,25 @@ use crate::types::local::limit;
 const BACKOFF: Backoff =
     Backoff::exponential(Duration::from_millis(250)).cap(Duration::from_secs(30));
 
-/// A service that has been ready for this long has put its restarts behind it.
-const HEALTHY_SPELL: Duration = Duration::from_secs(30);
+/// A service that runs for this long after a restart has its count of restarts cleared.
+const RESET_AFTER: Duration = Duration::from_secs(30);
+
+/// The restarts in a row so far. They are stored, since a reload interrupts the supervision.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+pub(super) struct Restarts {
+    count: u32,
+    /// When the latest became ready.
+    ready_at: SystemTime,
+}
+
+impl Restarts {
+    fn count_at(self, now: SystemTime) -> u32 {
+        let has_lasted = now
+            .duration_since(self.ready_at)
+            .is_ok_and(|span| span >= RESET_AFTER);
+        if has_lasted { 0 } else { self.count }
+    }
+}
 
 #[derive(Deserialize)]
 pub(super) struct Policy {
@@ -27,8 +44,6 @@ pub(super) struct Policy {
     restart: Restart,
     max_restarts: u32,
     reload_signal: Option<SignalName>,
-    #[serde(default)]
-    splay: Seconds,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -99,7 +114,9 @@ pub(super) async fn supervise(
     policy: &Policy,
     ready: State,
 ) -> Result<(), ResourceError> {
-    let mut restarts = 0;
+    let mut latest = ready.restarts;
+    let in_a_row = |latest: Option<Restarts>| latest.map_or(0, |it| it.count_at(cx.wall_time()));
+    let mut restarts = in_a_row(latest);
     let mut end = (process.state().start != ready.start).then(|| End {
         is_clean: false,
         account: "its last start did not succeed".into(),
@@ -109,11 +126,8 @@ pub(super) async fn supervise(
             Some(end) => end,
             None => {
                 site.report(cx, Health::Ready).await?;
-                let since = cx.now();
                 let end = process.until_ended(cx).await?;
-                if cx.now() - since >= HEALTHY_SPELL {
-                    restarts = 0;
-                }
+                restarts = in_a_row(latest);
                 end
             }
         };
@@ -136,7 +150,14 @@ pub(super) async fn supervise(
         site.report(cx, Health::Unready(reason)).await?;
         cx.sleep(pause).await?;
         match start(cx, process, policy).await {
-            Ok(state) => site.publish(cx, &state).await?,
+            Ok(mut state) => {
+                latest = Some(Restarts {
+                    count: restarts,
+                    ready_at: cx.wall_time(),
+                });
+                state.restarts = latest;
+                site.publish(cx, &state).await?;
+            }
             Err(error) if cx.interrupt().is_some() => return Err(error),
             Err(error) => {
                 end = Some(End {
@@ -148,14 +169,14 @@ pub(super) async fn supervise(
     }
 }
 
+/// `before` is the stored state. A reload is no restart, and leaves their count as it is.
 pub(super) async fn reload(
     cx: &Cx,
     site: &Site,
     process: &mut impl Process,
     policy: &Policy,
+    before: State,
 ) -> Result<(), ResourceError> {
-    let splay = Backoff::constant(policy.splay.0).jitter(1.0);
-    cx.sleep(splay.delay(cx, 0)).await?;
     if let Some(SignalName(signal)) = policy.reload_signal {
         process.signal(signal);
         // The reload has happened, whatever becomes of the remark.
@@ -166,7 +187,8 @@ pub(super) async fn reload(
     }
     let reason = "restarting to reload".into();
     site.report(cx, Health::Unready(reason)).await?;
-    let state = start(cx, process, policy).await?;
+    let mut state = start(cx, process, policy).await?;
+    state.restarts = before.restarts;
     site.publish(cx, &state).await?;
     site.report(cx, Health::Ready).await
 }

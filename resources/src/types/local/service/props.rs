@@ -75,6 +75,7 @@ impl Props {
         .fold(Program::describe(schema), Schema::property)
         .attribute(Attribute::new("pid", pid).never_secret())
         .reload_on("reload_on")
+        .splay("splay")
         .stoppable()
         .host_bound()
     }

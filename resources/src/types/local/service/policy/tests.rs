@@ -1,5 +1,6 @@
 use std::collections::VecDeque;
 
+use futures_lite::future::or;
 use serde_json::{Value as Json, json};
 use stepclock::{FakeClock, Instant, TaskRunner};
 
@@ -37,7 +38,7 @@ impl Process for Actor {
     fn state(&self) -> State {
         State {
             start: self.launches.len() as u64,
-            pid: None,
+            ..State::default()
         }
     }
 
@@ -216,31 +217,79 @@ fn a_slow_start_that_fails_is_no_healthy_spell() {
     assert_eq!(story.engine.health(), Health::Unready(reason.into()));
 }
 
-fn reloaded(props: Json, seed: u64) -> (Actor, Duration) {
-    let (policy, clock) = (policy(props), FakeClock::new().seed(seed));
+fn reloaded(props: Json) -> Actor {
+    let policy = policy(props);
     let mut actor = Actor::default();
-    TaskRunner::with_clock(clock.clone(), async |cx| {
-        start(cx, &mut actor, &policy).await?;
+    TaskRunner::with_clock(FakeClock::new(), async |cx| {
+        let state = start(cx, &mut actor, &policy).await?;
         let site = TestSite::new("web").site(cx, Attempt::First);
-        reload(cx, &site, &mut actor, &policy).await
+        reload(cx, &site, &mut actor, &policy, state).await
     })
     .run()
     .unwrap();
-    (actor, clock.elapsed())
+    actor
 }
 
 #[test]
 fn a_reload_is_a_signal_or_else_a_restart() {
-    let (signalled, _) = reloaded(json!({"reload_signal": "hup"}), 1);
+    let signalled = reloaded(json!({"reload_signal": "hup"}));
     assert_eq!(*signalled.signals.lock().unwrap(), [UnixSignal::HUP]);
     assert_eq!(signalled.launches, [0]);
-    assert_eq!(reloaded(json!({}), 1).0.launches, [0, 0]);
+    assert_eq!(reloaded(json!({})).launches, [0, 0]);
+}
+
+/// Supervises a service, and reloads it as soon as each restart has made it ready.
+fn live_with_reloads(props: Json, lives: &[Life]) -> (usize, Option<String>) {
+    let policy = policy(props);
+    let engine = TestSite::new("web");
+    let mut actor = Actor {
+        lives: lives.iter().copied().collect(),
+        ..Actor::default()
+    };
+    let ended = TaskRunner::with_clock(FakeClock::new(), async |cx| {
+        let mut state = start(cx, &mut actor, &policy).await?;
+        let site = engine.site(cx, Attempt::First);
+        let published = || serde_json::from_value(engine.published().unwrap()).unwrap();
+        loop {
+            let before = engine.published();
+            let restarted = async {
+                while engine.published() == before {
+                    cx.sleep(Duration::from_millis(50)).await?;
+                }
+                Ok::<_, ResourceError>(())
+            };
+            or(restarted, supervise(cx, &site, &mut actor, &policy, state)).await?;
+            reload(cx, &site, &mut actor, &policy, published()).await?;
+            state = published();
+        }
+    })
+    .timeout(Duration::from_mins(10))
+    .run();
+    let Err::<(), ResourceError>(error) = ended else {
+        unreachable!("only an error ends the loop")
+    };
+    (
+        actor.launches.len(),
+        error.interrupt().is_none().then(|| error.to_string()),
+    )
 }
 
 #[test]
-fn splay_spreads_reloads_over_its_span() {
-    let pauses = (0..50).map(|seed| reloaded(json!({"splay": 10}), seed).1);
-    let pauses: Vec<_> = pauses.map(|pause| pause.as_secs_f64()).collect();
-    assert!(pauses.iter().all(|&pause| pause <= 10.0));
-    assert!(pauses.iter().any(|&pause| pause < 2.0) && pauses.iter().any(|&pause| pause > 8.0));
+fn a_reload_keeps_the_count_of_restarts() {
+    let gave_up = Some("gave up after restart 5: it ended".to_owned());
+    let lives = [Life::Crashes(1000); 20];
+    assert_eq!(
+        live_with_reloads(json!({"reload_signal": "hup"}), &lives),
+        (6, gave_up.clone())
+    );
+    assert_eq!(live_with_reloads(json!({}), &lives), (11, gave_up));
+}
+
+#[test]
+fn half_a_minute_without_a_crash_clears_the_count_across_reloads() {
+    let lives = [Life::Crashes(31_000); 8];
+    assert_eq!(
+        live_with_reloads(json!({"reload_signal": "hup"}), &lives),
+        (9, None)
+    );
 }

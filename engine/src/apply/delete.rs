@@ -1,0 +1,199 @@
+//! Deletes what is no longer wanted.
+
+use std::collections::HashSet;
+use std::io::ErrorKind;
+use std::sync::{Arc, Mutex};
+
+use stepclock::Cx;
+
+use super::action::{ActionSpec, Actions, resumed_attempt};
+use super::{Parts, RunControl};
+use crate::call::{StepError, schema_of, step_group};
+use crate::state::delete_order::{Stage, delete_order, up_to};
+use crate::state::{Action, Followup, Instance, Phase};
+use crate::supervisor::services;
+use crate::sync::lock;
+use crate::walk::{LEFT_OVER, LiveSet, Removed};
+
+/// Deletes each instance after those that need it, and only what the walk has shown to be unwanted.
+pub(super) struct Deleter<'a> {
+    parts: &'a Parts,
+    control: &'a RunControl,
+    actions: &'a Actions<'a>,
+    live_set: &'a Mutex<LiveSet>,
+    /// How it went to stop the services that have left the stack. A failure is not tried again.
+    made_way: async_lock::Mutex<Result<(), StepError>>,
+}
+
+impl<'a> Deleter<'a> {
+    pub(super) fn new(
+        parts: &'a Parts,
+        control: &'a RunControl,
+        actions: &'a Actions<'a>,
+        live_set: &'a Mutex<LiveSet>,
+    ) -> Self {
+        Self {
+            parts,
+            control,
+            actions,
+            live_set,
+            made_way: async_lock::Mutex::new(Ok(())),
+        }
+    }
+
+    /// Deletes every instance that the walk has shown to be replaced, or removed.
+    pub(super) async fn sweep(&self, cx: &Cx, mut removed: Removed) -> Result<(), StepError> {
+        let journal = &self.parts.journal;
+        if self
+            .made_way
+            .try_lock()
+            .is_some_and(|result| result.is_err())
+        {
+            removed = Removed::Spare;
+        }
+        let unwanted = self.unwanted(removed);
+        if unwanted.is_empty() {
+            return Ok(());
+        }
+        let graph = delete_order(&unwanted, &journal.instances());
+        let mut group = step_group();
+        group.add_graph(&graph, |stage| async move {
+            let row = match stage {
+                Stage::Delete(id) => journal.instance(id),
+                Stage::Unneeded(_) => None,
+            };
+            match row {
+                Some(row) => Box::pin(self.delete(cx, &row)).await,
+                None => Ok(()),
+            }
+        });
+        self.control.result_of(&group.run(cx).await)
+    }
+
+    fn unwanted(&self, removed: Removed) -> Vec<Arc<Instance>> {
+        lock(self.live_set).unwanted(&self.parts.journal.instances(), removed)
+    }
+
+    /// Stops the services that are known to have left the stack, since a new one may want their
+    /// ports. What has left with them, and needs them, is deleted while they still run.
+    pub(super) async fn make_way(&self, cx: &Cx) -> Result<(), StepError> {
+        let mut result = cx.wait(self.made_way.lock()).await?;
+        if result.is_ok() {
+            *result = self.stop_removed_services(cx).await;
+        }
+        result.clone()
+    }
+
+    async fn stop_removed_services(&self, cx: &Cx) -> Result<(), StepError> {
+        let Parts {
+            journal, caller, ..
+        } = self.parts;
+        let is_in_the_way = |row: &Instance| {
+            caller.is_stoppable(row) && row.phase() != Phase::Stopped && !row.placement.retain
+        };
+        let mut removed = Vec::from_iter(journal.instances().iter().cloned());
+        removed.retain(|row| lock(self.live_set).is_removed(&row.id.path));
+        let services = Vec::from_iter(removed.iter().filter(|row| is_in_the_way(row)));
+        if services.is_empty() {
+            return Ok(());
+        }
+        let graph = delete_order(&removed, &journal.instances());
+        let due = up_to(&graph, services.iter().map(|row| Stage::Delete(&row.id)));
+        let unwanted = self.unwanted(Removed::Delete);
+        let unwanted: HashSet<_> = unwanted.iter().map(|row| &row.id).collect();
+        // A live resource may be about to get a successor, and needs no service to be deleted.
+        let goes_early = |row: &Instance| {
+            unwanted.contains(&row.id)
+                && schema_of(caller.types(), row).is_some_and(|it| !it.is_live())
+        };
+
+        let mut group = step_group();
+        group.add_graph(&graph, |stage| {
+            let row = match stage {
+                Stage::Delete(id) if due.contains(stage) => journal.instance(id),
+                _ => None,
+            };
+            async move {
+                match row {
+                    Some(row) if is_in_the_way(&row) => Box::pin(self.stop(cx, &row)).await,
+                    Some(row) if goes_early(&row) => Box::pin(self.delete(cx, &row)).await,
+                    _ => Ok(()),
+                }
+            }
+        });
+        self.control.result_of(&group.run(cx).await)
+    }
+
+    async fn stop(&self, cx: &Cx, row: &Instance) -> Result<(), StepError> {
+        self.control.may_start(cx)?;
+        let stopped = services::stop(cx, &self.parts.supervisor, &row.id).await;
+        match (stopped, self.parts.journal.instance(&row.id)) {
+            (Err(StepError::Failed(_)), Some(row)) => Err(self.control.fail_once(cx, &row)),
+            (stopped, _) => stopped,
+        }
+    }
+
+    pub(super) async fn delete(&self, cx: &Cx, stored: &Instance) -> Result<(), StepError> {
+        self.control.may_continue(cx)?;
+        let mut row = stored.clone();
+        let Some(inputs) = stored.latest_inputs().filter(|_| !row.placement.retain) else {
+            return self.drop_record(cx, row).await;
+        };
+        let resumed = match row.followup().filter(|_| row.is_being_deleted()) {
+            Some(Followup::Resolve) => return Err(self.control.fail(cx, &row)),
+            Some(Followup::Retry) if self.actions.leaves_failed(&row) => {
+                return Err(self.control.fail(cx, &row));
+            }
+            Some(Followup::Recover) => Some(resumed_attempt(&row)),
+            Some(Followup::Retry) | None => None,
+        };
+        let attempt = self
+            .actions
+            .intend(cx, &mut row, Action::Delete, inputs.clone(), resumed)?;
+        let driver = match self.parts.caller.driver(&row.type_name) {
+            Ok(driver) => driver,
+            Err(reason) => {
+                row.set_unfinished(Phase::Failed, Followup::Retry, &reason);
+                let failure = self.control.fail(cx, &row);
+                self.parts.journal.put(cx, &row).await?;
+                return Err(failure);
+            }
+        };
+        let mut spec = ActionSpec::new(driver, attempt);
+        if lock(self.live_set).is_left_over(&row.id) {
+            spec.delete_reason = LEFT_OVER;
+        }
+        self.actions.perform(cx, row, spec).await?;
+        // Only now: a delete that is run again may need what the folder holds.
+        self.remove_folder(cx, stored).await;
+        Ok(())
+    }
+
+    /// For an instance that is retained, or that no type has ever been called for.
+    async fn drop_record(&self, cx: &Cx, mut row: Instance) -> Result<(), StepError> {
+        self.control.may_start(cx)?;
+        let reason = if row.placement.retain {
+            "retained: only its record was dropped"
+        } else {
+            ""
+        };
+        let _guard = self.parts.supervisor.guard(cx, &row.id).await?;
+        self.actions.remove(cx, &mut row, reason).await
+    }
+
+    async fn remove_folder(&self, cx: &Cx, row: &Instance) {
+        let store = self.parts.caller.queries().sites().store();
+        let Some(folder) = store.folder().map(|folder| folder.of_instance(&row.uid)) else {
+            return;
+        };
+        let removed = cx
+            .shield(store.offload(cx, || std::fs::remove_dir_all(folder)))
+            .await;
+        // Most types never make one.
+        if let Ok(Err(error)) = removed
+            && error.kind() != ErrorKind::NotFound
+        {
+            tracing::warn!(path = row.id.path, %error, "the folder of a deleted resource stays behind");
+        }
+    }
+}

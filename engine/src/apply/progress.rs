@@ -1,0 +1,267 @@
+//! Stores how the stack as a whole stands: that a run has begun, its outputs, and how it ended.
+
+use std::path::Path;
+
+use stepclock::{Cx, Interrupt};
+use stepclock_resources::resource::{Map, Value};
+
+use super::action::describe;
+use super::{Goal, Parts, RunControl, StopReason, Trigger};
+use crate::call::StepError;
+use crate::error::Error;
+use crate::journal::{Journal, NotStored};
+use crate::logs::Logs;
+use crate::stack::Scope;
+use crate::state::{Action, Phase, Progress, RunOutcome, Status, Summary, Tally};
+use crate::store::{Folder, Notes};
+use crate::walk::ScopeValues;
+
+/// How many runs back timelines, and the tokens of deleted handles, are kept.
+const KEPT_RUNS: i64 = 10;
+
+/// Stores that a request cannot be run at all. The holder stays only if it has run an earlier one.
+pub(crate) async fn reject(
+    cx: &Cx,
+    parts: &Parts,
+    request: i64,
+    error: &Error,
+) -> Result<(), NotStored> {
+    let is_live = parts.supervisor.is_live() && parts.supervisor.is_enabled();
+    let reason = parts.journal.masked(&error.to_string());
+    let stored = parts.journal.write(cx, |write| {
+        let never_created = Action::Create.at(Phase::Failed);
+        write.init_progress(Progress::new(never_created));
+        write.progress(|progress| {
+            if progress.status != never_created {
+                progress.status = Action::Update.at(Phase::Failed);
+            }
+            progress.reason = reason;
+            progress.begin_request(request);
+            progress.record_result(is_live, &Tally::default());
+        });
+        if !is_live {
+            write.batch.fulfils = Some(request);
+        }
+    });
+    stored.await
+}
+
+/// Stores that a run has begun.
+pub(super) async fn begin(
+    cx: &Cx,
+    parts: &Parts,
+    goal: &Goal,
+    trigger: Trigger,
+) -> Result<(), NotStored> {
+    let journal = &parts.journal;
+    let sites = parts.caller.queries().sites();
+    let beside_state = sites.store().folder().and_then(Folder::parent);
+    let directory = match &goal.up {
+        Some(up) => Some(up.directory.clone()).filter(|own| Some(&**own) != beside_state),
+        None => journal
+            .progress(|progress| progress.directory.clone())
+            .flatten(),
+    };
+    let wanted = directory
+        .as_deref()
+        .or(beside_state)
+        .unwrap_or(Path::new("."));
+    let workplace = sites
+        .store()
+        .workplace(cx, sites.stack(), wanted.to_owned())
+        .await;
+    sites.set_directory(workplace.map_err(|error| journal.abort(error))?);
+
+    let is_first = !parts.supervisor.is_enabled();
+    parts.supervisor.enable();
+    journal.forget_old_secrets();
+    if let Some(up) = &goal.up {
+        journal.learn_secrets(&up.scope.secrets());
+    }
+    let secrets = journal.past_secrets();
+    let status =
+        stack_action(goal, journal.progress(|progress| progress.status)).at(Phase::InProgress);
+    let stored = journal.write(cx, |write| {
+        write.init_progress(Progress::new(status));
+        write.progress(|progress| {
+            match trigger {
+                Trigger::Requested => progress.begin_request(goal.version),
+                // It keeps its number, so that the request has one timeline.
+                Trigger::Resumed => drop(
+                    progress
+                        .run_state
+                        .result
+                        .take_if(|it| it.request >= goal.version),
+                ),
+                Trigger::Following => progress.run += 1,
+            }
+            progress.status = status;
+            progress.reason.clear();
+            progress.directory = directory;
+            progress.endpoint = parts.listener.endpoint();
+            progress.secrets = secrets;
+            progress.run_state.is_supervised &= !is_first;
+        });
+        if is_first {
+            write.batch.notes = Some(Notes::new());
+        }
+    });
+    stored.await
+}
+
+/// A stack is being created until that has succeeded once.
+fn stack_action(goal: &Goal, before: Option<Status>) -> Action {
+    match before {
+        _ if goal.up.is_none() => Action::Delete,
+        Some(last) if last.action == Action::Update => Action::Update,
+        Some(last) if last == Action::Create.at(Phase::Complete) => Action::Update,
+        _ => Action::Create,
+    }
+}
+
+/// Stores, once, that this holder supervises live resources and so takes requests.
+pub(super) async fn mark_supervised(cx: &Cx, journal: &Journal) -> Result<(), NotStored> {
+    if journal.progress(|progress| progress.run_state.is_supervised) == Some(true) {
+        return Ok(());
+    }
+    let stored = journal.write(cx, |write| {
+        write.progress(|progress| progress.run_state.is_supervised = true);
+    });
+    stored.await
+}
+
+/// Stores the outputs that are known so far. Whoever is to signal a handle needs its URL before the
+/// run can end.
+pub(super) async fn show_outputs(
+    cx: &Cx,
+    journal: &Journal,
+    scope: &Scope,
+    values: &ScopeValues,
+) -> Result<(), StepError> {
+    let mut changed = Map::new();
+    for (name, value) in scope.outputs(values) {
+        if let Some(value) = value.ok().filter(Value::is_fully_known)
+            && journal.progress(|progress| progress.outputs.get(&name) != Some(&value))
+                == Some(true)
+        {
+            changed.insert(name, value);
+        }
+    }
+    if changed.is_empty() {
+        return Ok(());
+    }
+    let stored = journal.write(cx, |write| {
+        write.progress(|progress| update_outputs(progress, &changed));
+    });
+    Ok(stored.await?)
+}
+
+fn update_outputs(progress: &mut Progress, outputs: &Map) {
+    for (name, value) in outputs.iter() {
+        progress.outputs.insert(name, value.clone());
+    }
+}
+
+/// Stores how a run has ended. `before` is the status that the stack had before it.
+pub(super) async fn finish(
+    cx: &Cx,
+    parts: &Parts,
+    control: &RunControl,
+    result: Result<(), StepError>,
+    outputs: Map,
+    before: Option<Status>,
+) -> Result<Summary, NotStored> {
+    let journal = &parts.journal;
+    let tally = control.take_tally();
+    let interrupt = cx.interrupt().filter(|_| result.is_err());
+    let (phase, reason) =
+        phase_and_reason(result, &tally, interrupt.as_ref(), control.stop_reason());
+    tracing::debug!(?phase, reason, "the run has ended");
+    let has_changed = tally.created + tally.updated + tally.deleted > 0 || phase != Phase::Complete;
+    let is_following = control.trigger() == Trigger::Following;
+    let is_live = parts.supervisor.is_live();
+    let secrets = journal.past_secrets();
+
+    let mut ended = None;
+    let stored = journal.write(cx, |write| {
+        parts.hooks.save(write);
+        ended = write.progress(|progress| {
+            progress.set_ended(phase, reason, before.filter(|_| !has_changed));
+            update_outputs(progress, &outputs);
+            progress.secrets = secrets;
+            if !is_following {
+                progress.record_result(is_live, &tally);
+            }
+            progress.clone()
+        });
+        let Some(progress) = &ended else { return };
+        if let Some(notes) = parts.caller.queries().notes().outdate() {
+            write.batch.notes = Some(notes);
+        }
+        if !is_live && interrupt.is_none() {
+            write.batch.fulfils = Some(progress.request);
+        }
+        if has_changed || is_following {
+            write.batch.forget_run = Some(progress.run - KEPT_RUNS);
+            parts.mailboxes.forget_closed(progress.run - KEPT_RUNS);
+        }
+    });
+    stored.await?;
+    let progress = ended.ok_or(NotStored)?;
+    if phase == Phase::Complete && tally.deleted > 0 {
+        prune_logs(cx, parts).await;
+    }
+    Ok(Summary {
+        status: progress.status,
+        reason: progress.reason,
+        outputs: progress.outputs,
+        outcome: match phase {
+            Phase::Complete => RunOutcome::Succeeded,
+            Phase::Failed if interrupt.is_none() => RunOutcome::Failed,
+            _ => RunOutcome::Interrupted,
+        },
+        interrupt,
+        supervisor: None,
+        tally,
+    })
+}
+
+fn phase_and_reason(
+    result: Result<(), StepError>,
+    tally: &Tally,
+    interrupt: Option<&Interrupt>,
+    stop_reason: Option<StopReason>,
+) -> (Phase, String) {
+    match result {
+        // A service can fail after its step has ended.
+        Ok(()) => match tally.failures.first() {
+            Some(first) => (
+                Phase::Failed,
+                format!("{}: {}", first.resource(), first.reason()),
+            ),
+            None => (Phase::Complete, String::new()),
+        },
+        Err(StepError::Failed(reason)) => (Phase::Failed, reason.to_string()),
+        Err(StepError::Stopped) => match (interrupt, stop_reason) {
+            (Some(interrupt), _) => (Phase::Interrupted, describe(interrupt).into()),
+            (None, Some(reason @ StopReason::Superseded)) => {
+                (Phase::Interrupted, reason.to_string())
+            }
+            (None, reason) => (
+                Phase::Failed,
+                reason.map(|it| it.to_string()).unwrap_or_default(),
+            ),
+        },
+    }
+}
+
+async fn prune_logs(cx: &Cx, parts: &Parts) {
+    let sites = parts.caller.queries().sites();
+    let instances = parts.journal.instances().clone();
+    if let Err(error) = Logs::new(sites.store(), sites.stack(), None)
+        .prune(cx, instances)
+        .await
+    {
+        tracing::warn!(%error, "old logs stay until after the next delete");
+    }
+}

@@ -1,0 +1,73 @@
+//! Makes a run wait for live resources to be ready, and for their hooks to have run.
+
+use futures_lite::future::or;
+use stepclock::Cx;
+
+use super::{Parts, RunControl, Trigger};
+use crate::call::StepError;
+use crate::state::{Hook, InstanceId};
+use crate::supervisor::{Readiness, Supervisor};
+use crate::sync::next_change;
+
+/// Waits while any of the instances that `matters` picks is unready, and fails if one has failed.
+pub(super) async fn until_ready(
+    cx: &Cx,
+    supervisor: &Supervisor,
+    control: &RunControl,
+    matters: impl Fn(&InstanceId) -> bool,
+) -> Result<(), StepError> {
+    let mut changes = None;
+    loop {
+        match supervisor.readiness(&matters) {
+            Readiness::Ready => return Ok(()),
+            Readiness::Failed(row) => return Err(control.fail_once(cx, &row)),
+            Readiness::Unready => {
+                let changes = changes.get_or_insert_with(|| supervisor.changes());
+                Box::pin(unless_stopped(cx, control, next_change(cx, changes))).await?;
+            }
+        }
+    }
+}
+
+/// Runs the pending hooks that `matters` picks. If nobody stays to try them again, a failure of one
+/// is the run's.
+pub(super) async fn run_hooks(
+    cx: &Cx,
+    parts: &Parts,
+    control: &RunControl,
+    stays: bool,
+    matters: impl Fn(&Hook) -> bool,
+) -> Result<(), StepError> {
+    while let Some(splay_end) = parts.hook_runner.run_now(cx, &matters).await? {
+        // Nobody waits for this run, and the next change should not wait for it either.
+        if stays && control.trigger() == Trigger::Following {
+            break;
+        }
+        unless_stopped(cx, control, cx.sleep_until(splay_end)).await?;
+    }
+    if stays {
+        return Ok(());
+    }
+    let mut result = Ok(());
+    for pending in parts.hooks.failed() {
+        if let Some(row) = parts.journal.latest(pending.hook.path())
+            && matters(&pending.hook)
+        {
+            let failure = control.fail_once(cx, &row.with_failed_hook(&pending.failure));
+            result = result.and(Err(failure));
+        }
+    }
+    result
+}
+
+async fn unless_stopped(
+    cx: &Cx,
+    control: &RunControl,
+    wait: impl Future<Output = stepclock::Result<()>>,
+) -> Result<(), StepError> {
+    let stopped = async {
+        control.until_stopped(cx).await?;
+        Err(StepError::Stopped)
+    };
+    or(stopped, async { Ok(wait.await?) }).await
+}

@@ -1,0 +1,138 @@
+//! The order of one run: begin, walk, delete, run the hooks, finish.
+
+use std::sync::{Arc, Mutex};
+
+use stepclock::Cx;
+use stepclock_resources::resource::Map;
+
+use super::action::Actions;
+use super::delete::Deleter;
+use super::readiness::{run_hooks, until_ready};
+use super::step::Applier;
+use super::{Goal, MAX_WALKS, Parts, RunControl, StopReason, Trigger, progress};
+use crate::call::StepError;
+use crate::stack::Scope;
+use crate::state::Summary;
+use crate::sync::lock;
+use crate::walk::{LiveSet, Removed, ScopeValues, Walker};
+
+/// Runs the difference between `goal` and what is stored. It gives no summary if it has stored no
+/// result: the journal has a fault, the grace has run out, or a successor is to go on.
+///
+/// `must_stay` says that the holder has a live stack to look after, whatever becomes of this run.
+pub(crate) async fn run(
+    cx: &Cx,
+    parts: &Parts,
+    control: &Arc<RunControl>,
+    goal: &Goal,
+    must_stay: bool,
+) -> Option<Summary> {
+    let trigger = control.trigger();
+    tracing::debug!(?trigger, request = goal.version, "a run begins");
+    parts.journal.work().clear_requeue();
+    let before = parts.journal.progress(|progress| progress.status);
+    Box::pin(progress::begin(cx, parts, goal, trigger))
+        .await
+        .ok()?;
+    if trigger != Trigger::Following {
+        parts
+            .supervisor
+            .set_failure_listener(Arc::<RunControl>::downgrade(control));
+        parts.hooks.hold_failures();
+    }
+    if trigger == Trigger::Resumed {
+        control.resume(|row| parts.supervisor.may_retry(&row.id));
+    }
+
+    let live_set = Mutex::new(LiveSet::empty_stack());
+    let actions = Actions::new(parts, control, goal.options.parallel);
+    let deleter = Deleter::new(parts, control, &actions, &live_set);
+    let mut outputs = Map::new();
+    let mut walked = Ok(());
+    if let Some(up) = &goal.up {
+        let applier = Applier::new(parts, control, &actions, &deleter, must_stay);
+        let walker = Walker {
+            types: parts.caller.types(),
+            queries: parts.caller.queries(),
+            live_set: &live_set,
+            visitor: &applier,
+        };
+        walked = bring_up(cx, parts, control, &walker, &up.scope, &mut outputs).await;
+    }
+
+    // A following run goes on past a failure, but does not delete what the `up` would not.
+    let may_delete = walked.is_ok() || goal.options.keep_going;
+    let swept = deleter
+        .sweep(
+            cx,
+            if may_delete {
+                Removed::Delete
+            } else {
+                Removed::Spare
+            },
+        )
+        .await;
+    let result = match (walked, swept) {
+        (Err(StepError::Stopped), Err(error)) => Err(error),
+        (walked, swept) => walked.and(swept),
+    };
+    parts.hooks.prune();
+    let hooked = Box::pin(run_hooks(
+        cx,
+        parts,
+        control,
+        parts.supervisor.is_live(),
+        |_| true,
+    ))
+    .await;
+    let result = result.and(hooked);
+
+    if parts.journal.is_handing_over() && control.has_work_left(&result) {
+        return None;
+    }
+    Box::pin(progress::finish(
+        cx, parts, control, result, outputs, before,
+    ))
+    .await
+    .ok()
+}
+
+/// Walks the stack until no signal is withdrawn, and adds the outputs that can be computed.
+async fn bring_up(
+    cx: &Cx,
+    parts: &Parts,
+    control: &RunControl,
+    walker: &Walker<'_, Applier<'_>>,
+    scope: &Scope,
+    outputs: &mut Map,
+) -> Result<(), StepError> {
+    for _ in 0..MAX_WALKS {
+        control.begin_walk();
+        let values = ScopeValues::default();
+        let mut result = walker.walk(cx, scope, &values).await;
+        if result.is_ok() {
+            if control.has_withdrawn() {
+                continue;
+            }
+            result = until_ready(cx, &parts.supervisor, control, |id| {
+                lock(walker.live_set).is_settled(id)
+            })
+            .await;
+        }
+        for (name, value) in scope.outputs(&values) {
+            match value {
+                Ok(value) if value.is_fully_known() => drop(outputs.insert(name, value)),
+                Ok(_) => {}
+                Err(problem) => {
+                    let reason = parts
+                        .journal
+                        .masked(&format!("output {name}: {}", problem.summary()));
+                    result = result.and(Err(StepError::Failed(reason.into())));
+                }
+            }
+        }
+        return result;
+    }
+    control.stop(StopReason::Unsettled);
+    Err(StepError::Failed(StopReason::Unsettled.to_string().into()))
+}

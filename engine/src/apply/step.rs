@@ -1,0 +1,389 @@
+//! The visitor that acts: it takes each resource's steps until the resource is as it should be.
+
+mod keep;
+mod nested;
+
+use std::sync::{Arc, MutexGuard};
+
+use stepclock::{Cx, Permit, Report, Semaphore};
+use stepclock_resources::resource::{Attempt, Schema};
+use stepclock_resources::text::printable;
+
+use super::action::{ActionSpec, Actions, Done};
+use super::control::ActiveStep;
+use super::delete::Deleter;
+use super::readiness::{run_hooks, until_ready};
+use super::records::new_instance;
+use super::{Parts, RunControl, Trigger, progress};
+use crate::call::{Recovery, StepError, no_such_type, schema_of};
+use crate::error::Error;
+use crate::stack::Scope;
+use crate::state::path::is_within;
+use crate::state::{Hook, Instance, Instances, Phase};
+use crate::store::HandleRow;
+use crate::supervisor::reload_paths;
+use crate::walk::{
+    Decision, Doubt, Expansion, Inspection, Invalid, Node, Resource, ResourceValues, ScopeValues,
+    Visitor,
+};
+
+/// Pure steps spend their time waiting for a commit, and more of them at once only take memory.
+const MAX_PURE_STEPS: usize = 2048;
+
+/// A resource's values reach those that depend on it only once its result is stored.
+pub(super) struct Applier<'a> {
+    parts: &'a Parts,
+    control: &'a RunControl,
+    actions: &'a Actions<'a>,
+    deleter: &'a Deleter<'a>,
+    pure_steps: Semaphore,
+    /// Whether the holder has to outlast a listener that cannot be bound.
+    must_stay: bool,
+}
+
+impl<'a> Applier<'a> {
+    pub(super) fn new(
+        parts: &'a Parts,
+        control: &'a RunControl,
+        actions: &'a Actions<'a>,
+        deleter: &'a Deleter<'a>,
+        must_stay: bool,
+    ) -> Self {
+        Self {
+            parts,
+            control,
+            actions,
+            deleter,
+            pure_steps: Semaphore::new(MAX_PURE_STEPS),
+            must_stay,
+        }
+    }
+
+    /// Takes steps until the resource is as it should be, and gives its instance.
+    async fn settle(&self, cx: &Cx, resource: &mut Resource<'_>) -> Result<Instance, StepError> {
+        let node = resource.node;
+        let mut must_replace = false;
+        let mut resumed = None;
+        loop {
+            let rows = self.parts.journal.instances().at(&node.place.path).to_vec();
+            let step = resource
+                .step(cx, &rows, self.inspection(node, rows.last()), must_replace)
+                .await?;
+            if let Some(Doubt::Fingerprint(error) | Doubt::Drift(error)) = &step.doubt {
+                return Err(Box::pin(self.refuse(cx, node, &error.to_string())).await);
+            }
+            let target = resource.target();
+            let has_same_inputs = |row: &Instance| {
+                row.latest_inputs()
+                    .is_some_and(|old| target.has_inputs(old))
+            };
+            let row = match step.decision {
+                Decision::Keep(row) => {
+                    return keep::keep(cx, self.parts, self.control, resource, &row).await;
+                }
+                Decision::Blocked(row) => return Err(self.control.fail(cx, &row)),
+                // Even a run that leaves failures alone tries one whose inputs have changed.
+                Decision::Apply(row)
+                    if !step.has_drifted
+                        && has_same_inputs(&row)
+                        && self.actions.leaves_failed(&row) =>
+                {
+                    return Err(self.control.fail(cx, &row));
+                }
+                Decision::Delete(row) => {
+                    let mended = target.mend(&row);
+                    Box::pin(self.deleter.delete(cx, mended.as_ref().unwrap_or(&row))).await?;
+                    must_replace = false;
+                    continue;
+                }
+                Decision::Recover(row) => {
+                    let is_still_wanted =
+                        row.type_name == target.type_name && has_same_inputs(&row);
+                    let recovery = if is_still_wanted {
+                        Recovery::AskAndRedo
+                    } else {
+                        Recovery::AskOnly
+                    };
+                    self.until_needs_are_ready(cx, node).await?;
+                    match Box::pin(self.actions.recover(cx, &row, recovery)).await? {
+                        Done::Declined => must_replace = true,
+                        Done::Abandoned(attempt) => resumed = Some(attempt),
+                        Done::Finished(_) => {}
+                    }
+                    continue;
+                }
+                Decision::Apply(row) => Arc::unwrap_or_clone(row),
+                Decision::Create | Decision::Replace(_) => {
+                    resumed = None;
+                    self.new_instance(node)?
+                }
+            };
+            match self.apply(cx, resource, row, resumed.take()).await? {
+                Done::Finished(row) => return Ok(*row),
+                Done::Declined | Done::Abandoned(_) => must_replace = true,
+            }
+        }
+    }
+
+    fn inspection(&self, node: &Node<'_>, latest: Option<&Arc<Instance>>) -> Inspection {
+        let Parts {
+            caller, supervisor, ..
+        } = self.parts;
+        // Another process started it, and it may have died since.
+        let is_unchecked_service = latest.is_some_and(|row| {
+            caller.is_stoppable(row)
+                && row.phase() != Phase::Stopped
+                && !supervisor.has(&row.id)
+                && !supervisor.has_started(&row.id)
+                && row.intent().is_none()
+        });
+        if is_unchecked_service {
+            Inspection::Full
+        } else if self.control.has_changed(&node.place.path) {
+            Inspection::Skip
+        } else if self.control.trigger() == Trigger::Following {
+            Inspection::Changed
+        } else {
+            Inspection::Full
+        }
+    }
+
+    /// Creates or updates `row`.
+    async fn apply(
+        &self,
+        cx: &Cx,
+        resource: &mut Resource<'_>,
+        mut row: Instance,
+        resumed: Option<Attempt>,
+    ) -> Result<Done, StepError> {
+        let node = resource.node;
+        let schema = resource.driver.schema();
+        self.until_needs_are_ready(cx, node).await?;
+        if schema.is_stoppable() && row.applied.is_none() {
+            Box::pin(self.deleter.make_way(cx)).await?;
+        }
+        node.declaration.type_name().clone_into(&mut row.type_name);
+        node.place.widen(&mut row);
+        let has_mailbox =
+            || row.latest_inputs().is_some() && self.parts.mailboxes.of(&row.id).is_some();
+        let mut new_handle = None;
+        if schema.is_handle() && !has_mailbox() {
+            new_handle = Some(Box::pin(self.open_mailbox(cx, resource, &row)).await?);
+        }
+        let action = row.next_action();
+        let attempt =
+            self.actions
+                .intend(cx, &mut row, action, resource.inputs().clone(), resumed)?;
+        let spec = ActionSpec {
+            new_handle,
+            placement: Some(&node.place.placement),
+            ..ActionSpec::new(resource.driver, attempt)
+        };
+        self.actions.perform(cx, row, spec).await
+    }
+
+    /// Gives a handle its mailbox, which is stored with the intent.
+    async fn open_mailbox(
+        &self,
+        cx: &Cx,
+        resource: &mut Resource<'_>,
+        row: &Instance,
+    ) -> Result<HandleRow, StepError> {
+        let Parts {
+            journal,
+            caller,
+            mailboxes,
+            listener,
+            ..
+        } = self.parts;
+        // A step that was stopped at the last moment has left one that is not stored.
+        mailboxes.close(&row.id, 0);
+        let token = caller.random_hex()?;
+        let prefix = match listener
+            .open(cx, caller.queries().sites().store(), &token)
+            .await
+        {
+            Ok(prefix) => prefix,
+            Err(Error::Interrupted(_)) => return Err(StepError::Stopped),
+            Err(error) if self.must_stay => {
+                return Err(self.refuse(cx, resource.node, &error.to_string()).await);
+            }
+            Err(error) => return Err(journal.abort(error).into()),
+        };
+        mailboxes.open(&row.id, &token, &prefix);
+        // A handle's fingerprint is its URL, which it has only now.
+        if let Err(error) = resource.take_fingerprint(cx).await? {
+            return Err(self.refuse(cx, resource.node, &error.to_string()).await);
+        }
+        let owner = Some(row.id.clone());
+        Ok(HandleRow { token, owner })
+    }
+
+    /// Makes a live resource known to the supervisor, and runs the hooks that it must come after.
+    async fn prepare_live(&self, cx: &Cx, resource: &Resource<'_>) -> Result<(), StepError> {
+        let Parts {
+            journal,
+            caller,
+            supervisor,
+            hooks,
+            ..
+        } = self.parts;
+        let schema = resource.driver.schema();
+        let place = &resource.node.place;
+        let paths = reload_paths(schema, &resource.inputs().props);
+        let can_change = |row: Arc<Instance>| {
+            row.nested || schema_of(caller.types(), &row).is_some_and(Schema::is_live)
+        };
+        if let Some(stray) = paths
+            .iter()
+            .find(|path| !journal.latest(path).is_some_and(can_change))
+        {
+            let reason = format!(
+                "{}: \"{}\" is not a file of this stack; write {{get_resource: NAME}}",
+                schema.reload_property().unwrap_or_default(),
+                printable(stray)
+            );
+            return Err(self.refuse(cx, resource.node, &reason).await);
+        }
+        hooks.register(&place.path, &place.position, !paths.is_empty());
+        if supervisor.stays() {
+            progress::mark_supervised(cx, journal).await?;
+        }
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let comes_first = |hook: &Hook| match hook {
+            Hook::AfterChange(changed) => paths.iter().any(|path| is_within(changed, path)),
+            Hook::Reload(_) => false,
+        };
+        run_hooks(
+            cx,
+            self.parts,
+            self.control,
+            supervisor.stays(),
+            comes_first,
+        )
+        .await
+    }
+
+    async fn until_needs_are_ready(&self, cx: &Cx, node: &Node<'_>) -> Result<(), StepError> {
+        until_ready(cx, &self.parts.supervisor, self.control, |other| {
+            node.place.needs(other)
+        })
+        .await
+    }
+
+    fn new_instance(&self, node: &Node<'_>) -> Result<Instance, StepError> {
+        let Parts {
+            journal, caller, ..
+        } = self.parts;
+        Ok(new_instance(
+            journal,
+            caller,
+            &node.place.path,
+            node.declaration.type_name(),
+        )?)
+    }
+
+    /// Fails the resource with no action. The record of an unfinished action is left as it is, and
+    /// so is that of a resource which is being supervised.
+    async fn refuse(&self, cx: &Cx, node: &Node<'_>, reason: &str) -> StepError {
+        let journal = &self.parts.journal;
+        let stored = journal.latest(&node.place.path).map(Arc::unwrap_or_clone);
+        let Ok(mut row) = stored.map_or_else(|| self.new_instance(node), Ok) else {
+            return StepError::Stopped;
+        };
+        row.refuse(&journal.masked(reason));
+        let failure = self.control.fail(cx, &row);
+        if row.intent().is_some() || self.parts.supervisor.has(&row.id) {
+            return failure;
+        }
+        journal
+            .put(cx, &row)
+            .await
+            .map_or_else(Into::into, |()| failure)
+    }
+}
+
+impl Visitor for Applier<'_> {
+    const IS_SEQUENTIAL: bool = false;
+    type Permit<'a>
+        = (Option<ActiveStep<'a>>, Option<Permit>)
+    where
+        Self: 'a;
+    type Entered = nested::Entered;
+
+    fn instances(&self) -> MutexGuard<'_, Instances> {
+        self.parts.journal.instances()
+    }
+
+    fn enter_scope(&self, scope: &Scope) {
+        self.parts.journal.learn_secrets(&scope.secrets());
+    }
+
+    async fn admit(&self, cx: &Cx, schema: Option<&Schema>) -> Result<Self::Permit<'_>, StepError> {
+        let active = schema.map(|_| self.control.activity().begin_step());
+        let mut permit = None;
+        if schema.is_some_and(|schema| schema.is_pure() && !schema.only_waits()) {
+            permit = Some(self.pure_steps.acquire(cx).await?);
+        }
+        self.control.may_continue(cx)?;
+        Ok((active, permit))
+    }
+
+    async fn visit(
+        &self,
+        cx: &Cx,
+        mut resource: Resource<'_>,
+    ) -> Result<ResourceValues, StepError> {
+        let schema = resource.driver.schema();
+        if schema.is_live() {
+            Box::pin(self.prepare_live(cx, &resource)).await?;
+        }
+        let row = self.settle(cx, &mut resource).await?;
+        Ok(ResourceValues::of(&row, schema))
+    }
+
+    async fn visit_invalid(&self, cx: &Cx, node: &Node<'_>, why: Invalid) -> StepError {
+        let reason = match why {
+            Invalid::NoSuchType => no_such_type(node.declaration.type_name()),
+            Invalid::Properties(problems) => problems.summary(),
+        };
+        self.refuse(cx, node, &reason).await
+    }
+
+    async fn enter_nested(&self, cx: &Cx, node: &Node<'_>) -> Result<Self::Entered, StepError> {
+        nested::enter(cx, self.parts, self.control, node).await
+    }
+
+    async fn leave_nested(
+        &self,
+        cx: &Cx,
+        node: &Node<'_>,
+        entered: Self::Entered,
+        expansion: Expansion,
+    ) -> Result<ResourceValues, StepError> {
+        nested::leave(
+            cx,
+            &self.parts.journal,
+            self.control,
+            node,
+            entered,
+            expansion,
+        )
+        .await
+    }
+
+    async fn after_handle(
+        &self,
+        cx: &Cx,
+        scope: &Scope,
+        values: &ScopeValues,
+    ) -> Result<(), StepError> {
+        progress::show_outputs(cx, &self.parts.journal, scope, values).await
+    }
+
+    fn leave_scope(&self, report: &Report<(), StepError>) -> Result<(), StepError> {
+        self.control.result_of(report)
+    }
+}

@@ -1,0 +1,94 @@
+//! Keeps a resource that needs no action. Mostly there is nothing to write.
+
+use std::sync::Arc;
+
+use stepclock::Cx;
+
+use crate::apply::readiness::{run_hooks, until_ready};
+use crate::apply::{Parts, RunControl};
+use crate::call::StepError;
+use crate::journal::Journal;
+use crate::state::{Hook, Instance, Phase};
+use crate::walk::{Resource, same_secrecy};
+
+/// Brings the record up to date, and gives it. A live resource is first ready, and reloaded.
+pub(super) async fn keep(
+    cx: &Cx,
+    parts: &Parts,
+    control: &RunControl,
+    resource: &Resource<'_>,
+    stored: &Instance,
+) -> Result<Instance, StepError> {
+    control.count_unchanged(&stored.id.path);
+    if resource.driver.schema().is_live() {
+        return Box::pin(keep_live(cx, parts, control, resource, stored)).await;
+    }
+    keep_record(cx, &parts.journal, resource, stored).await
+}
+
+async fn keep_record(
+    cx: &Cx,
+    journal: &Journal,
+    resource: &Resource<'_>,
+    stored: &Instance,
+) -> Result<Instance, StepError> {
+    let mut row = stored.clone();
+    if !stored.is_complete() {
+        row.complete();
+    }
+    if update_record(&mut row, resource) || !stored.is_complete() {
+        journal.put(cx, &row).await?;
+    }
+    Ok(row)
+}
+
+async fn keep_live(
+    cx: &Cx,
+    parts: &Parts,
+    control: &RunControl,
+    resource: &Resource<'_>,
+    stored: &Instance,
+) -> Result<Instance, StepError> {
+    let Parts {
+        journal,
+        supervisor,
+        ..
+    } = parts;
+    let id = &stored.id;
+    // Its supervision may have written it while the type was asked for its drift.
+    let latest = || {
+        journal
+            .instance(id)
+            .map(Arc::unwrap_or_clone)
+            .ok_or(StepError::Stopped)
+    };
+    let mut row = latest()?;
+    if !supervisor.has(id) && row.phase() != Phase::Stopped && row.intent().is_none() {
+        keep_record(cx, journal, resource, &row).await?;
+        supervisor.start(cx, id);
+    } else if update_record(&mut row, resource) {
+        let _guard = supervisor.guard(cx, id).await?;
+        let mut row = latest()?;
+        update_record(&mut row, resource);
+        journal.put(cx, &row).await?;
+    }
+
+    until_ready(cx, supervisor, control, |other| other == id).await?;
+    if resource.driver.schema().reload_property().is_some() {
+        let reload = Hook::Reload(id.path.clone());
+        run_hooks(cx, parts, control, supervisor.stays(), |hook| {
+            *hook == reload
+        })
+        .await?;
+    }
+    latest()
+}
+
+/// Gives an instance what its declaration says now, and says whether that has to be stored.
+fn update_record(row: &mut Instance, resource: &Resource<'_>) -> bool {
+    let inputs = resource.inputs();
+    let placement = std::mem::replace(&mut row.placement, resource.node.place.placement.clone());
+    let old = row.applied.replace(inputs.clone());
+    placement != row.placement
+        || old.is_none_or(|old| old != *inputs || !same_secrecy(&old.props, &inputs.props))
+}

@@ -1,0 +1,201 @@
+//! The context passed to one call of a resource type.
+
+use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use serde_json::Value as Json;
+use stepclock::Cx;
+use stepclock_resources::resource::host::{Driver, Entry, Hold, Host, Pending, Record};
+use stepclock_resources::resource::{Attempt, Health, Mailbox, ResourceError, Site};
+
+use super::Caller;
+use crate::journal::NotStored;
+use crate::state::{Instance, InstanceId, Phase};
+use crate::sync::lock;
+
+/// Stores what a type reports during one call, and keeps the instance as that leaves it.
+pub(crate) struct CallContext {
+    caller: Arc<Caller>,
+    driver: Driver,
+    purpose: Purpose,
+    row: Mutex<Instance>,
+    /// The number of the latest change that the type has begun.
+    change: AtomicU64,
+    has_withdrawn: AtomicBool,
+}
+
+/// What the type is called for, which decides what it may store.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    /// A create, an update or a delete in a run.
+    Action,
+    /// Supervising or reloading. Nothing else writes the instance meanwhile.
+    Supervision,
+    /// Anything else. It may not write the instance.
+    Other,
+}
+
+/// What the supervisor has to be told of a call.
+pub(crate) trait Effects: Send + Sync {
+    /// A new health of the instance has been stored.
+    fn health_changed(&self, id: &InstanceId);
+
+    /// Gives the number of a new change, and a value that ends the change when it is dropped.
+    fn begin_change(&self, is_in_run: bool) -> (u64, Hold);
+
+    /// Stores the hooks that a change of the resource at `path` needs.
+    fn enqueue_hooks<'a>(
+        &'a self,
+        cx: &'a Cx,
+        change: u64,
+        path: &'a str,
+        key: Option<String>,
+    ) -> Pin<Box<dyn Future<Output = Result<(), NotStored>> + Send + 'a>>;
+}
+
+impl CallContext {
+    pub(crate) fn new(
+        caller: &Arc<Caller>,
+        driver: &Driver,
+        row: &Instance,
+        purpose: Purpose,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            caller: caller.clone(),
+            driver: driver.clone(),
+            purpose,
+            row: Mutex::new(row.clone()),
+            change: AtomicU64::default(),
+            has_withdrawn: AtomicBool::default(),
+        })
+    }
+
+    /// The instance, with what the type has stored.
+    pub(crate) fn instance(&self) -> Instance {
+        lock(&self.row).clone()
+    }
+
+    /// Whether the type has withdrawn a signal.
+    pub(crate) fn has_withdrawn(&self) -> bool {
+        self.has_withdrawn.load(Relaxed)
+    }
+
+    pub(super) fn driver(&self) -> &Driver {
+        &self.driver
+    }
+
+    pub(super) fn site(self: &Arc<Self>, cx: &Cx, attempt: Attempt) -> Site {
+        let row = lock(&self.row);
+        let sites = self.caller.queries.sites();
+        let mut assignment = sites.assignment_for(cx, &row, &row.placement.folder);
+        assignment.attempt = attempt;
+        Site::new(assignment, self.clone())
+    }
+
+    async fn update(&self, cx: &Cx, change: impl FnOnce(&mut Instance)) -> Result<(), NotStored> {
+        change(&mut lock(&self.row));
+        self.caller.journal.put(cx, &self.instance()).await
+    }
+
+    /// Stores a state. If it gives other resources new values, they follow.
+    async fn publish(&self, cx: &Cx, state: Json) -> Result<(), NotStored> {
+        let schema = self.driver.schema();
+        let values = || {
+            let row = lock(&self.row);
+            (row.reference(schema), row.attributes(schema))
+        };
+        let before = (self.purpose == Purpose::Supervision).then(values);
+        self.update(cx, |row| row.set_state(schema, state)).await?;
+        if before.is_some_and(|before| before != values()) {
+            self.caller.journal.work().requeue();
+        }
+        Ok(())
+    }
+
+    async fn report(&self, cx: &Cx, health: Health) -> Result<(), NotStored> {
+        let journal = &self.caller.journal;
+        let (phase, reason) = match &health {
+            Health::Unready(reason) => (Phase::InProgress, journal.masked(reason)),
+            Health::Failing(reason) => (Phase::Failed, journal.masked(reason)),
+            _ => (Phase::Complete, String::new()),
+        };
+        let before = self.instance();
+        if before.phase() == phase && (before.is_complete() || before.reason() == reason) {
+            return Ok(());
+        }
+        self.update(cx, |row| row.set_health(phase, &reason))
+            .await?;
+        self.caller.effects.health_changed(&before.id);
+        // What waited for a failed update can go on now.
+        if before.intent().is_some() && phase == Phase::Complete {
+            journal.work().requeue();
+        }
+        Ok(())
+    }
+
+    /// Stores a withdrawal. The conditions on that handle then have to be looked at again.
+    async fn add_entry(&self, cx: &Cx, mailbox: &Mailbox, entry: Entry) -> Result<(), NotStored> {
+        let journal = &self.caller.journal;
+        let entry = (mailbox.token().to_owned(), entry);
+        let stored = journal
+            .write(cx, |write| write.batch.entries.push(entry))
+            .await;
+        self.has_withdrawn.store(true, Relaxed);
+        if self.purpose != Purpose::Action {
+            journal.work().requeue();
+        }
+        stored
+    }
+}
+
+impl Host for CallContext {
+    fn store<'a>(&'a self, cx: &'a Cx, record: Record) -> Pending<'a, ()> {
+        Box::pin(async move {
+            let stored = match (record, self.purpose) {
+                (Record::Checkpoint(json), Purpose::Action) => {
+                    self.update(cx, |row| row.set_checkpoint(json)).await
+                }
+                (Record::State(json), Purpose::Action | Purpose::Supervision) => {
+                    self.publish(cx, json).await
+                }
+                (Record::Health(health), Purpose::Supervision) => self.report(cx, health).await,
+                // The result of the call says how the resource is.
+                (Record::Health(_), _) => Ok(()),
+                (Record::Hooks(key), _) => {
+                    let path = lock(&self.row).id.path.clone();
+                    let change = self.change.load(Relaxed);
+                    self.caller
+                        .effects
+                        .enqueue_hooks(cx, change, &path, key)
+                        .await
+                }
+                (Record::Entry(mailbox, entry), _) => self.add_entry(cx, &mailbox, entry).await,
+                _ => return Err(ResourceError::new("this call may not store that")),
+            };
+            stored.map_err(|NotStored| ResourceError::new("the state cannot be written"))
+        })
+    }
+
+    fn mailbox(&self, reference: &str) -> Option<Mailbox> {
+        let mailboxes = self.caller.queries.mailboxes();
+        let row = lock(&self.row);
+        if reference == row.id.path {
+            return mailboxes.of(&row.id);
+        }
+        mailboxes.find(reference)
+    }
+
+    fn fill_random(&self, bytes: &mut [u8]) -> Result<(), ResourceError> {
+        self.caller.fill_random(bytes)
+    }
+
+    fn begin_change(&self) -> Hold {
+        let (number, hold) = self
+            .caller
+            .effects
+            .begin_change(self.purpose == Purpose::Action);
+        self.change.store(number, Relaxed);
+        hold
+    }
+}

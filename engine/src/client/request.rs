@@ -1,0 +1,145 @@
+//! Stores an `up` or a `down`, and then runs it or follows the process that does.
+
+use std::mem::take;
+use std::time::Duration;
+
+use stepclock::Cx;
+
+use super::clear_failures::clear_failures;
+use super::follow::hand_over;
+use super::lease::take_lease;
+use crate::apply::{Goal, UpGoal};
+use crate::controller::{Setup, Stay, Terms, hold};
+use crate::error::Error;
+use crate::journal::StoredStack;
+use crate::stack::Scope;
+use crate::state::{Holder, Request, Role, Summary};
+
+/// `scope` is the stack of an `up`, bound to its parameters.
+pub(super) async fn make_request(
+    cx: &Cx,
+    setup: &Setup,
+    mut request: Request,
+    scope: Option<Scope>,
+    terms: Terms,
+) -> Result<Summary, Error> {
+    let Setup { store, name, .. } = setup;
+    let role = if terms.stay == Stay::Once {
+        Role::OneShot
+    } else {
+        Role::Supervisor
+    };
+    // Only once, however often the request has to be stored.
+    let mut may_clear = request.up.is_some();
+    // A holder may end before it has run the request. This process then tries for the lease again.
+    let lease = loop {
+        let holder = if request.on_workers {
+            worker_holding(cx, setup).await?
+        } else {
+            match take_lease(cx, store, name, role).await? {
+                Ok(lease) => break lease,
+                Err(holder) => Some(holder),
+            }
+        };
+        if let Some(holder) = holder {
+            check_takes_request(cx, setup, &holder, &request).await?;
+            request.on_workers = holder.is_worker();
+        }
+        if take(&mut may_clear) {
+            clear_failures(cx, store, name).await?;
+        }
+        let followed = cx.timeout(
+            terms.timeout.unwrap_or(Duration::MAX),
+            hand_over(cx, setup, &request),
+        );
+        if let Some(summary) = Box::pin(followed).await? {
+            return Ok(summary);
+        }
+    };
+
+    let store_request = async {
+        check_home(cx, setup).await?;
+        if may_clear {
+            clear_failures(cx, store, name).await?;
+        }
+        store.put_request(cx, name, &request).await
+    };
+    let version = match Box::pin(store_request).await {
+        Ok(version) => version,
+        Err(error) => {
+            // A lease that is only dropped keeps other machines out until it expires.
+            store.release(cx, lease).await;
+            return Err(error);
+        }
+    };
+    let listen = request.listen().cloned();
+    let up = scope.zip(request.up).map(|(scope, up)| UpGoal {
+        scope,
+        directory: up.directory,
+    });
+    let goal = Goal {
+        version,
+        up,
+        options: request.options,
+    };
+    let summary = hold(cx, setup, lease, Some(goal), listen, terms).await?;
+    summary.ok_or_else(|| match cx.interrupt() {
+        Some(interrupt) => interrupt.into(),
+        None => Error::Refused("the run ended without a result".into()),
+    })
+}
+
+/// The worker that holds the stack, if any does. It is an error if another kind of process does.
+pub(super) async fn worker_holding(cx: &Cx, setup: &Setup) -> Result<Option<Holder>, Error> {
+    setup.store.cluster()?;
+    match setup.store.holder(cx, &setup.name).await? {
+        Some(other) if !other.is_worker() => Err(held(setup, other)),
+        worker => Ok(worker),
+    }
+}
+
+/// Refuses unless the holder will run this request for another process.
+async fn check_takes_request(
+    cx: &Cx,
+    setup: &Setup,
+    holder: &Holder,
+    request: &Request,
+) -> Result<(), Error> {
+    if holder.is_worker() {
+        return Ok(());
+    }
+    let mut progress = None;
+    if holder.stays() {
+        progress = cx.io(setup.store.backend().progress(&setup.name)).await??;
+    }
+    let Some(progress) = progress.filter(|progress| progress.run_state.is_supervised) else {
+        return Err(held(setup, holder.clone()));
+    };
+    match request.listen().zip(progress.endpoint) {
+        Some((wanted, bound)) if *wanted != bound.options => Err(Error::Refused(
+            "a running supervisor cannot change its listener; stop it first".into(),
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Refuses a stack whose services or files are on another machine.
+async fn check_home(cx: &Cx, setup: &Setup) -> Result<(), Error> {
+    let Some(cluster) = setup.store.backend().cluster() else {
+        return Ok(());
+    };
+    match StoredStack::load(cx, &setup.store, &setup.name).await?.home {
+        Some(home) if home.id != cluster.home().id => Err(Error::Refused(format!(
+            "stack {:?} has services or files on {:?}; run it there, with the same \
+             STEPCLOCK_FOLDER, or use --on-workers; if that machine is gone for good, \
+             `resolve --forget` each of them",
+            setup.name, home.host
+        ))),
+        _ => Ok(()),
+    }
+}
+
+fn held(setup: &Setup, holder: Holder) -> Error {
+    let stack = setup.name.clone();
+    Error::Held { stack, holder }
+}

@@ -1,0 +1,309 @@
+//! The holder's loop: compare what is asked for with what has been done, and run the difference.
+
+use std::convert::Infallible;
+
+use stepclock::{Cx, Instant, Next, Recovery, Resolver};
+
+use super::eviction::Evictor;
+use super::{Setup, Stay, Terms};
+use crate::apply::{self, Goal, Parts, RunControl, StopReason, Trigger, UpGoal};
+use crate::error::Error;
+use crate::journal::Work;
+use crate::stack::Stack;
+use crate::state::{Command, Phase, Progress, Request, RunOutcome, Summary};
+
+/// Runs one thing at a time: commands first, then the latest request, then whatever follows from
+/// changes of live resources.
+pub(super) struct Reconciler<'a> {
+    setup: &'a Setup,
+    terms: Terms,
+    parts: &'a Parts,
+    evictor: &'a Evictor,
+    seen: Seen,
+    /// The latest request that could be compiled.
+    goal: Option<Goal>,
+    /// Why the goal is to be run next, unless it has been run.
+    first_trigger: Option<Trigger>,
+    /// Whether the stack has been up, so that a failure no longer ends the loop.
+    must_stay: bool,
+    summary: Option<Summary>,
+}
+
+/// The latest request and command that have been taken from the work queue.
+#[derive(Clone, Copy)]
+struct Seen {
+    request: i64,
+    command: i64,
+}
+
+#[derive(PartialEq)]
+pub(super) enum Operation {
+    Command(i64, Command),
+    Compile,
+    Run(Trigger),
+}
+
+/// How the loop ended.
+pub(super) struct Reconciled {
+    /// That of the latest request that was run to its end.
+    pub(super) summary: Option<Summary>,
+    /// Whether the last goal was an `up`, if the stack was never up in between.
+    pub(super) ended_on_up: Option<bool>,
+}
+
+impl<'a> Reconciler<'a> {
+    /// It takes up no stored request with a version of `known_request` or less.
+    pub(super) fn new(
+        setup: &'a Setup,
+        terms: Terms,
+        parts: &'a Parts,
+        evictor: &'a Evictor,
+        goal: Option<Goal>,
+        known_request: i64,
+    ) -> Self {
+        Self {
+            setup,
+            terms,
+            parts,
+            evictor,
+            seen: Seen {
+                request: known_request,
+                command: 0,
+            },
+            first_trigger: goal.as_ref().map(|_| Trigger::Requested),
+            goal,
+            must_stay: terms.stay == Stay::Worker,
+            summary: None,
+        }
+    }
+
+    pub(super) fn finish(self) -> Reconciled {
+        let goal = self.goal.filter(|_| !self.must_stay);
+        Reconciled {
+            summary: self.summary,
+            ended_on_up: goal.map(|goal| goal.up.is_some()),
+        }
+    }
+
+    fn may_stay(&self, goal: &Goal) -> bool {
+        self.must_stay
+            || match self.summary.as_ref().map(Summary::outcome) {
+                Some(RunOutcome::Succeeded) => true,
+                Some(RunOutcome::Failed) => goal.options.keep_going,
+                _ => false,
+            }
+    }
+
+    /// Makes the latest request the goal.
+    async fn compile(&mut self, cx: &Cx) -> Result<(), Error> {
+        let journal = &self.parts.journal;
+        let Some((version, request)) = journal
+            .work()
+            .watch()
+            .latest()
+            .and_then(|work| work.request.clone())
+        else {
+            return Ok(());
+        };
+        self.seen.request = version;
+        if let Some(listen) = request.listen() {
+            self.parts.listener.set_options(listen);
+        }
+        let setup = self.setup.clone();
+        match self
+            .setup
+            .store
+            .offload(cx, move || compile(&setup, version, &request))
+            .await?
+        {
+            Ok(goal) => {
+                self.goal = Some(goal);
+                let trigger = journal.progress(|progress| first_trigger(progress, version));
+                self.first_trigger = Some(trigger.unwrap_or(Trigger::Requested));
+            }
+            Err(error) if self.must_stay => {
+                // If that is not stored, the journal has a fault, and the loop ends.
+                if apply::reject(cx, self.parts, version, &error).await.is_ok() {
+                    tracing::debug!(version, "a request could not be compiled");
+                }
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    async fn run_goal(&mut self, cx: &Cx, trigger: Trigger) -> Result<(), Error> {
+        self.first_trigger = None;
+        let Some(goal) = &self.goal else {
+            return Ok(());
+        };
+        let stamp = (self.terms.stay == Stay::Worker).then_some(goal.version);
+        let control = RunControl::new(
+            self.parts.journal.clone(),
+            trigger,
+            goal.options.keep_going,
+            stamp,
+        );
+        self.evictor.watch(&control);
+
+        let mut summary = None;
+        let run = async {
+            summary = Box::pin(apply::run(cx, self.parts, &control, goal, self.must_stay)).await;
+            stepclock::ok(())
+        };
+        let give_way = async { match self.stop_when_overtaken(cx, &control, trigger).await? {} };
+        let timeout = self.terms.timeout.filter(|_| !self.must_stay);
+        let raced = self.terms.bound(cx, timeout, cx.race(run, give_way)).await;
+
+        let is_following = trigger == Trigger::Following;
+        match (summary, &mut self.summary) {
+            (Some(later), Some(first)) if is_following => {
+                // Until the stack has been up, a failure that follows is the request's.
+                if !self.must_stay && later.outcome != RunOutcome::Succeeded {
+                    *first = later;
+                } else {
+                    first.outputs = later.outputs;
+                }
+            }
+            (Some(summary), _) => self.summary = Some(summary),
+            (None, _) if is_following && self.must_stay => {}
+            (None, _) => {
+                self.summary = None;
+                raced?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Stops a run once the lease is to go or a newer request has come. A run that nobody asked for
+    /// gives way to a command too.
+    async fn stop_when_overtaken(
+        &self,
+        cx: &Cx,
+        control: &RunControl,
+        trigger: Trigger,
+    ) -> stepclock::Result<Infallible> {
+        let journal = &self.parts.journal;
+        let mut reader = journal.work().watch().reader();
+        loop {
+            let work = reader.changed(cx).await?;
+            reader.acknowledge(&work);
+            let has_command = self.seen.next_command(&work).is_some();
+            if let Some(ending) = journal.ending() {
+                control.stop(ending.into());
+            } else if self.seen.has_newer_request(&work)
+                || (has_command && trigger == Trigger::Following)
+            {
+                control.stop(StopReason::Superseded);
+                // The request may be rejected, and the stack then has to be walked again.
+                journal.work().requeue();
+            }
+        }
+    }
+}
+
+impl Seen {
+    fn next_command(self, work: &Work) -> Option<&(i64, Command)> {
+        work.commands
+            .iter()
+            .find(|(number, _)| *number > self.command)
+    }
+
+    fn has_newer_request(self, work: &Work) -> bool {
+        work.request
+            .as_ref()
+            .is_some_and(|(version, _)| *version > self.request)
+    }
+}
+
+fn compile(setup: &Setup, version: i64, request: &Request) -> Result<Goal, Error> {
+    let mut goal = Goal {
+        version,
+        up: None,
+        options: request.options,
+    };
+    if let Some(up) = &request.up {
+        let stack = Stack::from_bundle(up.sources.clone(), &setup.types)?;
+        goal.up = Some(UpGoal {
+            scope: stack.bind(&setup.name, &up.given.parameters)?,
+            directory: up.directory.clone(),
+        });
+    }
+    Ok(goal)
+}
+
+/// How to take up a stored request, given how far an earlier holder got with it.
+fn first_trigger(progress: &Progress, version: i64) -> Trigger {
+    let result = progress
+        .run_state
+        .result
+        .as_ref()
+        .filter(|result| result.request == version);
+    match result {
+        _ if progress.request != version => Trigger::Requested,
+        // The request has been answered, and only the live resources need a holder.
+        Some(result) if result.is_live && result.status.phase != Phase::Interrupted => {
+            Trigger::Following
+        }
+        _ => Trigger::Resumed,
+    }
+}
+
+impl Resolver for Reconciler<'_> {
+    type Remote = Work;
+    type Operation = Operation;
+    type Error = Error;
+
+    fn resolve(&mut self, work: &Work, _: Instant) -> Next<Operation> {
+        if self.parts.journal.ending().is_some() {
+            return Next::Stop;
+        }
+        if let Some((number, command)) = self.seen.next_command(work) {
+            return Next::Run(Operation::Command(*number, command.clone()));
+        }
+        if self.seen.has_newer_request(work) {
+            return Next::Run(Operation::Compile);
+        }
+        if let Some(trigger) = self.first_trigger {
+            return Next::Run(Operation::Run(trigger));
+        }
+        let Some(goal) = self.goal.as_ref().filter(|goal| self.may_stay(goal)) else {
+            return Next::Stop;
+        };
+        if goal.up.is_some() && self.parts.journal.work().is_requeued() {
+            Next::Run(Operation::Run(Trigger::Following))
+        } else if self.parts.supervisor.is_live() {
+            Next::Idle
+        } else {
+            Next::Stop
+        }
+    }
+
+    async fn run(&mut self, cx: &Cx, operation: &Operation) -> Result<(), Error> {
+        match operation {
+            Operation::Command(number, command) => {
+                self.seen.command = *number;
+                // A failure is stored with its instance. A fault or an interrupt ends the loop.
+                if let Err(error) =
+                    Box::pin(apply::apply_command(cx, self.parts, *number, command)).await
+                {
+                    tracing::debug!(?error, "a command did not succeed");
+                }
+                Ok(())
+            }
+            Operation::Compile => Box::pin(self.compile(cx)).await,
+            Operation::Run(trigger) => self.run_goal(cx, *trigger).await,
+        }
+    }
+
+    fn failed(&mut self, _: &Operation, _: &Error, _: u32) -> Recovery {
+        Recovery::Fail
+    }
+
+    fn idle(&mut self) {
+        if let (false, Some(summary)) = (self.must_stay, &self.summary) {
+            self.setup.observers.tell_ready(summary);
+        }
+        self.must_stay = true;
+    }
+}

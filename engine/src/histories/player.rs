@@ -1,0 +1,364 @@
+//! Plays a history against the engine, through its public methods.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::mem::take;
+use std::pin::pin;
+use std::rc::Rc;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_lite::future::{or, poll_fn};
+use stepclock::{Cx, FakeClock, TaskRunner};
+use stepclock_resources::wait::Signal;
+
+use super::model::{Guarantee, Violation, check_plan, expected_things};
+use super::process::Process;
+use super::script::{CONDITION_TIMEOUT_SECS, History, Mode, Round, Sender, handle_of};
+use super::world::{Thing, World};
+use crate::stack::{Bundle, Stack};
+use crate::store::tests::model::Model;
+use crate::{
+    Action, Down, Engine, Error, Event, Phase, Resolution, RunOutcome, Store, Summary, Up, Worker,
+    WorkerEvent,
+};
+
+const SECOND: Duration = Duration::from_secs(1);
+
+/// Enough for a takeover, and for a run that nobody asked for to wait out a few conditions.
+const SETTLING: Duration = Duration::from_secs(CONDITION_TIMEOUT_SECS * 5);
+
+pub(super) struct Played {
+    pub(super) rounds: Vec<RoundResult>,
+    pub(super) violations: Vec<Violation>,
+    pub(super) faults: usize,
+}
+
+#[derive(Debug)]
+pub(super) struct RoundResult {
+    pub(super) succeeded: bool,
+    /// Created, updated, deleted, unchanged and failed.
+    pub(super) counts: [usize; 5],
+    /// What exists, apart from services, which stop with the process that started them.
+    pub(super) things: Vec<Thing>,
+    /// A crash left an outcome unknown, or the `up` after it was entitled to clear a failure.
+    pub(super) may_differ: bool,
+}
+
+struct Player<'a> {
+    cx: &'a Cx,
+    history: &'a History,
+    world: World,
+    model: Arc<Model>,
+    client: Engine,
+    holder: Process<'a>,
+    /// The conditions whose handles have had a success.
+    satisfied: RefCell<BTreeSet<String>>,
+}
+
+pub(super) fn play(history: &History) -> Played {
+    let runner = TaskRunner::with_clock(FakeClock::new(), async |cx| {
+        let player = Player::new(cx, history);
+        let mut script = pin!(player.play_all());
+        poll_fn(|context| {
+            *player.model.now.lock().unwrap() = cx.now().since_origin();
+            let played = script.as_mut().poll(context);
+            player.holder.poll(context);
+            played
+        })
+        .await
+    });
+    let played = runner.timeout(Duration::from_hours(10)).run();
+    played.unwrap_or_else(|error| panic!("seed {}: {error}\n{history}", history.seed))
+}
+
+fn check_event(world: &World, event: &Event) {
+    let status = event.status();
+    let has_succeeded = status.phase() == Phase::Complete && status.action() != Action::Delete;
+    let mut facts = world.facts();
+    if has_succeeded && facts.failed_conditions.contains(event.resource()) {
+        let detail = format!("{} is {status}", event.resource());
+        let violation = Violation::new(Guarantee::FailureSignalsStand, detail);
+        facts.violations.push(violation);
+    }
+}
+
+fn without_services(mut things: Vec<Thing>) -> Vec<Thing> {
+    things.retain(|thing| !thing.path.starts_with("service"));
+    things
+}
+
+impl<'a> Player<'a> {
+    fn new(cx: &'a Cx, history: &'a History) -> Self {
+        let world = World::default();
+        let model = Model::new(history.seed);
+        let store = match history.mode {
+            Mode::Workers => Store::new(model.link("client"), None),
+            Mode::Once | Mode::Supervised => Store::memory(),
+        };
+        let observed = world.clone();
+        let client = Engine::new(store, world.types())
+            .seed(1)
+            .on_event(move |event| check_event(&observed, event));
+        Self {
+            cx,
+            history,
+            world,
+            model,
+            client,
+            holder: Process::default(),
+            satisfied: RefCell::default(),
+        }
+    }
+
+    async fn play_all(&self) -> Result<Played, Error> {
+        let mut rounds = Vec::new();
+        for round in &self.history.rounds {
+            rounds.push(self.play_round(round).await?);
+        }
+        Ok(Played {
+            rounds,
+            violations: take(&mut self.world.facts().violations),
+            faults: self.holder.faults_struck(),
+        })
+    }
+
+    async fn play_round(&self, round: &Round) -> Result<RoundResult, Error> {
+        self.world.facts().broken.clone_from(&round.broken);
+        if round.resolves {
+            self.resolve_unknown_outcomes().await?;
+        }
+        for path in &round.tampered {
+            if let Some(thing) = self.world.facts().things.get_mut(path) {
+                thing.text = "tampered with".into();
+            }
+        }
+        let mut senders = Vec::new();
+        for sender in &round.senders {
+            // Whether a failure beats a success that is already there would be a matter of timing.
+            let is_satisfied = self.satisfied.borrow().contains(&sender.condition);
+            let is_early = sender.delay.is_none() || is_satisfied;
+            if !is_early || !self.send(sender).await? {
+                senders.push(sender);
+            }
+        }
+
+        self.holder.set_faults(&round.faults);
+        let mut may_differ = false;
+        let summary = or(
+            self.request_until_answered(round, &mut may_differ),
+            self.keep_sending(&mut senders),
+        )
+        .await?;
+        self.holder.set_faults(&[]);
+        for sender in senders {
+            self.send(sender).await?;
+        }
+        self.settle().await?;
+
+        let succeeded = summary.outcome() == RunOutcome::Succeeded;
+        let things = self.things();
+        if succeeded || round.is_down() {
+            self.check_things(round, &things);
+        }
+        Ok(RoundResult {
+            succeeded,
+            counts: [
+                summary.created(),
+                summary.updated(),
+                summary.deleted(),
+                summary.unchanged(),
+                summary.failures().len(),
+            ],
+            things: without_services(things),
+            may_differ: may_differ || !self.unknown_outcomes().await?.is_empty(),
+        })
+    }
+
+    fn things(&self) -> Vec<Thing> {
+        let mut things = Vec::from_iter(self.world.facts().things.values().cloned());
+        things.sort();
+        things
+    }
+
+    fn check_things(&self, round: &Round, things: &[Thing]) {
+        let (mut found, mut expected) = (things.to_vec(), expected_things(round));
+        if !self.holder.is_running() && !round.is_down() {
+            found = without_services(found);
+            expected = without_services(expected);
+        }
+        if found != expected {
+            let detail = format!("there is {found:?}, and not {expected:?}");
+            let violation = Violation::new(Guarantee::NothingRepeatedOrForgotten, detail);
+            self.world.facts().violations.push(violation);
+        }
+    }
+
+    /// Makes the round's request, and makes it again whenever the process that made it has crashed.
+    async fn request_until_answered(
+        &self,
+        round: &Round,
+        may_differ: &mut bool,
+    ) -> Result<Summary, Error> {
+        let mut is_repeat = false;
+        loop {
+            let mut plan = None;
+            if !round.is_down() {
+                plan = Some(self.client.plan(self.cx, &self.up(round)?).await?);
+                *may_differ |= self.clear_failures_if_entitled().await? && is_repeat;
+            }
+            self.world.facts().calls.clear();
+            let summary = self.request(round).await?;
+            if let Some(plan) = plan {
+                let succeeded =
+                    summary.as_ref().map(Summary::outcome) == Some(RunOutcome::Succeeded);
+                let mut facts = self.world.facts();
+                let violations = check_plan(&plan, &facts.calls, succeeded);
+                facts.violations.extend(violations);
+            }
+            match summary {
+                Some(summary) => return Ok(summary),
+                None => is_repeat = true,
+            }
+        }
+    }
+
+    /// Gives no summary if the process that made the request has crashed.
+    async fn request(&self, round: &Round) -> Result<Option<Summary>, Error> {
+        let (cx, mode) = (self.cx, self.history.mode);
+        let up = (!round.is_down()).then(|| self.up(round)).transpose()?;
+        if mode == Mode::Workers || self.holder.is_running() {
+            let down = Down::new().on_workers(mode == Mode::Workers);
+            return match up {
+                Some(up) => self.client.up(cx, up).await.map(Some),
+                None => self.client.down(cx, down).await.map(Some),
+            };
+        }
+
+        let answer = Arc::new(Mutex::new(None));
+        let (ready, ended) = (answer.clone(), answer.clone());
+        let on_ready = move |summary: &Summary| *ready.lock().unwrap() = Some(Ok(summary.clone()));
+        let engine = self.client.clone().on_ready(on_ready);
+        let process = async move {
+            let result = match (up, mode) {
+                (None, _) => engine.down(cx, Down::new()).await,
+                (Some(up), Mode::Supervised) => engine.supervise(cx, up).await,
+                (Some(up), _) => engine.up(cx, up).await,
+            };
+            *ended.lock().unwrap() = Some(result);
+        };
+        self.holder.start(process, None);
+        while self.holder.is_running() && answer.lock().unwrap().is_none() {
+            cx.sleep(SECOND).await?;
+        }
+        answer.lock().unwrap().take().transpose()
+    }
+
+    fn up(&self, round: &Round) -> Result<Up, Error> {
+        let sources = Bundle::new("stack.yaml", &round.stack_file());
+        let up = Up::new(Stack::from_bundle(sources, &self.world.types())?, "/");
+        let up = up.keep_going(round.keep_going);
+        Ok(up.on_workers(self.history.mode == Mode::Workers))
+    }
+
+    /// Sends each sender's signals once they are due and its handle exists. It never ends.
+    async fn keep_sending<T>(&self, unsent: &mut Vec<&Sender>) -> Result<T, Error> {
+        let began = self.cx.now();
+        loop {
+            self.replace_worker();
+            self.cx.sleep(SECOND).await?;
+            let seconds = (self.cx.now() - began).as_secs();
+            for sender in unsent.clone() {
+                if sender.delay.unwrap_or(0) <= seconds && self.send(sender).await? {
+                    unsent.retain(|other| other.condition != sender.condition);
+                }
+            }
+        }
+    }
+
+    /// Says whether the handle exists.
+    async fn send(&self, sender: &Sender) -> Result<bool, Error> {
+        let handle = handle_of(&sender.condition);
+        let send = async |signal| match self.client.signal(self.cx, &handle, signal).await {
+            Err(Error::Refused(_)) => Ok(false),
+            sent => sent.map(|()| true),
+        };
+        if sender.fails {
+            if !send(Signal::failure()).await? {
+                return Ok(false);
+            }
+            let condition = sender.condition.clone();
+            self.world.facts().failed_conditions.insert(condition);
+        }
+        if sender.succeeds {
+            if !send(Signal::success()).await? {
+                return Ok(false);
+            }
+            self.satisfied.borrow_mut().insert(sender.condition.clone());
+        }
+        Ok(true)
+    }
+
+    /// A request clears the failures so far if the last run ended as failed. Says if there were any.
+    async fn clear_failures_if_entitled(&self) -> Result<bool, Error> {
+        let status = self.client.status(self.cx).await?;
+        let has_failed = status.is_some_and(|it| it.status().phase() == Phase::Failed);
+        Ok(has_failed && !take(&mut self.world.facts().failed_conditions).is_empty())
+    }
+
+    async fn unknown_outcomes(&self) -> Result<Vec<String>, Error> {
+        let status = self.client.status(self.cx).await?;
+        let resources = status.iter().flat_map(|status| status.resources());
+        let unknown = resources.filter(|it| it.status().phase() == Phase::Unknown);
+        Ok(unknown.map(|it| it.name().to_owned()).collect())
+    }
+
+    async fn resolve_unknown_outcomes(&self) -> Result<(), Error> {
+        while let Some(path) = self.unknown_outcomes().await?.pop() {
+            self.clear_failures_if_entitled().await?;
+            self.world.facts().unfinished_jobs.remove(&path);
+            let client = &self.client;
+            client.resolve(self.cx, &path, Resolution::Retry).await?;
+            self.settle().await?;
+        }
+        Ok(())
+    }
+
+    /// Waits until no run is under way, and a dead worker's stack has been taken over.
+    async fn settle(&self) -> Result<(), Error> {
+        let deadline = self.cx.now() + SETTLING;
+        self.replace_worker();
+        if self.history.mode == Mode::Workers {
+            self.cx.sleep(SECOND * 25).await?;
+        }
+        loop {
+            self.cx.sleep(SECOND * 5).await?;
+            self.replace_worker();
+            let status = self.client.status(self.cx).await?;
+            if status.is_none_or(|it| it.status().phase() != Phase::InProgress) {
+                return Ok(());
+            }
+            assert!(self.cx.now() < deadline, "it runs on:\n{}", self.history);
+        }
+    }
+
+    /// Starts a worker, if the history has workers and the last one has ended.
+    fn replace_worker(&self) {
+        if self.history.mode != Mode::Workers || self.holder.is_running() {
+            return;
+        }
+        let world = self.world.clone();
+        let observer = move |event: &WorkerEvent<'_>| {
+            if let WorkerEvent::Changed { event, .. } = event {
+                check_event(&world, event);
+            }
+        };
+        let store = Store::new(self.model.link("worker"), None);
+        let max_in_memory = if self.history.evicts { 0 } else { usize::MAX };
+        let worker = Worker::new(store, self.world.types()).on_event(observer);
+        let worker = Rc::new(worker.for_test(1, max_in_memory));
+        let (cx, running) = (self.cx, worker.clone());
+        let process = async move { running.run(cx).await.unwrap() };
+        self.holder.start(process, Some(worker));
+    }
+}

@@ -1,0 +1,63 @@
+//! The one place where a stack's state is loaded.
+
+use stepclock::Cx;
+
+use crate::error::Error;
+use crate::state::{Instances, Progress, Secrets};
+use crate::store::{HandleRow, Home, Notes, Store, Stored};
+
+/// All that holders have stored of a stack, as of one moment.
+#[derive(Default)]
+pub(crate) struct StoredStack {
+    pub(crate) progress: Option<Progress>,
+    pub(crate) instances: Instances,
+    pub(crate) handles: Vec<HandleRow>,
+    pub(crate) notes: Notes,
+    /// Whether workers have a request to fulfil.
+    pub(crate) is_due: bool,
+    pub(crate) home: Option<Home>,
+}
+
+impl StoredStack {
+    /// Fails at once if the database is away.
+    pub(crate) async fn load(cx: &Cx, store: &Store, stack: &str) -> Result<Self, Error> {
+        Ok(Self::from(cx.io(store.backend().load(stack)).await??))
+    }
+
+    /// Waits for a database that is away.
+    pub(crate) async fn load_with_retries(
+        cx: &Cx,
+        store: &Store,
+        stack: &str,
+    ) -> Result<Self, Error> {
+        Ok(Self::from(
+            store.persist(cx, || store.backend().load(stack)).await?,
+        ))
+    }
+
+    /// Every secret that its records or its logs may hold.
+    pub(crate) fn secrets(&self) -> Secrets {
+        let past = self.progress.as_ref().map_or(&[][..], |it| &it.secrets);
+        Secrets::of(past, self.instances.iter().map(|row| &**row))
+    }
+
+    /// Whether its holder supervises it, or did until it died.
+    pub(crate) fn is_supervised(&self) -> bool {
+        self.progress
+            .as_ref()
+            .is_some_and(|it| it.run_state.is_supervised)
+    }
+}
+
+impl From<Stored> for StoredStack {
+    fn from(stored: Stored) -> Self {
+        Self {
+            progress: stored.progress,
+            instances: Instances::from_iter(stored.instances),
+            handles: stored.handles,
+            notes: stored.notes,
+            is_due: stored.is_due,
+            home: stored.home,
+        }
+    }
+}

@@ -1,0 +1,298 @@
+//! The visitor that records each step, and acts on none.
+
+use std::collections::HashMap;
+use std::mem::take;
+use std::sync::{Mutex, MutexGuard};
+
+use stepclock::Cx;
+use stepclock_resources::resource::{Schema, Value};
+
+use super::uncertainty::{Influences, Withdrawals};
+use super::{Change, PlannedStep};
+use crate::call::StepError;
+use crate::error::Error;
+use crate::stack::Scope;
+use crate::state::path::{child, parent};
+use crate::state::{Instance, Instances, Secrets};
+use crate::sync::lock;
+use crate::walk::{
+    Decision, Doubt, Expansion, Inspection, Invalid, LiveSet, Node, Resource, ResourceValues, Step,
+    Visitor,
+};
+
+/// The runner's other tasks get a turn after this many resources.
+const STEPS_PER_YIELD: usize = 64;
+
+/// Gives later resources the values that an earlier one keeps, and unknown values for the rest.
+pub(super) struct Recorder<'a> {
+    instances: Mutex<Instances>,
+    live_set: &'a Mutex<LiveSet>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    steps: Vec<PlannedStep>,
+    /// What each nested stack that is being walked waits for.
+    inherited: HashMap<String, Vec<String>>,
+    secrets: Secrets,
+    influences: Influences,
+    withdrawals: Withdrawals,
+    /// Why the stack has no plan.
+    error: Option<Error>,
+}
+
+impl<'a> Recorder<'a> {
+    pub(super) fn new(
+        instances: Instances,
+        secrets: Secrets,
+        live_set: &'a Mutex<LiveSet>,
+    ) -> Self {
+        Self {
+            instances: Mutex::new(instances),
+            live_set,
+            state: Mutex::new(State {
+                secrets,
+                ..State::default()
+            }),
+        }
+    }
+
+    /// The steps of the walk that has ended, unless the stack has to be walked again.
+    pub(super) fn take_steps(&self) -> Option<Vec<PlannedStep>> {
+        let mut state = lock(&self.state);
+        let steps = take(&mut state.steps);
+        (!state.withdrawals.end_walk()).then_some(steps)
+    }
+
+    /// Why the walk did not finish.
+    pub(super) fn take_error(&self, cx: &Cx) -> Error {
+        let error = lock(&self.state)
+            .error
+            .take()
+            .or(cx.interrupt().map(Error::from));
+        error.unwrap_or_else(|| Error::Refused("the plan was cut short".into()))
+    }
+
+    fn fail(&self, error: Error) -> StepError {
+        lock(&self.state).error = Some(error);
+        StepError::Stopped
+    }
+}
+
+impl State {
+    fn new_step(&self, node: &Node<'_>) -> PlannedStep {
+        let scope = parent(&node.place.path);
+        let mut step = PlannedStep::new(node.place.path.clone(), node.declaration.type_name());
+        step.after = node
+            .declaration
+            .dependencies()
+            .map(|name| child(scope, name))
+            .collect();
+        if step.after.is_empty() {
+            step.after = self.inherited.get(scope).cloned().unwrap_or_default();
+        }
+        step
+    }
+
+    fn record(&mut self, resource: &Resource<'_>, step: &Step) -> ResourceValues {
+        let schema = resource.driver.schema();
+        let props = &resource.inputs().props;
+        let has_secret = props.values().any(Value::has_secret);
+        let may_lose_signal = self.withdrawals.may_affect(schema, props);
+        let doubt = match &step.doubt {
+            Some(Doubt::Drift(error)) => Some(self.shown(&error.to_string(), has_secret)),
+            Some(Doubt::Fingerprint(_)) if has_secret => {
+                Some("its inputs cannot be read yet".into())
+            }
+            Some(Doubt::Fingerprint(error)) => {
+                Some(format!("its inputs cannot be read yet: {error}"))
+            }
+            None => may_lose_signal.then(|| "a signal may be withdrawn".into()),
+        };
+        let values = values_after(resource, &step.decision, doubt.is_some());
+
+        let mut planned = self.new_step(resource.node);
+        planned.explain(&step.decision, resource.target(), doubt);
+        planned.drift = step.drift.as_ref().map(|text| self.shown(text, has_secret));
+        if step.has_drifted {
+            let one_line = planned.drift.take_if(|text| text.lines().count() == 1);
+            planned.reason = one_line.unwrap_or_else(|| "it has drifted".into());
+        }
+        self.influences.weigh(&mut planned, resource, step);
+        self.withdrawals.note(&planned, schema, props);
+        self.steps.push(planned);
+        values
+    }
+
+    /// Text from a type, fit to be shown. What is made from a secret need not hold it literally.
+    fn shown(&mut self, text: &str, has_secret: bool) -> String {
+        if has_secret && text.lines().count() > 1 {
+            return "it differs, and is made from a secret".to_owned();
+        }
+        self.secrets.mask(text)
+    }
+}
+
+impl Visitor for Recorder<'_> {
+    const IS_SEQUENTIAL: bool = true;
+    type Permit<'a>
+        = ()
+    where
+        Self: 'a;
+    /// Its own step, and the place of the first step inside it.
+    type Entered = (PlannedStep, usize);
+
+    fn instances(&self) -> MutexGuard<'_, Instances> {
+        lock(&self.instances)
+    }
+
+    fn enter_scope(&self, scope: &Scope) {
+        for value in &scope.secrets() {
+            lock(&self.state).secrets.learn(value);
+        }
+    }
+
+    async fn admit(&self, cx: &Cx, _: Option<&Schema>) -> Result<(), StepError> {
+        let recorded = lock(&self.state).steps.len();
+        if recorded % STEPS_PER_YIELD == STEPS_PER_YIELD - 1 {
+            cx.yield_now().await?;
+        }
+        Ok(())
+    }
+
+    async fn visit(
+        &self,
+        cx: &Cx,
+        mut resource: Resource<'_>,
+    ) -> Result<ResourceValues, StepError> {
+        let rows = self.instances().at(&resource.node.place.path).to_vec();
+        let step = resource.step(cx, &rows, Inspection::Explain, false).await?;
+        Ok(lock(&self.state).record(&resource, &step))
+    }
+
+    async fn visit_invalid(&self, _: &Cx, node: &Node<'_>, why: Invalid) -> StepError {
+        let type_name = node.declaration.type_name();
+        self.fail(match why {
+            Invalid::NoSuchType => Error::Refused(format!("the engine has no type {type_name:?}")),
+            Invalid::Properties(problems) => problems.into(),
+        })
+    }
+
+    async fn enter_nested(&self, _: &Cx, node: &Node<'_>) -> Result<Self::Entered, StepError> {
+        let mut state = lock(&self.state);
+        let step = state.new_step(node);
+        state
+            .inherited
+            .insert(step.resource.clone(), step.after.clone());
+        state.influences.enter(&step);
+        Ok((step, state.steps.len()))
+    }
+
+    async fn leave_nested(
+        &self,
+        _: &Cx,
+        node: &Node<'_>,
+        (mut step, first): Self::Entered,
+        expansion: Expansion,
+    ) -> Result<ResourceValues, StepError> {
+        let path = &node.place.path;
+        let stored = self
+            .instances()
+            .latest(path)
+            .filter(|row| row.nested)
+            .cloned();
+        let values = match expansion {
+            Expansion::Unfinished(error) => return Err(error),
+            Expansion::Invalid(problems) => return Err(self.fail(problems.into())),
+            Expansion::Unknown => {
+                step.certain = false;
+                step.decide(
+                    Change::Undecided,
+                    "its count or a condition is not known yet",
+                );
+                unknown(None, Value::UNKNOWN)
+            }
+            Expansion::Walked {
+                reference,
+                attributes,
+            } => {
+                let is_removed = |row: &Instance| lock(self.live_set).is_removed(&row.id.path);
+                let shrinks = self.instances().inside(path).any(|row| is_removed(row));
+                summarize(
+                    &mut step,
+                    stored.is_some(),
+                    shrinks,
+                    &lock(&self.state).steps[first..],
+                );
+                ResourceValues {
+                    // A new one shares its generation with no instance that is at its path now.
+                    generation: Some(stored.map_or(u32::MAX, |row| row.id.generation)),
+                    reference,
+                    attributes: Some(attributes),
+                }
+            }
+        };
+        let mut state = lock(&self.state);
+        state.inherited.remove(path);
+        state.influences.leave(&step);
+        state.steps.push(step);
+        Ok(values)
+    }
+}
+
+/// Gives a nested stack the change that the steps inside it add up to.
+fn summarize(step: &mut PlannedStep, exists: bool, shrinks: bool, inside: &[PlannedStep]) {
+    let changes = || inside.iter().filter(|inner| inner.change != Change::Keep);
+    if !exists {
+        step.change = Change::Create;
+    } else if shrinks || changes().next().is_some() {
+        step.change = Change::Update;
+        step.certain = shrinks || changes().any(|inner| inner.certain);
+    } else {
+        step.certain = inside.iter().all(|inner| inner.certain);
+    }
+    for inner in inside {
+        if parent(&inner.resource) == step.resource {
+            step.after.push(inner.resource.clone());
+        }
+    }
+}
+
+/// What the resources after this one can know of it.
+fn values_after(resource: &Resource<'_>, decision: &Decision, is_in_doubt: bool) -> ResourceValues {
+    let schema = resource.driver.schema();
+    let new_reference = match schema.reference_field() {
+        Some(_) => Value::UNKNOWN,
+        None => resource.node.place.path.as_str().into(),
+    };
+    match decision {
+        Decision::Keep(row) if !is_in_doubt => {
+            // Its attributes are as secret as its properties now are.
+            let mut kept = Instance::clone(row);
+            kept.applied = Some(resource.inputs().clone());
+            ResourceValues::of(&kept, schema)
+        }
+        Decision::Keep(row) | Decision::Apply(row)
+            if row.applied.is_some() && !schema.is_handle() =>
+        {
+            unknown(Some(row.id.generation), row.reference(schema))
+        }
+        // The old instance of a replacement goes as a part of this step, so it gets none of its own.
+        Decision::Keep(row)
+        | Decision::Apply(row)
+        | Decision::Recover(row)
+        | Decision::Delete(row)
+        | Decision::Replace(row) => unknown(Some(row.id.generation), new_reference),
+        Decision::Create => unknown(Some(1), new_reference),
+        Decision::Blocked(_) => unknown(None, new_reference),
+    }
+}
+
+fn unknown(generation: Option<u32>, reference: Value) -> ResourceValues {
+    ResourceValues {
+        generation,
+        reference,
+        attributes: None,
+    }
+}

@@ -1,0 +1,80 @@
+//! A change of one resource's status.
+
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use crate::state::Instance;
+use crate::state::Status;
+use crate::state::Timestamp;
+
+/// A resource's status changed, and the change is stored. It holds no secret.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Event {
+    #[serde(serialize_with = "Timestamp::as_text")]
+    time: Timestamp,
+    resource: String,
+    #[serde(rename = "type")]
+    type_name: String,
+    status: Status,
+    reason: String,
+}
+
+/// The stored form, which need not follow the one that is shown.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub(crate) struct StoredEvent(Timestamp, String, String, Status, String);
+
+impl Event {
+    pub(crate) fn new(time: Timestamp, row: &Instance) -> Self {
+        Self {
+            time,
+            resource: row.id.path.clone(),
+            type_name: row.type_name.clone(),
+            status: row.status(),
+            reason: row.reason().to_owned(),
+        }
+    }
+
+    /// When it happened.
+    pub fn time(&self) -> SystemTime {
+        self.time.time()
+    }
+
+    /// The resource's name. A nested one's is a path, such as `workers/1`.
+    pub fn resource(&self) -> &str {
+        &self.resource
+    }
+
+    /// The resource's type.
+    pub fn type_name(&self) -> &str {
+        &self.type_name
+    }
+
+    /// Its new status.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// Why, or nothing. It may hold any character, so escape it for a terminal.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+}
+
+impl From<Event> for StoredEvent {
+    fn from(e: Event) -> Self {
+        Self(e.time, e.resource, e.type_name, e.status, e.reason)
+    }
+}
+
+impl From<StoredEvent> for Event {
+    fn from(StoredEvent(time, resource, type_name, status, reason): StoredEvent) -> Self {
+        Self {
+            time,
+            resource,
+            type_name,
+            status,
+            reason,
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! What other processes ask of a stack's holder. Any process may store these.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Instance, InstanceId, Listen, Resolution};
+use crate::stack::Bundle;
+
+/// An `up` or a `down`. A stack has one at a time, and a later one takes its place.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+pub(crate) struct Request {
+    /// None is `down`.
+    pub(crate) up: Option<UpRequest>,
+    #[serde(rename = "pace")]
+    pub(crate) options: RunOptions,
+    /// Whether a worker is to take the stack if nobody holds it.
+    #[serde(default)]
+    pub(crate) on_workers: bool,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub(crate) struct UpRequest {
+    pub(crate) sources: Bundle,
+    pub(crate) directory: PathBuf,
+    pub(crate) given: Remembered,
+}
+
+/// What the last `up` was given beside its files. `down` forgets it.
+#[derive(Clone, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Remembered {
+    /// The parameters. Hidden ones are here as they were given.
+    pub parameters: BTreeMap<String, String>,
+    /// Where its environment files were, from the folder of the stack file.
+    pub environments: Vec<PathBuf>,
+    /// The listener's options.
+    pub listen: Option<Listen>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(default)]
+pub(crate) struct RunOptions {
+    pub(crate) parallel: Option<NonZeroUsize>,
+    pub(crate) keep_going: bool,
+}
+
+/// A `resolve` or a `restart` that the holder has yet to apply.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub(crate) struct Command {
+    pub(crate) instance: InstanceId,
+    /// The key of the attempt that it is about, so that it cannot be applied to a later one.
+    pub(crate) key: Option<String>,
+    pub(crate) resolution: Resolution,
+    /// A `restart` is about the instance as it then is, and ignores the two fields above.
+    #[serde(default)]
+    pub(crate) is_restart: bool,
+}
+
+impl Request {
+    /// The listener's options, if it is an `up` that has a listener.
+    pub(crate) fn listen(&self) -> Option<&Listen> {
+        self.up.as_ref()?.given.listen.as_ref()
+    }
+}
+
+impl Command {
+    /// Whether it is a `resolve` that still applies to the instance.
+    pub(crate) fn resolves(&self, row: &Instance) -> bool {
+        let is_open = !row.is_complete() || self.resolution == Resolution::Forget;
+        !self.is_restart && is_open && self.key.as_ref() == row.intent().map(|it| &it.key)
+    }
+}
+
+/// Leaves out the values of the parameters, since some may be hidden.
+impl fmt::Debug for Remembered {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Remembered")
+            .field("parameters", &self.parameters.keys())
+            .field("environments", &self.environments)
+            .field("listen", &self.listen)
+            .finish()
+    }
+}

@@ -1,0 +1,107 @@
+//! How a run went.
+
+use serde::Serializer;
+use stepclock::Interrupt;
+use stepclock_resources::resource::Map;
+
+use crate::state::Event;
+use crate::state::Holder;
+use crate::state::Status;
+
+/// How an `up` or a `down` went. All of it is stored.
+#[derive(Clone, Debug)]
+#[must_use = "a run whose resources failed is still `Ok`"]
+pub struct Summary {
+    pub(crate) status: Status,
+    pub(crate) reason: String,
+    pub(crate) outcome: RunOutcome,
+    pub(crate) interrupt: Option<Interrupt>,
+    pub(crate) supervisor: Option<Holder>,
+    pub(crate) outputs: Map,
+    pub(crate) tally: Tally,
+}
+
+/// How a run ended.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub enum RunOutcome {
+    /// The stack is as it was asked to be.
+    Succeeded,
+    /// Something failed, or waits for `resolve`.
+    Failed,
+    /// It was cancelled or timed out before its end. Something may have failed as well.
+    Interrupted,
+}
+
+/// What became of the resources, nested stacks aside.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tally {
+    pub(crate) created: usize,
+    pub(crate) updated: usize,
+    pub(crate) deleted: usize,
+    pub(crate) unchanged: usize,
+    pub(crate) failures: Vec<Event>,
+}
+
+impl Summary {
+    /// How it ended.
+    pub fn outcome(&self) -> RunOutcome {
+        self.outcome
+    }
+
+    /// The stack's status.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// Why it did not succeed, or nothing.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+
+    /// What interrupted it.
+    pub fn interrupt(&self) -> Option<&Interrupt> {
+        self.interrupt.as_ref()
+    }
+
+    /// The other process that ran it, if that goes on supervising the stack.
+    pub fn supervisor(&self) -> Option<&Holder> {
+        self.supervisor.as_ref()
+    }
+
+    /// The resources that failed or wait for `resolve`, first failure first.
+    pub fn failures(&self) -> &[Event] {
+        &self.tally.failures
+    }
+
+    /// The stack's outputs. After a failed run, those that can be computed are new, and the others
+    /// keep their old values.
+    pub fn outputs(&self) -> &Map {
+        &self.outputs
+    }
+
+    /// How many resources it created. A replacement is one of these, and one deleted.
+    pub fn created(&self) -> usize {
+        self.tally.created
+    }
+
+    /// How many it updated in place.
+    pub fn updated(&self) -> usize {
+        self.tally.updated
+    }
+
+    /// How many it deleted.
+    pub fn deleted(&self) -> usize {
+        self.tally.deleted
+    }
+
+    /// How many it found as they should be.
+    pub fn unchanged(&self) -> usize {
+        self.tally.unchanged
+    }
+}
+
+/// Serializes outputs with their secrets masked.
+pub(crate) fn masked_outputs<S: Serializer>(outputs: &Map, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_map(outputs.iter().map(|(name, value)| (name, value.masked())))
+}

@@ -1,0 +1,38 @@
+//! Passes on what a resource type reports during a call.
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use stepclock::Cx;
+use stepclock_resources::resource::host::Hold;
+
+use super::{HealthTracker, Hooks};
+use crate::call::Effects;
+use crate::journal::NotStored;
+use crate::state::InstanceId;
+
+pub(crate) struct CallEffects {
+    pub(crate) health: Arc<HealthTracker>,
+    pub(crate) hooks: Arc<Hooks>,
+}
+
+impl Effects for CallEffects {
+    fn health_changed(&self, id: &InstanceId) {
+        self.health.track(id);
+        self.health.count_event();
+    }
+
+    fn begin_change(&self, is_in_run: bool) -> (u64, Hold) {
+        self.hooks.begin_change(is_in_run)
+    }
+
+    fn enqueue_hooks<'a>(
+        &'a self,
+        cx: &'a Cx,
+        change: u64,
+        path: &'a str,
+        key: Option<String>,
+    ) -> Pin<Box<dyn Future<Output = Result<(), NotStored>> + Send + 'a>> {
+        Box::pin(self.hooks.enqueue(cx, change, path, key))
+    }
+}

@@ -1,0 +1,253 @@
+//! The one traversal of a stack. A plan and a run are two [`Visitor`]s of it.
+//!
+//! The [`Walker`] visits each resource after those that it depends on, evaluates its properties from
+//! their values, and expands nested stacks. Each [`Resource`] then yields its [`Step`]s.
+
+mod decide;
+mod deletes;
+mod place;
+mod resource;
+mod values;
+
+use std::pin::Pin;
+use std::sync::{Mutex, MutexGuard};
+
+use stepclock::{Cx, Report, TaskId};
+use stepclock_resources::resource::{Map, Schema, Types, Value};
+
+pub(crate) use self::decide::{Decision, Target, same_secrecy};
+pub(crate) use self::deletes::{LEFT_OVER, LiveSet, Removed};
+pub(crate) use self::place::Place;
+pub(crate) use self::resource::{Doubt, Inspection, Resource, Step};
+pub(crate) use self::values::{ResourceValues, ScopeValues};
+use crate::call::{Queries, StepError, first_error, step_group};
+use crate::stack::{Declaration, Problems, Scope};
+use crate::state::Instances;
+use crate::state::path::child;
+use crate::sync::lock;
+
+/// One resource or nested stack, as the walk reaches it.
+pub(crate) struct Node<'a> {
+    pub(crate) declaration: &'a Declaration,
+    pub(crate) place: Place,
+}
+
+/// Why a resource has no step.
+pub(crate) enum Invalid {
+    NoSuchType,
+    Properties(Problems),
+}
+
+/// How the walk over the inside of a nested stack went.
+pub(crate) enum Expansion {
+    Walked {
+        reference: Value,
+        attributes: Map,
+    },
+    /// Its count or a condition is not known.
+    Unknown,
+    Invalid(Problems),
+    Unfinished(StepError),
+}
+
+pub(crate) trait Visitor: Sync {
+    /// Whether each visit waits for the one before it, as well as for its dependencies.
+    const IS_SEQUENTIAL: bool;
+    /// Is held for as long as one visit lasts.
+    type Permit<'a>: Send
+    where
+        Self: 'a;
+    /// What it keeps while the inside of a nested stack is walked.
+    type Entered: Send;
+
+    fn instances(&self) -> MutexGuard<'_, Instances>;
+
+    /// Is called before any resource of the scope is visited.
+    fn enter_scope(&self, scope: &Scope);
+
+    /// Waits until a visit may begin. A nested stack has no schema.
+    fn admit(
+        &self,
+        cx: &Cx,
+        schema: Option<&Schema>,
+    ) -> impl Future<Output = Result<Self::Permit<'_>, StepError>> + Send;
+
+    fn visit(
+        &self,
+        cx: &Cx,
+        resource: Resource<'_>,
+    ) -> impl Future<Output = Result<ResourceValues, StepError>> + Send;
+
+    fn visit_invalid(
+        &self,
+        cx: &Cx,
+        node: &Node<'_>,
+        why: Invalid,
+    ) -> impl Future<Output = StepError> + Send;
+
+    fn enter_nested(
+        &self,
+        cx: &Cx,
+        node: &Node<'_>,
+    ) -> impl Future<Output = Result<Self::Entered, StepError>> + Send;
+
+    fn leave_nested(
+        &self,
+        cx: &Cx,
+        node: &Node<'_>,
+        entered: Self::Entered,
+        expansion: Expansion,
+    ) -> impl Future<Output = Result<ResourceValues, StepError>> + Send;
+
+    /// Is called once a handle at the top of the stack has its values.
+    fn after_handle(
+        &self,
+        _: &Cx,
+        _: &Scope,
+        _: &ScopeValues,
+    ) -> impl Future<Output = Result<(), StepError>> + Send {
+        async { Ok(()) }
+    }
+
+    /// The result of one scope's visits.
+    fn leave_scope(&self, report: &Report<(), StepError>) -> Result<(), StepError> {
+        first_error(report)
+    }
+}
+
+/// Walks a stack once, and notes in a [`LiveSet`] what the stack has.
+pub(crate) struct Walker<'a, V> {
+    pub(crate) types: &'a Types,
+    pub(crate) queries: &'a Queries,
+    pub(crate) live_set: &'a Mutex<LiveSet>,
+    pub(crate) visitor: &'a V,
+}
+
+impl<V: Visitor> Walker<'_, V> {
+    /// Puts the values of the resources at the top into `values`, even if it does not finish.
+    pub(crate) async fn walk(
+        &self,
+        cx: &Cx,
+        scope: &Scope,
+        values: &ScopeValues,
+    ) -> Result<(), StepError> {
+        *lock(self.live_set) = LiveSet::default();
+        self.walk_scope(cx, scope, &Place::default(), values).await
+    }
+
+    fn walk_scope<'a>(
+        &'a self,
+        cx: &'a Cx,
+        scope: &'a Scope,
+        place: &'a Place,
+        values: &'a ScopeValues,
+    ) -> Pin<Box<dyn Future<Output = Result<(), StepError>> + Send + 'a>> {
+        self.visitor.enter_scope(scope);
+        let resources = values::order(scope, &place.path, self.types, &self.visitor.instances());
+        let paths = resources
+            .iter()
+            .map(|(one, _)| child(&place.path, one.name()));
+        lock(self.live_set).list(&place.path, paths);
+
+        let mut group = step_group();
+        let mut ids = Vec::<TaskId>::new();
+        for (declaration, awaits) in resources {
+            let path = child(&place.path, declaration.name());
+            let member = group.add(path, async move {
+                let schema = self
+                    .types
+                    .schema(declaration.type_name())
+                    .filter(|_| !declaration.is_nested());
+                let _permit = self.visitor.admit(cx, schema).await?;
+                // Boxed once it starts, so that a member which waits for its turn stays small.
+                Box::pin(self.visit(cx, &declaration, place, values)).await?;
+                if place.path.is_empty() && schema.is_some_and(Schema::is_handle) {
+                    Box::pin(self.visitor.after_handle(cx, scope, values)).await?;
+                }
+                Ok(())
+            });
+            let member = if V::IS_SEQUENTIAL {
+                member.after(ids.last().copied())
+            } else {
+                member.after(awaits.iter().map(|&earlier| ids[earlier]))
+            };
+            ids.push(member.id());
+        }
+        Box::pin(async move { self.visitor.leave_scope(&group.run(cx).await) })
+    }
+
+    async fn visit(
+        &self,
+        cx: &Cx,
+        declaration: &Declaration,
+        parent: &Place,
+        siblings: &ScopeValues,
+    ) -> Result<(), StepError> {
+        let node = Node {
+            declaration,
+            place: parent.child(declaration, siblings),
+        };
+        let values = if declaration.is_nested() {
+            Box::pin(self.visit_nested(cx, &node, siblings)).await?
+        } else {
+            match self.evaluate(&node, siblings) {
+                Ok(resource) => self.visitor.visit(cx, resource).await?,
+                Err(why) => return Err(Box::pin(self.visitor.visit_invalid(cx, &node, why)).await),
+            }
+        };
+        if let Some(generation) = values.generation {
+            lock(self.live_set).settle(&node.place.path, generation);
+        }
+        siblings.insert(declaration.name(), values);
+        Ok(())
+    }
+
+    fn evaluate<'a>(
+        &'a self,
+        node: &'a Node<'_>,
+        siblings: &ScopeValues,
+    ) -> Result<Resource<'a>, Invalid> {
+        let driver = self
+            .types
+            .driver(node.declaration.type_name())
+            .ok_or(Invalid::NoSuchType)?;
+        let props = node
+            .declaration
+            .properties(siblings)
+            .map_err(Invalid::Properties)?;
+        let props = props.as_map().cloned().unwrap_or_default();
+        Ok(Resource::new(node, driver, self.queries, props))
+    }
+
+    async fn visit_nested(
+        &self,
+        cx: &Cx,
+        node: &Node<'_>,
+        siblings: &ScopeValues,
+    ) -> Result<ResourceValues, StepError> {
+        let entered = self.visitor.enter_nested(cx, node).await?;
+        let expansion = self.expand(cx, node, siblings).await;
+        self.visitor
+            .leave_nested(cx, node, entered, expansion)
+            .await
+    }
+
+    async fn expand(&self, cx: &Cx, node: &Node<'_>, siblings: &ScopeValues) -> Expansion {
+        let scope = match node.declaration.expand(siblings) {
+            Ok(Some(scope)) => scope,
+            Ok(None) => return Expansion::Unknown,
+            Err(problems) => return Expansion::Invalid(problems),
+        };
+        let children = ScopeValues::default();
+        if let Err(error) = self.walk_scope(cx, &scope, &node.place, &children).await {
+            return Expansion::Unfinished(error);
+        }
+        match scope.as_resource(&children) {
+            Ok((reference, attributes)) => Expansion::Walked {
+                reference,
+                attributes,
+            },
+            Err(problems) => Expansion::Invalid(problems),
+        }
+    }
+}

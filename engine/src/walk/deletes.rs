@@ -1,0 +1,87 @@
+//! Which instances are no longer wanted.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use crate::state::path::{lineage, parent};
+use crate::state::{Instance, InstanceId, Instances};
+
+/// Why an instance goes while its path stays.
+pub(crate) const LEFT_OVER: &str = "left over from a replacement";
+
+/// The paths and the instances that a walk has found the stack to have.
+#[derive(Default)]
+pub(crate) struct LiveSet {
+    wanted: HashSet<String>,
+    /// The paths all of whose children are in `wanted`.
+    listed: HashSet<String>,
+    /// The generation that is as it should be, at each path that has one.
+    settled: HashMap<String, u32>,
+}
+
+/// What becomes of the instances whose paths have left the stack.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Removed {
+    Delete,
+    /// They stay for now, because something has failed.
+    Spare,
+}
+
+impl LiveSet {
+    /// That of a stack with no resources, for `down`.
+    pub(crate) fn empty_stack() -> Self {
+        let mut live_set = Self::default();
+        live_set.list("", std::iter::empty());
+        live_set
+    }
+
+    /// Says that the scope at `path` has these resources, and no others.
+    pub(super) fn list(&mut self, path: &str, children: impl Iterator<Item = String>) {
+        self.listed.insert(path.to_owned());
+        self.wanted.extend(children);
+    }
+
+    pub(super) fn settle(&mut self, path: &str, generation: u32) {
+        self.settled.insert(path.to_owned(), generation);
+    }
+
+    pub(crate) fn is_settled(&self, id: &InstanceId) -> bool {
+        self.settled.get(&id.path) == Some(&id.generation)
+    }
+
+    /// Whether another instance has settled at its path.
+    pub(crate) fn is_left_over(&self, id: &InstanceId) -> bool {
+        self.settled.contains_key(&id.path) && !self.is_settled(id)
+    }
+
+    /// Whether the stack is known not to have this path.
+    pub(crate) fn is_removed(&self, path: &str) -> bool {
+        lineage(path).any(|path| {
+            let parent = parent(path);
+            let is_known = self.listed.contains(parent) || self.settled.contains_key(parent);
+            is_known && !self.wanted.contains(path)
+        })
+    }
+
+    /// The instances that have been removed or replaced, less those that an instance which did not
+    /// settle still needs.
+    pub(crate) fn unwanted(&self, instances: &Instances, removed: Removed) -> Vec<Arc<Instance>> {
+        let unsettled = instances.iter().filter(|row| !self.is_settled(&row.id));
+        let (mut unwanted, stuck): (Vec<_>, Vec<_>) = unsettled.cloned().partition(|row| {
+            self.is_left_over(&row.id)
+                || (removed == Removed::Delete && self.is_removed(&row.id.path))
+        });
+        let mut unvisited: Vec<_> = stuck.iter().flat_map(|row| &row.placement.needs).collect();
+        let mut needed = HashSet::new();
+        while let Some(id) = unvisited.pop() {
+            if let Some(row) = instances.get(id).filter(|_| needed.insert(id)) {
+                unvisited.extend(&row.placement.needs);
+                if row.nested {
+                    unvisited.extend(instances.inside(&id.path).map(|inner| &inner.id));
+                }
+            }
+        }
+        unwanted.retain(|row| !needed.contains(&row.id));
+        unwanted
+    }
+}

@@ -1,0 +1,192 @@
+//! Works out the next step for one resource: its fingerprint, its drift, and the decision.
+
+use std::sync::Arc;
+
+use stepclock::Cx;
+use stepclock_resources::resource::host::Driver;
+use stepclock_resources::resource::{Map, ResourceError, Value};
+
+use super::Node;
+use super::decide::{Decision, Target, decide};
+use crate::call::Queries;
+use crate::state::{Inputs, Instance, InstanceId, Phase};
+
+/// A resource whose properties have been evaluated. In a plan, some may not be known yet.
+pub(crate) struct Resource<'a> {
+    pub(crate) node: &'a Node<'a>,
+    pub(crate) driver: &'a Driver,
+    queries: &'a Queries,
+    inputs: Inputs,
+    has_fingerprint: bool,
+}
+
+/// How much a step asks the type about the world.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Inspection {
+    /// As `Full`, and the drift of a resource that changes anyway, to show it.
+    Explain,
+    /// The fingerprint, and the drift of a live resource that would otherwise be kept.
+    Full,
+    /// The fingerprint, but only if the properties have changed.
+    Changed,
+    /// Nothing. A resource that has just acted may have changed its own inputs.
+    Skip,
+}
+
+/// What to do next about a resource, and why. A plan records it, and a run acts on it.
+pub(crate) struct Step {
+    pub(crate) decision: Decision,
+    /// How the world differs from the properties.
+    pub(crate) drift: Option<String>,
+    /// Whether only the drift keeps it from being left alone.
+    pub(crate) has_drifted: bool,
+    /// What the type could not tell. The decision then assumes that nothing has changed there.
+    pub(crate) doubt: Option<Doubt>,
+}
+
+pub(crate) enum Doubt {
+    Fingerprint(ResourceError),
+    Drift(ResourceError),
+}
+
+impl<'a> Resource<'a> {
+    pub(super) fn new(
+        node: &'a Node<'a>,
+        driver: &'a Driver,
+        queries: &'a Queries,
+        props: Map,
+    ) -> Self {
+        Self {
+            node,
+            driver,
+            queries,
+            inputs: Inputs {
+                props,
+                fingerprint: None,
+            },
+            has_fingerprint: false,
+        }
+    }
+
+    /// They have their fingerprint from the first step on.
+    pub(crate) fn inputs(&self) -> &Inputs {
+        &self.inputs
+    }
+
+    pub(crate) fn target(&self) -> Target<'_> {
+        Target {
+            type_name: self.node.declaration.type_name(),
+            schema: self.driver.schema(),
+            inputs: &self.inputs,
+        }
+    }
+
+    /// `rows` are the instances at its path, oldest first. `must_replace` says that the type has
+    /// declined to update the latest.
+    pub(crate) async fn step(
+        &mut self,
+        cx: &Cx,
+        rows: &[Arc<Instance>],
+        inspection: Inspection,
+        must_replace: bool,
+    ) -> stepclock::Result<Step> {
+        let mut doubt = None;
+        if !self.has_fingerprint {
+            self.has_fingerprint = true;
+            let stored = rows.last().and_then(|row| row.latest_inputs());
+            self.inputs.fingerprint = stored.and_then(|old| old.fingerprint.clone());
+            if self.needs_fingerprint(rows, inspection) {
+                doubt = Box::pin(self.take_fingerprint(cx))
+                    .await?
+                    .err()
+                    .map(Doubt::Fingerprint);
+            }
+        }
+        let mut step = Step {
+            decision: decide(rows, self.target(), must_replace),
+            drift: None,
+            has_drifted: false,
+            doubt,
+        };
+        if self.needs_drift(&step.decision, inspection) {
+            match Box::pin(self.drift(cx, &step.decision)).await {
+                Ok(drift) => step.drift = drift,
+                Err(error) => step.doubt = Some(Doubt::Drift(unless_interrupted(cx, error)?)),
+            }
+        }
+        if let (Decision::Keep(row), Some(_)) = (&step.decision, &step.drift) {
+            step.decision = Decision::Apply(row.clone());
+            step.has_drifted = true;
+        }
+        Ok(step)
+    }
+
+    /// Asks the type for the fingerprint, and puts it in the inputs.
+    pub(crate) async fn take_fingerprint(
+        &mut self,
+        cx: &Cx,
+    ) -> stepclock::Result<Result<(), ResourceError>> {
+        let place = &self.node.place;
+        let folder = &place.placement.folder;
+        let asked =
+            self.queries
+                .fingerprint(cx, self.driver, &place.path, folder, &self.inputs.props);
+        match asked.await {
+            Ok(fingerprint) => self.inputs.fingerprint = fingerprint,
+            Err(error) => return Ok(Err(unless_interrupted(cx, error)?)),
+        }
+        Ok(Ok(()))
+    }
+
+    fn is_known(&self) -> bool {
+        self.inputs.props.values().all(Value::is_fully_known)
+    }
+
+    fn needs_fingerprint(&self, rows: &[Arc<Instance>], inspection: Inspection) -> bool {
+        let stored = rows.last().and_then(|row| row.latest_inputs());
+        match inspection {
+            // A new resource is created whatever its fingerprint, and its inputs may not exist yet.
+            Inspection::Explain => !rows.is_empty() && self.is_known(),
+            // A wait's fingerprint is what its handle holds, which changes with no action.
+            _ if self.driver.schema().only_waits() => true,
+            Inspection::Full => true,
+            Inspection::Changed => stored.is_none_or(|old| old.props != self.inputs.props),
+            Inspection::Skip => false,
+        }
+    }
+
+    fn needs_drift(&self, decision: &Decision, inspection: Inspection) -> bool {
+        let is_asked = match decision {
+            Decision::Blocked(_) | Decision::Recover(_) => false,
+            Decision::Keep(_) => matches!(inspection, Inspection::Explain | Inspection::Full),
+            _ => inspection == Inspection::Explain,
+        };
+        is_asked && self.driver.schema().is_live() && self.is_known()
+    }
+
+    async fn drift(&self, cx: &Cx, decision: &Decision) -> Result<Option<String>, ResourceError> {
+        let place = &self.node.place;
+        let row = match decision {
+            Decision::Keep(row) if row.phase() == Phase::Stopped => {
+                return Ok(Some("it is stopped".into()));
+            }
+            Decision::Keep(row) | Decision::Apply(row) => row.clone(),
+            _ => {
+                let id = InstanceId {
+                    path: place.path.clone(),
+                    generation: 0,
+                };
+                Arc::new(Instance::new(id, self.target().type_name, String::new()))
+            }
+        };
+        let folder = &place.placement.folder;
+        self.queries
+            .drift(cx, self.driver, &row, folder, &self.inputs.props)
+            .await
+    }
+}
+
+/// An error that comes with an interrupt says nothing about the resource.
+fn unless_interrupted(cx: &Cx, error: ResourceError) -> stepclock::Result<ResourceError> {
+    cx.interrupt().map_or(Ok(error), Err)
+}
