@@ -109,7 +109,7 @@ impl Console {
         self.terminal && !self.quiet
     }
 
-    /// Prints news, unless told to be quiet.
+    /// Prints progress, unless told to be quiet.
     pub(crate) fn tell(&self, label: Label, text: &str) {
         if !self.quiet {
             self.say(label, text);

@@ -8,15 +8,15 @@ mod outcome;
 mod output;
 mod place;
 mod plan;
+mod request;
 mod resolve;
 mod restart;
 mod run;
 mod status;
 pub(crate) mod table;
 mod types;
+mod user_command;
 mod validate;
-mod visit;
-mod wish;
 
 use stepclock_engine::Error;
 use stepclock_engine::stack::Problems;
@@ -27,8 +27,8 @@ use crate::exit::{Exit, Fatal};
 
 pub(crate) fn run(command: &StackCommand, types: &Types) -> Result<Exit, Fatal> {
     let (result, json) = match command {
-        StackCommand::Up(args) => (run::up(args, types), args.wish.place.file.json),
-        StackCommand::Plan(args) => (plan::run(args, types), args.wish.place.file.json),
+        StackCommand::Up(args) => (run::up(args, types), args.request.place.file.json),
+        StackCommand::Plan(args) => (plan::run(args, types), args.request.place.file.json),
         StackCommand::Down(args) => (run::down(args, types), args.place.file.json),
         StackCommand::Status(args) => (status::run(args, types), args.file.json),
         StackCommand::Output(args) => (output::run(args, types), args.place.file.json),

@@ -1,11 +1,11 @@
 //! `stepclock wait`.
 
 mod display;
+mod expected;
 mod json;
 mod listening;
 mod outcome;
 mod probing;
-mod roll;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,9 +17,9 @@ use stepclock_resources::probe::Probes;
 use stepclock_resources::wait::{Barrier, BarrierError};
 
 use self::display::Display;
+use self::expected::Expected;
 use self::listening::Listening;
 use self::outcome::Outcome;
-use self::roll::Roll;
 use crate::args::{WaitArgs, trailing_command};
 use crate::console::print_json;
 use crate::exit::{Exit, Fatal};
@@ -33,12 +33,12 @@ const GRACE: Duration = Duration::from_secs(10);
 
 pub(crate) fn run(args: &WaitArgs) -> Result<Exit, Fatal> {
     let probes = probing::probes(&args.targets, &args.probing)?;
-    let roll = Roll::new(&args.listening)?;
-    if args.targets.is_empty() && roll.is_none() {
+    let expected = Expected::new(&args.listening)?;
+    if args.targets.is_empty() && expected.is_none() {
         let advice = "nothing to wait for; give a target such as db:5432, --signals or --expect";
         return Err(Fatal::usage(advice));
     }
-    let default_timeout = if roll.is_some() {
+    let default_timeout = if expected.is_some() {
         TIMEOUT_WITH_SIGNALS
     } else {
         TIMEOUT
@@ -47,11 +47,11 @@ pub(crate) fn run(args: &WaitArgs) -> Result<Exit, Fatal> {
 
     // Before the URL is out, since whoever reads it may interrupt us at once.
     let mut interrupts = Interrupts::catch()?;
-    let listening = roll
+    let listening = expected
         .as_ref()
-        .map(|roll| Listening::open(&args.listening, roll.condition()));
+        .map(|expected| Listening::open(&args.listening, expected.condition()));
     let listening = listening.transpose()?;
-    let display = Arc::new(Display::new(args, timeout, probes.states(), roll));
+    let display = Arc::new(Display::new(args, timeout, probes.states(), expected));
     display.begin(listening.as_ref());
     let probes = probes.on_change({
         let display = Arc::clone(&display);
@@ -83,7 +83,7 @@ pub(crate) fn run(args: &WaitArgs) -> Result<Exit, Fatal> {
         print_json(&json::report(
             &outcome,
             &probes.states(),
-            &display.roll_call(),
+            &display.who_reported(),
             args.listening.tolerate.is_some(),
         ))?;
     }

@@ -117,7 +117,7 @@ pub(crate) struct InputArgs {
 
 /// What `up` and `plan` are asked for.
 #[derive(Debug, clap::Args)]
-pub(crate) struct WishArgs {
+pub(crate) struct RequestArgs {
     #[command(flatten)]
     pub(super) place: PlaceArgs,
 
@@ -185,7 +185,7 @@ pub(crate) struct ListenerArgs {
     .args(["listen", "advertise", "tls_cert"])))]
 pub(crate) struct UpArgs {
     #[command(flatten)]
-    pub(super) wish: WishArgs,
+    pub(super) request: RequestArgs,
 
     #[command(flatten)]
     pub(super) run: RunArgs,
@@ -217,7 +217,7 @@ pub(crate) struct UpArgs {
 #[derive(Debug, clap::Args)]
 pub(crate) struct PlanArgs {
     #[command(flatten)]
-    pub(super) wish: WishArgs,
+    pub(super) request: RequestArgs,
 
     /// Print the resources and their dependencies as a Mermaid graph
     #[arg(long, conflicts_with = "json")]

@@ -1,7 +1,7 @@
-//! What a run shows: a line for each piece of news, and on a terminal a live block of the
+//! What a run shows: a line for each event, and on a terminal a live block of the
 //! resources that are in progress.
 
-mod outlet;
+mod printer;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Mutex;
@@ -11,13 +11,13 @@ use stepclock::{Clock, Cx, Instant, SystemClock};
 use stepclock_engine::{Action, Event, Phase, Summary};
 use stepclock_resources::sync::lock;
 
-pub(super) use self::outlet::Outlet;
+pub(super) use self::printer::Printer;
 use super::args::RunArgs;
 use crate::console::Label;
 use crate::duration::{exact, rough};
 use crate::exit::Exit;
 
-/// How many lines of good news are printed without `--verbose`.
+/// How many lines about successes are printed without `--verbose`.
 const LINES: usize = 200;
 /// How many resources the live block shows.
 const ROWS: usize = 20;
@@ -25,7 +25,7 @@ const ROWS: usize = 20;
 const CHANGES_PER_REDRAW: usize = 100;
 
 pub(super) struct Display {
-    pub(super) outlet: Outlet,
+    pub(super) printer: Printer,
     verbose: bool,
     timeout: Duration,
     began: Instant,
@@ -62,7 +62,7 @@ fn labels(action: Action) -> (Label, Label) {
 impl Display {
     pub(super) fn new(args: &RunArgs) -> Self {
         Self {
-            outlet: Outlet::new(args.quiet),
+            printer: Printer::new(args.quiet),
             verbose: args.verbose,
             timeout: args.timeout,
             began: SystemClock.now(),
@@ -79,7 +79,7 @@ impl Display {
     }
 
     fn draws(&self, state: &State) -> bool {
-        self.outlet.can_draw() && !state.is_ready
+        self.printer.can_draw() && !state.is_ready
     }
 
     pub(super) fn changed(&self, event: &Event) {
@@ -153,14 +153,14 @@ impl Display {
             true => format!("supervised by process {id}; `kill {id}` stops the services"),
             false => "supervising; Ctrl-C stops the services, and deletes nothing".to_owned(),
         };
-        self.outlet.tell(Label::Running, &line);
+        self.printer.tell(Label::Running, &line);
     }
 
     /// The supervisor has ended. `summary` is that of the last request that it ran.
     pub(super) fn left(&self, summary: Option<&Summary>, exit: Exit) {
         match (exit, summary) {
             (Exit::Signal(_), _) => self
-                .outlet
+                .printer
                 .tell(Label::Stopped, "`stepclock up` starts the stack again"),
             _ => self.end(summary, exit),
         }
@@ -171,11 +171,11 @@ impl Display {
             true => "the services, in reverse order; a second Ctrl-C kills them",
             false => "letting the steps clean up; a second Ctrl-C kills them",
         };
-        self.outlet.say(Label::Stopping, advice);
+        self.printer.say(Label::Stopping, advice);
     }
 
     pub(super) fn clear(&self) {
-        self.outlet.draw(Vec::new());
+        self.printer.draw(Vec::new());
     }
 
     /// There is no summary if the run was cut short.
@@ -183,7 +183,7 @@ impl Display {
         let (took, again) = (rough(since(self.began)), "run it again to go on");
         let Some(summary) = summary else {
             return self
-                .outlet
+                .printer
                 .say(Label::Stopped, &format!("after {took}; {again}"));
         };
         let mut state = lock(&self.state);
@@ -196,25 +196,25 @@ impl Display {
         let (status, counts) = (summary.status(), counts(summary));
         let result = format!("{status} after {took}: {counts}");
         match exit {
-            Exit::Success => self.outlet.tell(Label::Done, &result),
+            Exit::Success => self.printer.tell(Label::Done, &result),
             Exit::Timeout => {
                 let limit = exact(self.timeout);
-                self.outlet.say(
+                self.printer.say(
                     Label::Timeout,
                     &format!("{status} after {limit}: {counts}; {again}"),
                 );
             }
             Exit::Signal(_) => self
-                .outlet
+                .printer
                 .say(Label::Stopped, &format!("{result}; {again}")),
             _ if summary.failures().is_empty() => {
-                self.outlet
+                self.printer
                     .say(Label::Failure, &format!("{result}\n{}", summary.reason()));
             }
-            _ => self.outlet.say(Label::Failure, &result),
+            _ => self.printer.say(Label::Failure, &result),
         }
         if let Some(supervisor) = summary.supervisor() {
-            self.outlet
+            self.printer
                 .tell(Label::Running, &format!("supervised by {supervisor}"));
         }
     }
@@ -231,7 +231,7 @@ impl Display {
             event.status(),
             event.reason()
         );
-        self.outlet.say(label, line.trim_end_matches(": "));
+        self.printer.say(label, line.trim_end_matches(": "));
     }
 
     fn update(&self, state: &mut State, news: Option<(Label, String)>) {
@@ -241,9 +241,9 @@ impl Display {
             self.redraw(state);
         }
         match news {
-            Some((label, text)) if !is_brief => self.outlet.tell(label, &text),
+            Some((label, text)) if !is_brief => self.printer.tell(label, &text),
             Some(_) if state.news == LINES + 1 => {
-                self.outlet.tell(
+                self.printer.tell(
                     Label::None,
                     "from here on only failures are listed; -v lists everything",
                 );
@@ -272,7 +272,7 @@ impl Display {
             "for {}: {running} in progress, {complete} complete",
             whole(self.began)
         );
-        self.outlet
+        self.printer
             .draw(rows.chain([(Label::Running, total)]).collect());
     }
 }

@@ -10,7 +10,7 @@ use stepclock_resources::text::printable;
 
 use super::Stop;
 use super::args::LogsArgs;
-use super::display::Outlet;
+use super::display::Printer;
 use super::place::finish;
 use crate::console::{Label, json_line, print, print_json, print_while_read};
 use crate::exit::{Exit, Fatal};
@@ -57,13 +57,13 @@ pub(super) async fn beside<T>(
     cx: &Cx,
     engine: &Engine,
     start: &Watch<()>,
-    outlet: &Outlet,
+    printer: &Printer,
     on_stdout: bool,
     work: impl Future<Output = stepclock::Result<T>>,
 ) -> stepclock::Result<T> {
     let warn = |error: Error| match error {
         Error::Interrupted(_) => {}
-        error => outlet.say(Label::Warning, &format!("cannot show the logs: {error}")),
+        error => printer.say(Label::Warning, &format!("cannot show the logs: {error}")),
     };
     let open = async {
         let mut follower = engine.follow_logs(cx, None).await?;
@@ -79,9 +79,9 @@ pub(super) async fn beside<T>(
     let relay = async {
         start.reader().changed(cx).await?;
         loop {
-            outlet.log(prefixes.lines(&follower.next(cx).await?), on_stdout);
+            printer.log(prefixes.lines(&follower.next(cx).await?), on_stdout);
             // What a slow reader has not had stays in the files meanwhile.
-            outlet.flush(cx).await?;
+            printer.flush(cx).await?;
         }
     };
     // Shielded, since services have things to say while they stop.
@@ -93,7 +93,7 @@ pub(super) async fn beside<T>(
     if start.latest().is_some() {
         let rest = cx.shield(follower.finish(cx)).await;
         let _ = rest
-            .map(|logs| outlet.log(prefixes.lines(&logs), on_stdout))
+            .map(|logs| printer.log(prefixes.lines(&logs), on_stdout))
             .map_err(warn);
     }
     ended

@@ -9,7 +9,7 @@ use super::args::PlanArgs;
 use super::logs::escaped;
 use super::place::finish;
 use super::table::tally;
-use super::{Stop, wish};
+use super::{Stop, request};
 use crate::console::{Console, print, print_json};
 use crate::exit::Exit;
 
@@ -17,8 +17,8 @@ use crate::exit::Exit;
 const VALUE_CHARS: usize = 200;
 
 pub(super) fn run(args: &PlanArgs, types: &Types) -> Result<Exit, Stop> {
-    let place = &args.wish.place;
-    let up = wish::read(&args.wish, &args.listener, types, &Console::new(false))?;
+    let place = &args.request.place;
+    let up = request::read(&args.request, &args.listener, types, &Console::new(false))?;
     let engine = place
         .existing(types)?
         .unwrap_or_else(|| place.engine(Store::memory(), types));

@@ -15,8 +15,8 @@ use super::args::{DownArgs, RunArgs, UpArgs};
 use super::detach::{self, Parent};
 use super::display::Display;
 use super::place::finish;
-use super::visit::Visit;
-use super::{Stop, logs, outcome, wish};
+use super::user_command::UserCommand;
+use super::{Stop, logs, outcome, request};
 use crate::console::{Console, Label, print_json};
 use crate::exit::Exit;
 use crate::interrupts::{Ended, Interrupts};
@@ -27,8 +27,8 @@ pub(super) fn up(args: &UpArgs, types: &Types) -> Result<Exit, Stop> {
         return Ok(detach::launch()?);
     }
     let parent = args.detached.then(Parent::leave_session);
-    let (place, console) = (&args.wish.place, Console::new(args.run.quiet));
-    let up = wish::read(&args.wish, &args.listener, types, &console)?
+    let (place, console) = (&args.request.place, Console::new(args.run.quiet));
+    let up = request::read(&args.request, &args.listener, types, &console)?
         .parallel(args.run.limit())
         .keep_going(args.run.keep_going)
         .on_workers(args.run.on_workers)
@@ -48,14 +48,14 @@ pub(super) fn up(args: &UpArgs, types: &Types) -> Result<Exit, Stop> {
         return Ok(Exit::Success);
     }
 
-    let visit = Visit::new(args, &engine, types);
+    let user_command = UserCommand::new(args, &engine, types);
     let exit = Session::show(&args.run, json, |session| {
-        session.up(&engine, up, args, types, parent, visit.as_ref())
+        session.up(&engine, up, args, types, parent, user_command.as_ref())
     });
-    let Some(visit) = visit.filter(Visit::owes_down) else {
+    let Some(user_command) = user_command.filter(UserCommand::needs_down) else {
         return exit;
     };
-    let deleted = Session::show(&args.run, false, |it| it.down(&engine, visit.down()));
+    let deleted = Session::show(&args.run, false, |it| it.down(&engine, user_command.down()));
     match (exit, deleted) {
         (Ok(Exit::Success | Exit::Passed(0)), deleted) => deleted,
         (exit, _) => exit,
@@ -113,10 +113,10 @@ impl<'a> Session<'a> {
             Ok(Exit::Signal(_)) => PARTING,
             _ => Duration::MAX,
         };
-        let flush = TaskRunner::new(async |cx| display.outlet.flush(cx).await).timeout(patience);
+        let flush = TaskRunner::new(async |cx| display.printer.flush(cx).await).timeout(patience);
         match (Interrupts::catch()?.run(flush, || {}), ended?) {
             (Ended::BySignal(number), _) => Ok(Exit::Signal(number)),
-            (_, Exit::Success) if display.outlet.has_failed() => Ok(Exit::Failure),
+            (_, Exit::Success) if display.printer.has_failed() => Ok(Exit::Failure),
             (_, exit) => Ok(exit),
         }
     }
@@ -146,7 +146,7 @@ impl<'a> Session<'a> {
         args: &UpArgs,
         types: &Types,
         parent: Option<Parent>,
-        visit: Option<&Visit<'_>>,
+        user_command: Option<&UserCommand<'_>>,
     ) -> Result<Exit, Stop> {
         let (ready, is_live) = (Watch::<Summary>::empty(), Watch::<()>::empty());
         let (on_ready, on_service, types) = (ready.clone(), is_live.clone(), types.clone());
@@ -168,11 +168,11 @@ impl<'a> Session<'a> {
                 .as_ref()
                 .ok()
                 .filter(|it| it.outcome() == RunOutcome::Succeeded);
-            let summary = summary.filter(|_| visit.is_some()).cloned();
+            let summary = summary.filter(|_| user_command.is_some()).cloned();
             let _ = self.result.set(ended);
             match summary {
                 Some(summary) => ready.set(summary),
-                None if is_up.get().is_some() && visit.is_some() => {}
+                None if is_up.get().is_some() && user_command.is_some() => {}
                 None => return Ok(()),
             }
             cx.sleep(Duration::MAX).await
@@ -183,35 +183,35 @@ impl<'a> Session<'a> {
             is_live.set(());
             let _ = is_up.set(());
             self.display.ready(&summary, exit);
-            if let Some(visit) = visit {
-                self.display.outlet.flush(cx).await?;
+            if let Some(user_command) = user_command {
+                self.display.printer.flush(cx).await?;
                 let _ = passed.set(match exit {
-                    Exit::Success => visit.run(cx, &summary).await?,
+                    Exit::Success => user_command.run(cx, &summary).await?,
                     exit => exit,
                 });
                 return Ok(());
             }
             self.display
-                .outlet
+                .printer
                 .print(outcome::text(Some(&summary), exit, self.json));
             self.display.staying(parent.is_some());
             if let Some(parent) = parent {
-                self.display.outlet.flush(cx).await?;
+                self.display.printer.flush(cx).await?;
                 parent.release(exit);
             }
             cx.sleep(Duration::MAX).await
         };
 
-        let shows_logs = match visit {
+        let shows_logs = match user_command {
             Some(_) => self.args.verbose,
             None => !(self.args.quiet || args.once || args.detach),
         };
-        let (outlet, on_stdout) = (&self.display.outlet, !self.json && visit.is_none());
+        let (printer, on_stdout) = (&self.display.printer, !self.json && user_command.is_none());
         // The engine bounds the run itself, and each service has its own time to stop.
         let signal = self.drive(Duration::MAX, Duration::MAX, async |cx| {
             let work = cx.race(hold(cx), meanwhile(cx));
             match shows_logs {
-                true => logs::beside(cx, &engine, &is_live, outlet, on_stdout, work).await,
+                true => logs::beside(cx, &engine, &is_live, printer, on_stdout, work).await,
                 false => work.await,
             }
         })?;
@@ -229,7 +229,7 @@ impl<'a> Session<'a> {
             (_, Some(Exit::Success) | None, Some(passed)) => passed,
             (_, exit, _) => exit.unwrap_or(Exit::Failure),
         };
-        if visit.is_none() {
+        if user_command.is_none() {
             self.display.left(last.as_ref(), exit);
         }
         Ok(exit)
@@ -277,7 +277,7 @@ impl<'a> Session<'a> {
         };
         self.display.end(summary.as_ref(), exit);
         self.display
-            .outlet
+            .printer
             .print(outcome::text(summary.as_ref(), exit, self.json));
         Ok(exit)
     }
@@ -292,7 +292,7 @@ fn summary(
     match (result.transpose(), signal) {
         (Err(Error::Interrupted(_)), Some(_)) => Ok(None),
         (Err(error), Some(_)) => {
-            display.outlet.say(Label::Error, &error.to_string());
+            display.printer.say(Label::Error, &error.to_string());
             Ok(None)
         }
         (result, _) => result,

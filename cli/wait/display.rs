@@ -1,4 +1,4 @@
-//! What a wait shows: a line for each piece of news, and on a terminal a live block of what is
+//! What a wait shows: a line for each event, and on a terminal a live block of what is
 //! still awaited.
 
 use std::future::pending;
@@ -14,9 +14,9 @@ use stepclock_resources::wait::{
     BarrierError, BarrierEvent, Received, Refusal, SignalStatus, Signals,
 };
 
+use super::expected::Expected;
 use super::listening::Listening;
 use super::outcome::{Outcome, key_pressed};
-use super::roll::Roll;
 use crate::args::WaitArgs;
 use crate::console::{Console, Label};
 use crate::duration::{exact, rough};
@@ -43,7 +43,7 @@ pub(super) struct Display {
 
 struct State {
     targets: Vec<TargetState>,
-    roll: Option<Roll>,
+    expected: Option<Expected>,
     /// While the `--run` line runs, the screen is its own.
     line_is_running: bool,
     verdict: Option<Verdict>,
@@ -64,7 +64,7 @@ impl Display {
         args: &WaitArgs,
         timeout: Duration,
         targets: Vec<TargetState>,
-        roll: Option<Roll>,
+        expected: Option<Expected>,
     ) -> Self {
         let files = [&args.listening.url_file, &args.listening.token_file];
         Self {
@@ -77,7 +77,7 @@ impl Display {
             began: SystemClock.now(),
             state: Mutex::new(State {
                 targets,
-                roll,
+                expected,
                 line_is_running: args.run.is_some(),
                 verdict: None,
                 tenths: 0,
@@ -99,14 +99,14 @@ impl Display {
                 targets
             });
         }
-        if let Some(roll) = &state.roll {
-            let mut signals = match (roll.needed(), roll.missing().len()) {
+        if let Some(expected) = &state.expected {
+            let mut signals = match (expected.needed(), expected.missing().len()) {
                 (1, 0) => "1 signal".to_owned(),
                 (count, 0) => format!("{count} signals"),
-                (_, 1) => format!("a signal from {}", names(roll.missing())),
-                _ => format!("signals from {}", names(roll.missing())),
+                (_, 1) => format!("a signal from {}", names(expected.missing())),
+                _ => format!("signals from {}", names(expected.missing())),
             };
-            match roll.tolerated() {
+            match expected.tolerated() {
                 0 => {}
                 1 => signals += " (tolerating 1 failure)",
                 count => signals += &format!(" (tolerating {count} failures)"),
@@ -123,10 +123,10 @@ impl Display {
             &format!("for {}, {limit}{once}", awaited.join(" and ")),
         );
 
-        if let (Some(listening), Some(roll)) = (listening, &state.roll) {
+        if let (Some(listening), Some(expected)) = (listening, &state.expected) {
             if !(self.console.is_quiet() && self.url_is_known) {
                 self.console
-                    .reveal(&listening.curl_line(roll.missing().next()));
+                    .reveal(&listening.curl_line(expected.missing().next()));
             }
             if let Some(warning) = listening.warning() {
                 self.console.say(Label::Warning, &warning);
@@ -160,8 +160,10 @@ impl Display {
     /// Shows the signal that the handle has just taken.
     pub(super) fn signal_arrived(&self, id: Option<&str>, status: SignalStatus) {
         let state = &mut *lock(&self.state);
-        let Some(roll) = &mut state.roll else { return };
-        let signals = roll.signals();
+        let Some(expected) = &mut state.expected else {
+            return;
+        };
+        let signals = expected.signals();
         let entry = id.map_or(signals.iter().next_back(), |id| signals.get(id));
         let Some(entry) = entry else { return };
 
@@ -170,21 +172,21 @@ impl Display {
                 Label::Ignored,
                 format!(" sent {status} after {}", entry.status()),
             ),
-            SignalStatus::Success if roll.tick_off(id) => (
+            SignalStatus::Success if expected.tick_off(id) => (
                 Label::Success,
-                format!(" ({} of {})", roll.received(), roll.needed()),
+                format!(" ({} of {})", expected.received(), expected.needed()),
             ),
             SignalStatus::Success => (Label::Ignored, " (not expected)".to_owned()),
             SignalStatus::Failure => {
-                roll.mark_failed(id);
+                expected.mark_failed(id);
                 (Label::Failure, String::new())
             }
             _ => (Label::Progress, String::new()),
         };
-        let tenths = (roll.received() * 10 / roll.needed()).min(10);
+        let tenths = (expected.received() * 10 / expected.needed()).min(10);
         let passes_a_tenth = std::mem::replace(&mut state.tenths, tenths) < tenths;
         let is_fatal =
-            label == Label::Failure && signals.counts().failures() == roll.tolerated() + 1;
+            label == Label::Failure && signals.counts().failures() == expected.tolerated() + 1;
         self.redraw(state);
 
         state.signal_lines += 1;
@@ -267,15 +269,15 @@ impl Display {
             }
             Err(error) => {
                 self.console.say(Label::Error, &error.to_string());
-                if let (BarrierError::Failure(_), Some(roll)) = (error, &state.roll)
-                    && roll.waits_for_all_verdicts()
+                if let (BarrierError::Failure(_), Some(expected)) = (error, &state.expected)
+                    && expected.waits_for_all_verdicts()
                 {
-                    self.list_missing(roll.silent());
+                    self.list_missing(expected.silent());
                 }
             }
             Ok(()) => {
-                if let Some(roll) = &state.roll {
-                    let (received, needed) = (roll.received(), roll.needed());
+                if let Some(expected) = &state.expected {
+                    let (received, needed) = (expected.received(), expected.needed());
                     let after = rough(self.elapsed());
                     let line = format!("{received} of {needed} received after {after}");
                     self.console.tell(Label::Done, &line);
@@ -304,7 +306,7 @@ impl Display {
         for target in state.targets.iter().filter(|target| !target.is_ready()) {
             self.console.say(Label::NotYet, &target.to_string());
         }
-        self.list_missing(state.roll.iter().flat_map(Roll::missing));
+        self.list_missing(state.expected.iter().flat_map(Expected::missing));
     }
 
     fn list_missing<'a>(&self, ids: impl Iterator<Item = &'a str>) {
@@ -315,8 +317,8 @@ impl Display {
     }
 
     /// Names each failure that a successful wait has let pass.
-    fn list_tolerated(&self, roll: &Roll) {
-        let signals = roll.signals();
+    fn list_tolerated(&self, expected: &Expected) {
+        let signals = expected.signals();
         let failed: Vec<_> = signals.failures().map(|f| printable(f.id())).collect();
         for ids in failed.chunks(NAMES) {
             let line = format!("tolerated the failure of {}", ids.join(", "));
@@ -352,8 +354,8 @@ impl Display {
                 self.console.say(Label::Timeout, &line);
             }
             Outcome::Ready => {
-                if let Some(roll) = &state.roll {
-                    self.list_tolerated(roll);
+                if let Some(expected) = &state.expected {
+                    self.list_tolerated(expected);
                 }
             }
             Outcome::Unmet(BarrierError::Command(_)) => {}
@@ -365,10 +367,16 @@ impl Display {
     }
 
     /// The signals, and the expected ids that have not succeeded.
-    pub(super) fn roll_call(&self) -> (Signals, Vec<String>) {
+    pub(super) fn who_reported(&self) -> (Signals, Vec<String>) {
         let state = lock(&self.state);
-        let roll = state.roll.as_ref();
-        roll.map(|roll| (roll.signals(), roll.missing().map(str::to_owned).collect()))
+        let expected = state.expected.as_ref();
+        expected
+            .map(|expected| {
+                (
+                    expected.signals(),
+                    expected.missing().map(str::to_owned).collect(),
+                )
+            })
             .unwrap_or_default()
     }
 
@@ -398,12 +406,16 @@ impl Display {
             let word = if self.gone { "gone" } else { "ready" };
             summary += &format!(", {} of {all} {word}", all - rows.len());
         }
-        if let Some(roll) = &state.roll {
-            let signals = roll.signals();
-            if roll.silent().len() > 0 {
-                rows.push((Label::NotYet, names(roll.silent())));
+        if let Some(expected) = &state.expected {
+            let signals = expected.signals();
+            if expected.silent().len() > 0 {
+                rows.push((Label::NotYet, names(expected.silent())));
             }
-            summary += &format!(", {} of {} received", roll.received(), roll.needed());
+            summary += &format!(
+                ", {} of {} received",
+                expected.received(),
+                expected.needed()
+            );
             for (count, what) in [
                 (signals.counts().failures(), "failed"),
                 (signals.counts().in_progress(), "in progress"),

@@ -6,7 +6,7 @@ use stepclock_resources::wait::{BarrierError, Received, Signals};
 
 use super::outcome::Outcome;
 
-/// `roll_call` is the signals, and the expected ids that are missing.
+/// `who_reported` is the signals, and the expected ids that are missing.
 pub(super) fn report(
     outcome: &Outcome,
     targets: &[TargetState],

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 pub use fake::FakeClock;
-pub(crate) use fake::{Dial, Settings, sleeps_polled};
+pub(crate) use fake::{FakeTime, Settings, sleeps_polled};
 pub use system::SystemClock;
 
 #[cfg(feature = "tokio")]

@@ -49,7 +49,7 @@ pub enum InterruptKind {
 #[derive(PartialEq, Eq)]
 struct Delivery {
     cause: Arc<Cause>,
-    witness: Witness,
+    recipient: Recipient,
     dropped: bool,
     /// The scope that holds this as its cause has lost a race, so its result will be dropped.
     lost_race: bool,
@@ -108,7 +108,7 @@ pub(crate) struct SlowIo {
 
 /// The task that an interrupt reached, and what it was doing.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub(crate) struct Witness {
+pub(crate) struct Recipient {
     /// Set where it is not the task that the cause names, but one inside it.
     pub(crate) task: Option<Text>,
     pub(crate) location: Option<&'static Location<'static>>,
@@ -116,22 +116,22 @@ pub(crate) struct Witness {
 }
 
 impl Interrupt {
-    pub(crate) fn new(cause: Cause, witness: Witness) -> Self {
+    pub(crate) fn new(cause: Cause, recipient: Recipient) -> Self {
         Self(Arc::new(Delivery {
             cause: Arc::new(cause),
-            witness,
+            recipient,
             dropped: false,
             lost_race: false,
         }))
     }
 
-    /// The same cause, as it reaches `witness`.
-    pub(crate) fn delivered(&self, mut witness: Witness, dropped: bool) -> Self {
-        witness.task.take_if(|task| task == self.task());
-        witness.note = witness.note.or_else(|| self.0.witness.note.clone());
+    /// The same cause, as it reaches `recipient`.
+    pub(crate) fn delivered(&self, mut recipient: Recipient, dropped: bool) -> Self {
+        recipient.task.take_if(|task| task == self.task());
+        recipient.note = recipient.note.or_else(|| self.0.recipient.note.clone());
         Self(Arc::new(Delivery {
             cause: self.0.cause.clone(),
-            witness,
+            recipient,
             dropped,
             lost_race: false,
         }))
@@ -141,7 +141,7 @@ impl Interrupt {
     pub(crate) fn for_race_loser(&self) -> Self {
         Self(Arc::new(Delivery {
             cause: self.0.cause.clone(),
-            witness: self.0.witness.clone(),
+            recipient: self.0.recipient.clone(),
             dropped: self.0.dropped,
             lost_race: true,
         }))
@@ -157,12 +157,12 @@ impl Interrupt {
 
     /// The same, with `note` after any that it has.
     pub(crate) fn noting(&self, note: String) -> Self {
-        let mut witness = self.0.witness.clone();
-        witness.note = Some(match witness.note {
+        let mut recipient = self.0.recipient.clone();
+        recipient.note = Some(match recipient.note {
             Some(own) => format!("{own}; {note}").into(),
             None => note.into(),
         });
-        self.delivered(witness, self.0.dropped)
+        self.delivered(recipient, self.0.dropped)
     }
 
     /// Why the task was interrupted.
@@ -216,7 +216,7 @@ impl fmt::Display for Interrupt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Delivery {
             cause,
-            witness,
+            recipient,
             dropped,
             ..
         } = &*self.0;
@@ -227,13 +227,13 @@ impl fmt::Display for Interrupt {
             Reason::Cancelled(Some(clause)) => write!(f, "was cancelled because {clause}")?,
             Reason::Stalled { symptom, .. } => write!(f, "stalled: {symptom}")?,
         }
-        match (&witness.task, witness.location) {
+        match (&recipient.task, recipient.location) {
             (Some(task), Some(at)) => write!(f, ", with {task:?} waiting at {at}")?,
             (Some(task), None) => write!(f, ", in {task:?}")?,
             (None, Some(at)) => write!(f, ", waiting at {at}")?,
             (None, None) => {}
         }
-        if let Some(note) = &witness.note {
+        if let Some(note) = &recipient.note {
             write!(f, " ({})", Escaped(note))?;
         }
         if *dropped {

@@ -29,7 +29,7 @@
 //! # Invariants
 //!
 //! 1. Only the thread inside a step writes the frame, and `&mut TaskRunner` orders one step after
-//!    another. Other threads reach the runner only through the [`Bell`], the table and the causes.
+//!    another. Other threads reach the runner only through the [`Notifier`], the table and the causes.
 //! 2. Whoever changes the frame for its body restores it afterwards, in a panic too. Between steps
 //!    the frame holds what the whole task wants.
 //! 3. Wants only add up. A future that is dropped cannot take its wants out of the frame, so it marks
@@ -47,11 +47,11 @@
 //! that outlives its yield point; a direct poll of the task, past the runner's scope, while that
 //! scope is interrupted, has a roster, or is due.
 
-mod bell;
 mod frame;
 mod holds;
 mod link;
 mod names;
+mod notifier;
 mod observers;
 mod presence;
 mod register;
@@ -65,11 +65,11 @@ mod trap;
 mod tree;
 mod wants;
 
-pub(crate) use bell::Bell;
 pub(crate) use frame::{Descent, Phase, Surroundings, WakerId};
 pub(crate) use holds::Hold;
 pub(crate) use link::Link;
 pub(crate) use names::Names;
+pub(crate) use notifier::Notifier;
 pub(crate) use shared::Shared;
 pub(crate) use site::Site;
 pub(crate) use table::{RosterId, Table};

@@ -233,7 +233,7 @@ impl<F: Future + ?Sized> TaskRunner<F> {
 
     /// Sets the waker that tells a host loop of an outside event, such as I/O or a cancellation.
     pub fn set_waker(&mut self, waker: Waker) {
-        self.root.shared.bell.set_host(waker);
+        self.root.shared.notifier.set_host(waker);
     }
 
     /// Interrupts the task in the next step. If it has not started, it never will.

@@ -248,8 +248,8 @@ impl Stopping<'_> {
         }
         let shared = self.shared;
         shared.deliveries.set(shared.deliveries.get() + 1);
-        let witness = shared.witness(inside.node, wants.traits.site().location());
-        Err(self.cause.delivered(witness, true))
+        let recipient = shared.recipient(inside.node, wants.traits.site().location());
+        Err(self.cause.delivered(recipient, true))
     }
 }
 

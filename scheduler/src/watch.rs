@@ -96,7 +96,7 @@ impl<T> Watch<T> {
         self.0.quietly(|latest| self.read(latest))
     }
 
-    /// A reader that has acknowledged nothing, so that any value is news to it.
+    /// A reader that has acknowledged nothing, so that any value is a change to it.
     pub fn reader(&self) -> WatchReader<T> {
         WatchReader {
             watch: self.clone(),

@@ -33,7 +33,7 @@ fn shop(dump: &str) -> (Sandbox, String) {
 /// Gives each unfinished action the present as its start, so that the wait has not timed out.
 fn as_if_begun_now(dump: &str) -> String {
     let key = r#""began":"#;
-    let now = SystemClock::new()
+    let now = SystemClock
         .wall_time()
         .duration_since(UNIX_EPOCH)
         .unwrap()

@@ -34,12 +34,12 @@ pub(crate) struct Scope {
 pub(super) struct Tree {
     pub(super) stack: Stack,
     pub(super) pseudo: Arc<Pseudo>,
-    census: Mutex<Census>,
+    scope_sizes: Mutex<ScopeSizes>,
 }
 
 /// The size of each scope by its path, so that one which is expanded again counts once.
 #[derive(Default)]
-struct Census {
+struct ScopeSizes {
     sizes: HashMap<String, usize>,
     total: usize,
 }
@@ -66,7 +66,7 @@ impl Tree {
         Arc::new(Self {
             stack,
             pseudo: pseudo.into(),
-            census: Mutex::default(),
+            scope_sizes: Mutex::default(),
         })
     }
 
@@ -180,13 +180,13 @@ impl Scope {
 
     /// Counts its resources among the stack's. Too many are reported at `span`.
     pub(super) fn enrol(self, span: Option<Span>, report: &mut Report) -> Option<Self> {
-        let mut census = self
+        let mut scope_sizes = self
             .tree
-            .census
+            .scope_sizes
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
-        let before = census.sizes.get(self.path()).copied().unwrap_or(0);
-        let total = census.total - before + self.size();
+        let before = scope_sizes.sizes.get(self.path()).copied().unwrap_or(0);
+        let total = scope_sizes.total - before + self.size();
         if total > limits::RESOURCES {
             let limit = limits::RESOURCES;
             report.stop(
@@ -195,9 +195,11 @@ impl Scope {
             );
             return None;
         }
-        census.total = total;
-        census.sizes.insert(self.path().to_owned(), self.size());
-        drop(census);
+        scope_sizes.total = total;
+        scope_sizes
+            .sizes
+            .insert(self.path().to_owned(), self.size());
+        drop(scope_sizes);
         Some(self)
     }
 }

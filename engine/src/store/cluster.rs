@@ -71,7 +71,7 @@ pub(crate) struct Renewal {
 pub(crate) struct Held {
     pub(crate) stack: String,
     pub(crate) fence: i64,
-    /// Where a reader of all its news would be.
+    /// The cursor of a reader that has read all that came in for it.
     pub(crate) latest: Cursor,
     pub(crate) has_commands: bool,
 }

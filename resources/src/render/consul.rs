@@ -2,7 +2,7 @@
 
 mod agent;
 mod answers;
-mod crowd;
+mod prefix_watch;
 mod query;
 mod slots;
 
@@ -15,8 +15,8 @@ use stepclock::Cx;
 
 use self::agent::HttpAgent;
 use self::answers::{Tree, instances, parse};
-use self::crowd::Crowd;
-use self::query::{Line, Query};
+use self::prefix_watch::PrefixWatch;
+use self::query::{Client, Query};
 use self::slots::Purpose;
 use super::{Feed, Source};
 
@@ -33,8 +33,8 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
 pub(super) struct Consul(Result<Arc<Shared>, String>);
 
 struct Shared {
-    line: Line<HttpAgent>,
-    crowd: Crowd,
+    client: Client<HttpAgent>,
+    prefix_watch: PrefixWatch,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,8 +50,8 @@ impl Consul {
     pub(super) fn find(variable: &impl Fn(&str) -> Option<String>) -> Self {
         Self(HttpAgent::find(variable).map(|agent| {
             Arc::new(Shared {
-                line: Line::new(agent),
-                crowd: Crowd::new(),
+                client: Client::new(agent),
+                prefix_watch: PrefixWatch::new(),
             })
         }))
     }
@@ -66,7 +66,10 @@ impl Source for ConsulSource {
         let Self(Consul(Ok(shared)), lookup) = self else {
             return Ok(());
         };
-        let Shared { line, crowd } = &**shared;
+        let Shared {
+            client,
+            prefix_watch,
+        } = &**shared;
         let (purpose, path) = match lookup {
             Lookup::Key => (Purpose::Key, format!("/v1/kv/{}?", escaped(name))),
             Lookup::Folder => (Purpose::Key, tree_path(name)),
@@ -75,9 +78,9 @@ impl Source for ConsulSource {
                 (Purpose::Service, path)
             }
         };
-        let mut query = Query::new(line, path, purpose);
+        let mut query = Query::new(client, path, purpose);
         if !query.reserve(cx) && purpose == Purpose::Key {
-            return crowd.join(cx, line, *lookup, name, feed).await;
+            return prefix_watch.join(cx, client, *lookup, name, feed).await;
         }
         loop {
             let body = query.next(cx).await?;

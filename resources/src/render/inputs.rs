@@ -41,11 +41,11 @@ pub(super) enum Answer {
 
 /// How one rendering hears from all its inputs.
 #[derive(Clone)]
-pub(super) struct Bells {
-    /// Rings when an answer changes.
+pub(super) struct Notifiers {
+    /// Is set when an answer changes.
     pub(super) changes: Watch<()>,
-    /// Rings then too, and when an outage begins or ends.
-    pub(super) news: Watch<()>,
+    /// Is set then too, and when an outage begins or ends.
+    pub(super) activity: Watch<()>,
 }
 
 struct Input {
@@ -58,7 +58,7 @@ struct Input {
 struct State {
     answer: Option<Answer>,
     outage: Option<String>,
-    readers: BTreeMap<u64, Bells>,
+    readers: BTreeMap<u64, Notifiers>,
     readers_ever: u64,
 }
 
@@ -88,7 +88,10 @@ impl Feed {
         let (outage, mut state) = (Some(reason.to_string()), lock(&self.0.state));
         if state.outage != outage {
             state.outage = outage;
-            state.readers.values().for_each(|bells| bells.news.set(()));
+            state
+                .readers
+                .values()
+                .for_each(|notifiers| notifiers.activity.set(()));
         }
     }
 
@@ -99,11 +102,11 @@ impl Feed {
             return;
         }
         state.answer = answer;
-        for bells in state.readers.values() {
+        for notifiers in state.readers.values() {
             if is_new {
-                bells.changes.set(());
+                notifiers.changes.set(());
             }
-            bells.news.set(());
+            notifiers.activity.set(());
         }
     }
 
@@ -136,13 +139,13 @@ pub(super) type Watchers = GroupHandle<'static, ()>;
 pub(super) struct Inputs(Arc<Mutex<HashMap<Key, Arc<Input>>>>);
 
 impl Inputs {
-    /// Makes the owner of `bells` a reader of an input, with a task among its `watchers`.
+    /// Makes the owner of `notifiers` a reader of an input, with a task among its `watchers`.
     pub(super) fn subscribe(
         &self,
         cx: &Cx,
         key: &Key,
         function: Function,
-        bells: &Bells,
+        notifiers: &Notifiers,
         watchers: &Watchers,
     ) -> Subscription {
         let mut inputs = lock(&self.0);
@@ -156,7 +159,7 @@ impl Inputs {
         let mut state = lock(&input.state);
         state.readers_ever += 1;
         let number = state.readers_ever;
-        state.readers.insert(number, bells.clone());
+        state.readers.insert(number, notifiers.clone());
         drop(state);
         let task = Feed(input.clone()).serve(cx.clone(), function);
         // The group refuses only when it is ending, and the reader with it.

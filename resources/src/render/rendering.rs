@@ -7,7 +7,7 @@ use blocking::unblock;
 use indexmap::IndexMap;
 use stepclock::{Cx, Debounce, Watch, WatchReader};
 
-use super::inputs::{Bells, Key, Subscription, Watchers};
+use super::inputs::{Key, Notifiers, Subscription, Watchers};
 use super::jinja::{self, Evaluation, MAX_INPUTS};
 use super::{Sources, Template};
 
@@ -32,7 +32,7 @@ pub struct Rendering {
     sources: Sources,
     template: Arc<Template>,
     watchers: Watchers,
-    bells: Bells,
+    notifiers: Notifiers,
     changes: WatchReader<()>,
     inputs: IndexMap<Key, Subscription>,
     awaited: Vec<Key>,
@@ -40,16 +40,16 @@ pub struct Rendering {
 
 impl Rendering {
     pub(super) fn new(sources: Sources, template: Template, watchers: Watchers) -> Self {
-        let bells = Bells {
+        let notifiers = Notifiers {
             changes: Watch::empty(),
-            news: Watch::new(()),
+            activity: Watch::new(()),
         };
         Self {
             sources,
             template: Arc::new(template),
             watchers,
-            changes: bells.changes.reader(),
-            bells,
+            changes: notifiers.changes.reader(),
+            notifiers,
             inputs: IndexMap::new(),
             awaited: Vec::new(),
         }
@@ -93,10 +93,10 @@ impl Rendering {
     pub async fn changed(&self, cx: &Cx, settle: &mut Debounce) -> stepclock::Result<()> {
         let settled = async { settle.settled(cx, &self.changes).await.map(drop) };
         let keep_note = async {
-            let mut news = self.bells.news.reader();
+            let mut activity = self.notifiers.activity.reader();
             loop {
-                let latest = news.changed(cx).await?;
-                news.acknowledge(&latest);
+                let latest = activity.changed(cx).await?;
+                activity.acknowledge(&latest);
                 cx.note(self.status());
             }
         };
@@ -123,7 +123,7 @@ impl Rendering {
 
     async fn evaluate(&mut self, cx: &Cx) -> stepclock::Result<Evaluation> {
         let turn = self.sources.evaluations.acquire(cx).await?;
-        if let Some(latest) = self.bells.changes.latest() {
+        if let Some(latest) = self.notifiers.changes.latest() {
             self.changes.acknowledge(&latest);
         }
         let answers = self.inputs.iter();
@@ -143,19 +143,19 @@ impl Rendering {
         } = &self.sources;
         if let Some(function) = functions.get(&key.function) {
             self.inputs.entry(key.clone()).or_insert_with(|| {
-                inputs.subscribe(cx, key, function.clone(), &self.bells, &self.watchers)
+                inputs.subscribe(cx, key, function.clone(), &self.notifiers, &self.watchers)
             });
         }
     }
 
     /// Waits until each of `keys` has an answer or an outage, and says whether any has an answer.
     async fn hear_from(&self, cx: &Cx, keys: &[Key]) -> stepclock::Result<bool> {
-        let mut news = self.bells.news.reader();
+        let mut activity = self.notifiers.activity.reader();
         let inputs = || keys.iter().filter_map(|key| self.inputs.get(key));
         for input in inputs() {
             while input.answer().is_none() && input.outage().is_none() {
-                let latest = news.changed(cx).await?;
-                news.acknowledge(&latest);
+                let latest = activity.changed(cx).await?;
+                activity.acknowledge(&latest);
             }
         }
         Ok(inputs().any(|input| input.answer().is_some()))

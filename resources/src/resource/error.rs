@@ -21,12 +21,12 @@ use crate::wait::WaitError;
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct ResourceError {
     message: String,
-    verdict: Verdict,
+    kind: ErrorKind,
     interrupt: Option<Interrupt>,
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-enum Verdict {
+enum ErrorKind {
     Failed,
     NeedsResolve,
     Unknown,
@@ -37,7 +37,7 @@ impl ResourceError {
     pub fn new(message: impl fmt::Display) -> Self {
         Self {
             message: message.to_string(),
-            verdict: Verdict::Failed,
+            kind: ErrorKind::Failed,
             interrupt: None,
         }
     }
@@ -45,7 +45,7 @@ impl ResourceError {
     /// Nobody can tell whether the action took effect. It waits for `stepclock resolve`.
     pub fn unknown(reason: impl fmt::Display) -> Self {
         Self {
-            verdict: Verdict::Unknown,
+            kind: ErrorKind::Unknown,
             ..Self::new(reason)
         }
     }
@@ -54,19 +54,19 @@ impl ResourceError {
     #[must_use]
     pub fn needs_resolve(mut self) -> Self {
         if self.is_retried() {
-            self.verdict = Verdict::NeedsResolve;
+            self.kind = ErrorKind::NeedsResolve;
         }
         self
     }
 
     /// Whether the next run tries again unasked.
     pub fn is_retried(&self) -> bool {
-        self.verdict == Verdict::Failed
+        self.kind == ErrorKind::Failed
     }
 
     /// Whether the outcome is [unknown](Self::unknown).
     pub fn is_unknown(&self) -> bool {
-        self.verdict == Verdict::Unknown
+        self.kind == ErrorKind::Unknown
     }
 
     /// The interrupt that it was made from.

@@ -26,7 +26,7 @@ struct Shared {
 struct Fold {
     /// Every signal that stood at the last refold, and every row since.
     rows: Vec<Entry>,
-    /// The fold of `rows`, unless a withdrawal or a pardon has come since it was made.
+    /// The fold of `rows`, unless a withdrawal or a clearing of failures has come since it was made.
     signals: Option<Signals>,
     /// The ids of the signals in `rows` that have not been withdrawn.
     senders: HashSet<String>,

@@ -16,7 +16,7 @@ use stepclock::{Backoff, Cx, Debounce};
 use self::destination::Destination;
 use self::holders::{Holder, Holders};
 use self::props::{Contents, Props};
-use self::writer::{Setback, Writer};
+use self::writer::{WriteError, Writer};
 use crate::render::{Rendered, Rendering, Sources};
 use crate::resource::{
     Health, PendingChange, Previous, Recovered, Resource, ResourceError, Schema, Site, Types,
@@ -197,7 +197,7 @@ impl LocalFile {
         writer
             .write(&change, text)
             .await
-            .map_err(Setback::into_error)?;
+            .map_err(WriteError::into_error)?;
         cx.shield(self.hold(cx, site, props)).await?;
         Ok(State {
             path: Destination::new(site, props)
@@ -254,16 +254,16 @@ async fn follow(
         let change = site.begin_change();
         let written = match render(cx, &mut rendering, writer.path()).await? {
             Rendered::Text(text) => Some(writer.write(&change, text).await),
-            Rendered::Failed(reason) => Some(Err(Setback::Rejected(reason))),
+            Rendered::Failed(reason) => Some(Err(WriteError::Rejected(reason))),
             Rendered::Waiting => None,
         };
         drop(change);
-        let is_refused = matches!(written, Some(Err(Setback::Refused(_))));
+        let is_refused = matches!(written, Some(Err(WriteError::Refused(_))));
         match written {
             None => {}
             Some(Ok(())) => site.report(cx, Health::Ready).await?,
-            Some(Err(Setback::Ended(error))) => return Err(error),
-            Some(Err(Setback::Rejected(reason) | Setback::Refused(reason))) => {
+            Some(Err(WriteError::Ended(error))) => return Err(error),
+            Some(Err(WriteError::Rejected(reason) | WriteError::Refused(reason))) => {
                 site.report(cx, Health::Failing(reason)).await?;
             }
         }

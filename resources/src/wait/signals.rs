@@ -97,10 +97,10 @@ impl Serialize for Received {
 /// assert_eq!(signals.data()["web"], "10.0.0.7");
 /// ```
 #[derive(Clone, Default)]
-pub struct Signals(Arc<Ledger>);
+pub struct Signals(Arc<State>);
 
 #[derive(Clone, Default)]
-struct Ledger {
+struct State {
     list: Vec<Received>,
     /// Every id that is shown, and its place in the list.
     places: HashMap<Arc<str>, usize>,
@@ -120,24 +120,24 @@ impl Signals {
     /// Adds a signal by the rules above. Gives its entry, or `None` if an earlier verdict stands.
     pub fn push(&mut self, signal: Signal) -> Option<&Received> {
         let earlier = self.place_of_sender(&signal);
-        let ledger = Arc::make_mut(&mut self.0);
+        let state = Arc::make_mut(&mut self.0);
         let place = match earlier {
-            Some(place) if !ledger.list[place].gives_way_to(&signal) => return None,
-            Some(place) => ledger.replace(place, signal),
-            None => ledger.append(signal),
+            Some(place) if !state.list[place].gives_way_to(&signal) => return None,
+            Some(place) => state.replace(place, signal),
+            None => state.append(signal),
         };
-        let entry = &ledger.list[place];
-        *ledger.counts.tally(entry.status()) += 1;
-        ledger.weight += entry.signal.weight();
+        let entry = &state.list[place];
+        *state.counts.tally(entry.status()) += 1;
+        state.weight += entry.signal.weight();
         Some(entry)
     }
 
     /// Records that `count` requests were refused, and why the last one was. A timeout says so.
     pub fn add_refusals(&mut self, count: usize, last: impl Into<String>) {
-        let ledger = Arc::make_mut(&mut self.0);
-        let refused = ledger.counts.refusals().saturating_add(count);
-        ledger.counts = ledger.counts.with_refusals(refused);
-        ledger.last_refusal = Some(last.into());
+        let state = Arc::make_mut(&mut self.0);
+        let refused = state.counts.refusals().saturating_add(count);
+        state.counts = state.counts.with_refusals(refused);
+        state.last_refusal = Some(last.into());
     }
 
     /// Why the latest refused request was refused.
@@ -204,7 +204,7 @@ impl Signals {
 
     /// The length and the weight that pushing `signal` would leave.
     pub(super) fn size_with(&self, signal: &Signal) -> (usize, usize) {
-        let Ledger { list, weight, .. } = &*self.0;
+        let State { list, weight, .. } = &*self.0;
         match self.place_of_sender(signal).map(|place| &list[place]) {
             Some(earlier) if !earlier.gives_way_to(signal) => (list.len(), *weight),
             Some(earlier) => (
@@ -221,7 +221,7 @@ impl Signals {
     }
 }
 
-impl Ledger {
+impl State {
     fn replace(&mut self, place: usize, signal: Signal) -> usize {
         let earlier = std::mem::replace(&mut self.list[place].signal, signal);
         *self.counts.tally(earlier.status()) -= 1;

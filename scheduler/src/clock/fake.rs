@@ -43,7 +43,7 @@ const CALENDAR_ORIGIN: Duration = Duration::from_secs(946_684_800);
 /// The builder methods configure this handle and its later clones, so call them first.
 #[derive(Clone)]
 pub struct FakeClock {
-    pub(crate) dial: Arc<Dial>,
+    pub(crate) fake_time: Arc<FakeTime>,
     pub(crate) settings: Settings,
 }
 
@@ -56,7 +56,7 @@ pub(crate) struct Settings {
 }
 
 /// What a clock's clones share.
-pub(crate) struct Dial {
+pub(crate) struct FakeTime {
     now: AtomicU64,
     /// The earliest sleeper's time, so that moving a clock that nobody sleeps on takes no lock.
     next_sleeper: AtomicU64,
@@ -68,7 +68,7 @@ pub(crate) struct Dial {
     calendar: Mutex<(SystemTime, Instant)>,
 }
 
-impl Dial {
+impl FakeTime {
     /// For a step, which orders nothing by it. A sleeper must use the clock's own reading.
     #[inline]
     pub(crate) fn now(&self) -> Instant {
@@ -80,7 +80,7 @@ impl FakeClock {
     /// A clock that stands at its origin.
     pub fn new() -> Self {
         Self {
-            dial: Arc::new(Dial {
+            fake_time: Arc::new(FakeTime {
                 now: AtomicU64::new(Instant::ORIGIN.nanos()),
                 next_sleeper: AtomicU64::new(Instant::NEVER.nanos()),
                 sleepers: Mutex::default(),
@@ -135,7 +135,7 @@ impl FakeClock {
     pub fn advance(&self, duration: Duration) {
         let later = |nanos| (Instant::from_nanos(nanos) + duration).min(Instant::LAST);
         let (Ok(before) | Err(before)) = self
-            .dial
+            .fake_time
             .now
             .fetch_update(SeqCst, SeqCst, |nanos| Some(later(nanos).nanos()));
         if self.next_sleeper() <= later(before) {
@@ -156,7 +156,7 @@ impl FakeClock {
     /// assert_eq!(clock.wall_time(), SystemTime::UNIX_EPOCH + hour);
     /// ```
     pub fn set_wall_time(&self, time: SystemTime) {
-        *lock(&self.dial.calendar) = (time, self.now());
+        *lock(&self.fake_time.calendar) = (time, self.now());
     }
 
     /// How far the clock has moved.
@@ -166,7 +166,7 @@ impl FakeClock {
 
     /// Each jump that a run has made, in order. Calls of [`advance`](Self::advance) are not listed.
     pub fn sleeps(&self) -> Vec<Duration> {
-        lock(&self.dial.jumps)
+        lock(&self.fake_time.jumps)
             .iter()
             .flat_map(|&(span, count)| iter::repeat_n(span.into(), count))
             .collect()
@@ -179,12 +179,12 @@ impl FakeClock {
             settings: self.settings,
             ..Self::new()
         };
-        clock.set_wall_time(lock(&self.dial.calendar).0);
+        clock.set_wall_time(lock(&self.fake_time.calendar).0);
         clock
     }
 
     pub(crate) fn jump(&self, span: Span) {
-        let mut jumps = lock(&self.dial.jumps);
+        let mut jumps = lock(&self.fake_time.jumps);
         match jumps.last_mut() {
             Some((last, count)) if *last == span => *count += 1,
             _ => jumps.push((span, 1)),
@@ -196,7 +196,7 @@ impl FakeClock {
     /// When the first of those that sleep directly on this clock wants to wake.
     #[inline]
     pub(crate) fn next_sleeper(&self) -> Instant {
-        Instant::from_nanos(self.dial.next_sleeper.load(SeqCst))
+        Instant::from_nanos(self.fake_time.next_sleeper.load(SeqCst))
     }
 
     #[cold]
@@ -212,10 +212,10 @@ impl FakeClock {
         &self,
         change: impl FnOnce(&mut BTreeMap<(Instant, u64), Waker>) -> R,
     ) -> R {
-        let mut sleepers = lock(&self.dial.sleepers);
+        let mut sleepers = lock(&self.fake_time.sleepers);
         let result = change(&mut sleepers);
         let next = sleepers.keys().next().map_or(Instant::NEVER, |key| key.0);
-        self.dial.next_sleeper.store(next.nanos(), SeqCst);
+        self.fake_time.next_sleeper.store(next.nanos(), SeqCst);
         result
     }
 }
@@ -237,18 +237,18 @@ impl fmt::Debug for FakeClock {
 impl Clock for FakeClock {
     #[inline]
     fn now(&self) -> Instant {
-        Instant::from_nanos(self.dial.now.load(SeqCst))
+        Instant::from_nanos(self.fake_time.now.load(SeqCst))
     }
 
     fn sleep_until(&self, at: Instant) -> Pin<Box<dyn Future<Output = ()> + Send>> {
         Box::pin(Sleeper {
             clock: self.clone(),
-            key: (at, self.dial.tickets.fetch_add(1, SeqCst)),
+            key: (at, self.fake_time.tickets.fetch_add(1, SeqCst)),
         })
     }
 
     fn wall_time(&self) -> SystemTime {
-        let (set_to, set_at) = *lock(&self.dial.calendar);
+        let (set_to, set_at) = *lock(&self.fake_time.calendar);
         set_to + (self.now() - set_at)
     }
 

@@ -1,7 +1,7 @@
 //! One poll of a running group: who gets a turn, and in which order.
 
+mod commands;
 mod ending;
-mod orders;
 mod turn;
 
 use std::any::Any;
@@ -149,8 +149,8 @@ impl<'c, 'a, T, E: From<Interrupt>> Engine<'c, 'a, T, E> {
         for member in Vec::from_iter(running.take(NAMES_IN_A_MESSAGE)) {
             let node = self
                 .members
-                .seat(member)
-                .map(|seat| seat.branch.node(seat.row));
+                .entry(member)
+                .map(|entry| entry.branch.node(entry.row));
             let note = node.and_then(|node| lock(&self.shared.tree).note(node).cloned());
             self.last_notes
                 .extend(note.map(|note| (self.members.id(member), note)));
@@ -229,7 +229,7 @@ impl<'c, 'a, T, E: From<Interrupt>> Engine<'c, 'a, T, E> {
         }
         Report {
             group: self.id,
-            roll: self.members.into_roll(),
+            reported: self.members.into_reported(),
             first_failure: self.first_failure,
             last_notes: self.last_notes,
             interrupt,

@@ -5,9 +5,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::mailbox::{Arrival, Mailbox, Order};
+use super::mailbox::{Command, Mailbox, NewMember};
 use super::slot::{self, Slot, State};
-use super::ticket::Pledge;
+use super::ticket::OutcomeSender;
 use super::{Outcome, TaskId, Ticket};
 use crate::text::Text;
 use crate::{Cx, Interrupt, Result};
@@ -45,7 +45,7 @@ pub struct GroupClosed;
 
 impl<'a, T, E> GroupHandle<'a, T, E> {
     pub(super) fn new(mailbox: Arc<Mailbox<'a, T, E>>) -> Self {
-        mailbox.desk.quietly(|desk| desk.handles += 1);
+        mailbox.inbox.quietly(|inbox| inbox.handles += 1);
         Self(mailbox)
     }
 
@@ -86,7 +86,7 @@ impl<'a, T, E> GroupHandle<'a, T, E> {
     #[track_caller]
     pub fn cancel(&self, id: TaskId) {
         self.0.group.assert_owns(id);
-        self.0.post(|desk| desk.order(Order::Cancel(id)));
+        self.0.post(|inbox| inbox.push(Command::Cancel(id)));
     }
 
     /// Starts nothing new until [`resume`](Self::resume). [`idle`](Self::idle) tells when the
@@ -94,12 +94,12 @@ impl<'a, T, E> GroupHandle<'a, T, E> {
     ///
     /// A group that is paused when its last handle goes is [drained](Self::drain).
     pub fn pause(&self) {
-        self.0.post(|desk| desk.is_paused = true);
+        self.0.post(|inbox| inbox.is_paused = true);
     }
 
     /// Lets members start again.
     pub fn resume(&self) {
-        self.0.post(|desk| desk.is_paused = false);
+        self.0.post(|inbox| inbox.is_paused = false);
     }
 
     /// Waits until no member is running and none can start, or the group has ended.
@@ -110,14 +110,14 @@ impl<'a, T, E> GroupHandle<'a, T, E> {
 
     /// Takes no more tasks. The group ends once all that it has have run, whatever handles remain.
     pub fn close(&self) {
-        self.0.post(|desk| desk.is_closed = true);
+        self.0.post(|inbox| inbox.is_closed = true);
     }
 
     /// Takes no more tasks, and skips those that have not started. The running ones run on.
     pub fn drain(&self) {
-        self.0.post(|desk| {
-            desk.is_closed = true;
-            desk.order(Order::Drain);
+        self.0.post(|inbox| {
+            inbox.is_closed = true;
+            inbox.push(Command::Drain);
         });
     }
 }
@@ -130,9 +130,9 @@ impl<T, E> Clone for GroupHandle<'_, T, E> {
 
 impl<T, E> Drop for GroupHandle<'_, T, E> {
     fn drop(&mut self) {
-        let left = self.0.desk.quietly(|desk| {
-            desk.handles -= 1;
-            desk.handles
+        let left = self.0.inbox.quietly(|inbox| {
+            inbox.handles -= 1;
+            inbox.handles
         });
         if left == 0 {
             self.0.post(|_| {});
@@ -200,23 +200,23 @@ impl<'a, T, E> Submission<'_, 'a, T, E> {
         self,
         extract: impl FnOnce(&Outcome<T, E>) -> R + Send + 'a,
     ) -> Result<Ticket<R>, GroupClosed> {
-        let pledge = Pledge::new();
-        let slip = pledge.slip();
-        let arrival = Arrival {
+        let sender = OutcomeSender::new();
+        let outcome = sender.slot();
+        let submission = NewMember {
             name: self.name,
             slot: self.slot,
             after: self.after,
-            notify: Box::new(move |outcome| pledge.fulfil(extract(outcome))),
+            notify: Box::new(move |outcome| sender.fulfil(extract(outcome))),
         };
         // A refused task comes back, to be dropped outside the lock.
-        let admitted = self.mailbox.post(|desk| {
-            let id = self.mailbox.group.submitted(desk.submitted);
-            let Some(id) = id.filter(|_| !desk.is_closed) else {
-                return Err(arrival);
+        let admitted = self.mailbox.post(|inbox| {
+            let id = self.mailbox.group.submitted(inbox.submitted);
+            let Some(id) = id.filter(|_| !inbox.is_closed) else {
+                return Err(submission);
             };
-            desk.submitted += 1;
-            desk.orders.push(Order::Admit(id, arrival));
-            Ok(Ticket::new(id, slip))
+            inbox.submitted += 1;
+            inbox.commands.push(Command::Admit(id, submission));
+            Ok(Ticket::new(id, outcome))
         });
         admitted.map_err(|_| GroupClosed)
     }

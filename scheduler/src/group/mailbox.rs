@@ -13,14 +13,14 @@ use crate::text::Text;
 
 pub(super) struct Mailbox<'a, T, E> {
     pub(super) group: GroupId,
-    pub(super) desk: Monitor<Desk<'a, T, E>>,
-    /// Changed only under the desk's lock.
+    pub(super) inbox: Monitor<Inbox<'a, T, E>>,
+    /// Changed only under the inbox's lock.
     has_mail: AtomicBool,
     pub(super) wakes: Arc<WakeList>,
 }
 
-pub(super) struct Desk<'a, T, E> {
-    pub(super) orders: Vec<Order<'a, T, E>>,
+pub(super) struct Inbox<'a, T, E> {
+    pub(super) commands: Vec<Command<'a, T, E>>,
     pub(super) handles: usize,
     pub(super) submitted: u64,
     pub(super) is_closed: bool,
@@ -30,14 +30,14 @@ pub(super) struct Desk<'a, T, E> {
     has_ended: bool,
 }
 
-pub(super) enum Order<'a, T, E> {
-    Admit(TaskId, Arrival<'a, T, E>),
+pub(super) enum Command<'a, T, E> {
+    Admit(TaskId, NewMember<'a, T, E>),
     Cancel(TaskId),
     Drain,
 }
 
 /// A submitted task on its way to the group.
-pub(super) struct Arrival<'a, T, E> {
+pub(super) struct NewMember<'a, T, E> {
     pub(super) name: Text,
     pub(super) slot: Slot<'a, T, E>,
     pub(super) after: Vec<TaskId>,
@@ -47,20 +47,20 @@ pub(super) struct Arrival<'a, T, E> {
 /// Hands a member's outcome to its ticket.
 pub(super) type Notify<'a, T, E> = Box<dyn FnOnce(&Outcome<T, E>) + Send + 'a>;
 
-/// All that was on the desk at one moment.
+/// All that was in the inbox at one moment.
 pub(super) struct Mail<'a, T, E> {
-    pub(super) orders: Vec<Order<'a, T, E>>,
+    pub(super) commands: Vec<Command<'a, T, E>>,
     /// No task will follow these.
     pub(super) is_last: bool,
     pub(super) is_paused: bool,
 }
 
 impl<'a, T, E> Mailbox<'a, T, E> {
-    /// Changes the desk, and has the group look at it.
-    pub(super) fn post<R>(&self, change: impl FnOnce(&mut Desk<'a, T, E>) -> R) -> R {
-        let (result, is_first) = self.desk.quietly(|desk| {
-            desk.was_idle = false;
-            (change(desk), !self.has_mail.swap(true, SeqCst))
+    /// Changes the inbox, and has the group look at it.
+    pub(super) fn post<R>(&self, change: impl FnOnce(&mut Inbox<'a, T, E>) -> R) -> R {
+        let (result, is_first) = self.inbox.quietly(|inbox| {
+            inbox.was_idle = false;
+            (change(inbox), !self.has_mail.swap(true, SeqCst))
         });
         if is_first {
             self.wakes.wake_group();
@@ -70,16 +70,16 @@ impl<'a, T, E> Mailbox<'a, T, E> {
 
     /// Ends once the group has read all its mail and has nothing to run.
     pub(super) fn idle(&self) -> impl Future<Output = ()> {
-        self.desk
-            .until(|desk| (desk.was_idle || desk.has_ended).then_some(()))
+        self.inbox
+            .until(|inbox| (inbox.was_idle || inbox.has_ended).then_some(()))
     }
 }
 
-impl<'a, T, E> Desk<'a, T, E> {
-    /// Files an order that means nothing once the group has ended.
-    pub(super) fn order(&mut self, order: Order<'a, T, E>) {
+impl<'a, T, E> Inbox<'a, T, E> {
+    /// Adds a command that means nothing once the group has ended.
+    pub(super) fn push(&mut self, command: Command<'a, T, E>) {
         if !self.has_ended {
-            self.orders.push(order);
+            self.commands.push(command);
         }
     }
 }
@@ -92,8 +92,8 @@ pub(super) struct Port<'a, T, E> {
 
 impl<'a, T, E> Port<'a, T, E> {
     pub(super) fn new(group: GroupId) -> Self {
-        let desk = Monitor::new(Desk {
-            orders: Vec::new(),
+        let inbox = Monitor::new(Inbox {
+            commands: Vec::new(),
             handles: 0,
             submitted: 0,
             is_closed: false,
@@ -103,7 +103,7 @@ impl<'a, T, E> Port<'a, T, E> {
         });
         let mailbox = Arc::new(Mailbox {
             group,
-            desk,
+            inbox,
             has_mail: AtomicBool::new(true),
             wakes: Arc::default(),
         });
@@ -124,25 +124,25 @@ impl<'a, T, E> Port<'a, T, E> {
 
     pub(super) fn collect(&mut self) -> Mail<'a, T, E> {
         self.has_said_idle = false;
-        self.mailbox.desk.quietly(|desk| {
+        self.mailbox.inbox.quietly(|inbox| {
             self.mailbox.has_mail.store(false, SeqCst);
-            let mut orders = mem::take(&mut desk.orders);
-            if desk.is_paused && desk.handles == 0 {
+            let mut commands = mem::take(&mut inbox.commands);
+            if inbox.is_paused && inbox.handles == 0 {
                 // Nobody is left to resume it.
-                orders.push(Order::Drain);
+                commands.push(Command::Drain);
             }
             Mail {
-                orders,
-                is_last: desk.is_closed || desk.handles == 0,
-                is_paused: desk.is_paused,
+                commands,
+                is_last: inbox.is_closed || inbox.handles == 0,
+                is_paused: inbox.is_paused,
             }
         })
     }
 
     /// Refuses further tasks. The group must collect once more in this poll: nothing wakes it.
     pub(super) fn close(&self) {
-        self.mailbox.desk.quietly(|desk| {
-            desk.is_closed = true;
+        self.mailbox.inbox.quietly(|inbox| {
+            inbox.is_closed = true;
             self.mailbox.has_mail.store(true, SeqCst);
         });
     }
@@ -150,7 +150,9 @@ impl<'a, T, E> Port<'a, T, E> {
     pub(super) fn say_idle(&mut self) {
         if !mem::replace(&mut self.has_said_idle, true) {
             let mailbox = &self.mailbox;
-            mailbox.desk.update(|desk| desk.was_idle = !self.has_mail());
+            mailbox
+                .inbox
+                .update(|inbox| inbox.was_idle = !self.has_mail());
         }
     }
 }
@@ -158,9 +160,9 @@ impl<'a, T, E> Port<'a, T, E> {
 impl<T, E> Drop for Port<'_, T, E> {
     fn drop(&mut self) {
         // These may hold handles, which would keep the mailbox alive, and which lock it to leave.
-        let unread = self.mailbox.desk.update(|desk| {
-            (desk.is_closed, desk.has_ended) = (true, true);
-            mem::take(&mut desk.orders)
+        let unread = self.mailbox.inbox.update(|inbox| {
+            (inbox.is_closed, inbox.has_ended) = (true, true);
+            mem::take(&mut inbox.commands)
         });
         drop(unread);
     }

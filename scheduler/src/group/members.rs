@@ -11,25 +11,25 @@ use super::{SkipCause, TaskId};
 use crate::kernel::{Branch, Names, Row, Shared};
 use crate::text::Text;
 
-/// An added member keeps its slot for good. A submitted one is a *guest*: it takes a slot after
-/// theirs, and gives that up when it ends.
+/// An added member keeps its slot for good. A submitted one is a *late member*: it takes a slot
+/// after theirs, and gives that up when it ends.
 pub(super) struct Members<'c, 'a, T, E> {
     // First, so that futures are dropped before their branches report it.
     pub(super) slots: Vec<Slot<'a, T, E>>,
     /// By slot, counted from the first after the added members'.
-    guests: Vec<Option<Guest<'c, 'a, T, E>>>,
+    late_members: Vec<Option<LateMember<'c, 'a, T, E>>>,
     added: Branch<'c>,
     added_count: usize,
     group: GroupId,
     vacant: Vec<u32>,
-    seats: BTreeMap<TaskId, u32>,
-    /// The guests that have ended and are to be reported.
+    slot_by_id: BTreeMap<TaskId, u32>,
+    /// The late members that have ended and are to be reported.
     departed: BTreeMap<TaskId, (Text, Record<T, E>)>,
-    /// The guests that have ended without success, for those that depend on them later.
-    setbacks: BTreeMap<TaskId, SkipCause>,
+    /// The late members that have ended without success, for those that depend on them later.
+    skip_causes: BTreeMap<TaskId, SkipCause>,
 }
 
-struct Guest<'c, 'a, T, E> {
+struct LateMember<'c, 'a, T, E> {
     id: TaskId,
     branch: Branch<'c>,
     /// How many dependencies it still waits for.
@@ -38,7 +38,7 @@ struct Guest<'c, 'a, T, E> {
 }
 
 /// A member's slot, and its place in the tree of tasks.
-pub(super) struct Seat<'m, 'c, 'a, T, E> {
+pub(super) struct Entry<'m, 'c, 'a, T, E> {
     pub(super) slot: &'m mut Slot<'a, T, E>,
     pub(super) branch: &'m Branch<'c>,
     pub(super) row: usize,
@@ -54,7 +54,7 @@ pub(super) struct Keep {
 }
 
 /// Each member that is to be reported, in the order of their ids.
-pub(super) struct Roll<T, E> {
+pub(super) struct Reported<T, E> {
     pub(super) names: Names,
     pub(super) records: Vec<Record<T, E>>,
     /// The ids of the last so many.
@@ -72,13 +72,13 @@ impl<'c, 'a, T, E> Members<'c, 'a, T, E> {
         Self {
             added_count: slots.len(),
             slots,
-            guests: Vec::new(),
+            late_members: Vec::new(),
             added: Branch::graft(shared, names),
             group,
             vacant: Vec::new(),
-            seats: BTreeMap::new(),
+            slot_by_id: BTreeMap::new(),
             departed: BTreeMap::new(),
-            setbacks: BTreeMap::new(),
+            skip_causes: BTreeMap::new(),
         }
     }
 
@@ -91,55 +91,57 @@ impl<'c, 'a, T, E> Members<'c, 'a, T, E> {
         &self.slots[member as usize]
     }
 
-    /// `None` for a slot that a guest has left.
+    /// `None` for a slot that a late member has left.
     #[inline]
-    pub(super) fn seat(&mut self, member: u32) -> Option<Seat<'_, 'c, 'a, T, E>> {
+    pub(super) fn entry(&mut self, member: u32) -> Option<Entry<'_, 'c, 'a, T, E>> {
         let (branch, row) = match (member as usize).checked_sub(self.added_count) {
             None => (&self.added, member as usize),
-            Some(guest) => (&self.guests[guest].as_ref()?.branch, 0),
+            Some(late_member) => (&self.late_members[late_member].as_ref()?.branch, 0),
         };
         let slot = &mut self.slots[member as usize];
-        Some(Seat { slot, branch, row })
+        Some(Entry { slot, branch, row })
     }
 
     #[inline]
-    fn guest(&self, member: u32) -> Option<&Guest<'c, 'a, T, E>> {
-        let guest = (member as usize).checked_sub(self.added_count)?;
-        self.guests[guest].as_ref()
+    fn late_member(&self, member: u32) -> Option<&LateMember<'c, 'a, T, E>> {
+        let late_member = (member as usize).checked_sub(self.added_count)?;
+        self.late_members[late_member].as_ref()
     }
 
     #[inline]
     pub(super) fn id(&self, member: u32) -> TaskId {
-        self.guest(member)
-            .map_or(self.group.added(member), |guest| guest.id)
+        self.late_member(member)
+            .map_or(self.group.added(member), |late_member| late_member.id)
     }
 
     /// The slot of a member that has not ended.
     pub(super) fn find_unfinished(&self, id: TaskId) -> Option<u32> {
-        let member = id.added_index().or_else(|| self.seats.get(&id).copied())?;
+        let member = id
+            .added_index()
+            .or_else(|| self.slot_by_id.get(&id).copied())?;
         self.slot(member).outcome().is_none().then_some(member)
     }
 
     /// Why those that need a member which has ended must be skipped.
-    pub(super) fn setback(&self, id: TaskId) -> Option<SkipCause> {
+    pub(super) fn skip_cause(&self, id: TaskId) -> Option<SkipCause> {
         match id.added_index() {
-            Some(member) => self.slot(member).outcome()?.setback(id),
-            None => self.setbacks.get(&id).copied(),
+            Some(member) => self.slot(member).outcome()?.skip_cause(id),
+            None => self.skip_causes.get(&id).copied(),
         }
     }
 
-    /// Whether it can start. The queue may still hold a slot that another guest has since taken.
+    /// Whether it can start. The queue may still hold a slot that another late member has since taken.
     #[inline]
     pub(super) fn is_ready(&self, member: u32) -> bool {
-        self.slot(member).is_unstarted() && self.guest(member).is_none_or(|g| g.waiting == 0)
+        self.slot(member).is_unstarted() && self.late_member(member).is_none_or(|g| g.waiting == 0)
     }
 
-    /// Notes that one of a guest's dependencies has ended. True if that was its last.
-    pub(super) fn release_guest(&mut self, member: u32) -> bool {
-        let guest = self.guests[member as usize - self.added_count].as_mut();
-        guest.is_some_and(|guest| {
-            guest.waiting -= 1;
-            guest.waiting == 0
+    /// Notes that one of a late member's dependencies has ended. True if that was its last.
+    pub(super) fn release_late_member(&mut self, member: u32) -> bool {
+        let late_member = self.late_members[member as usize - self.added_count].as_mut();
+        late_member.is_some_and(|late_member| {
+            late_member.waiting -= 1;
+            late_member.waiting == 0
         })
     }
 
@@ -161,7 +163,7 @@ impl<'c, 'a, T, E> Members<'c, 'a, T, E> {
         black_box(seen);
     }
 
-    /// Seats a guest that waits for so many dependencies.
+    /// Adds a late member that waits for so many dependencies.
     pub(super) fn admit(
         &mut self,
         shared: &'c Shared,
@@ -172,43 +174,43 @@ impl<'c, 'a, T, E> Members<'c, 'a, T, E> {
     ) -> u32 {
         let member = self.vacant.pop().unwrap_or_else(|| {
             self.slots.push(Slot::new(State::Vacant));
-            self.guests.push(None);
+            self.late_members.push(None);
             slot::index(self.slots.len() - 1)
         });
         self.slots[member as usize] = slot;
-        self.guests[member as usize - self.added_count] = Some(Guest {
+        self.late_members[member as usize - self.added_count] = Some(LateMember {
             id,
             branch: Branch::graft(shared, Names::one(name)),
             waiting,
             notify,
         });
-        self.seats.insert(id, member);
+        self.slot_by_id.insert(id, member);
         member
     }
 
-    /// Files a member's end. A guest is left out of the report unless it is to be kept.
+    /// Files a member's end. A late member is left out of the report unless it is to be kept.
     #[inline]
     pub(super) fn retire(&mut self, member: u32, record: Record<T, E>, keep: Keep) {
         if (member as usize) < self.added_count {
             self.slots[member as usize] = Slot::new(State::Ended(record));
         } else {
-            self.see_off(member, record, keep);
+            self.retire_late_member(member, record, keep);
         }
     }
 
-    fn see_off(&mut self, member: u32, record: Record<T, E>, keep: Keep) {
-        let Some(guest) = self.vacate(member) else {
+    fn retire_late_member(&mut self, member: u32, record: Record<T, E>, keep: Keep) {
+        let Some(late_member) = self.vacate(member) else {
             return;
         };
         if keep.skip_cause
-            && let Some(cause) = record.outcome.setback(guest.id)
+            && let Some(cause) = record.outcome.skip_cause(late_member.id)
         {
-            self.setbacks.insert(guest.id, cause);
+            self.skip_causes.insert(late_member.id, cause);
         }
-        (guest.notify)(&record.outcome);
+        (late_member.notify)(&record.outcome);
         if keep.record {
-            let name = guest.branch.name(0).clone();
-            self.departed.insert(guest.id, (name, record));
+            let name = late_member.branch.name(0).clone();
+            self.departed.insert(late_member.id, (name, record));
         }
     }
 
@@ -217,31 +219,32 @@ impl<'c, 'a, T, E> Members<'c, 'a, T, E> {
         self.vacate(member);
     }
 
-    fn vacate(&mut self, member: u32) -> Option<Guest<'c, 'a, T, E>> {
+    fn vacate(&mut self, member: u32) -> Option<LateMember<'c, 'a, T, E>> {
         self.slots[member as usize] = Slot::new(State::Vacant);
-        let guest = self.guests[(member as usize).checked_sub(self.added_count)?].take()?;
-        self.seats.remove(&guest.id);
+        let late_member =
+            self.late_members[(member as usize).checked_sub(self.added_count)?].take()?;
+        self.slot_by_id.remove(&late_member.id);
         self.vacant.push(member);
-        Some(guest)
+        Some(late_member)
     }
 
     /// Every member must have ended.
-    pub(super) fn into_roll(self) -> Roll<T, E> {
+    pub(super) fn into_reported(self) -> Reported<T, E> {
         let records = self.slots.into_iter().filter_map(|slot| match slot.state {
             State::Ended(record) => Some(record),
             _ => None,
         });
-        let mut roll = Roll {
+        let mut reported = Reported {
             records: records.collect(),
             names: self.added.into_names(),
             submitted: Vec::new(),
         };
         for (id, (name, record)) in self.departed {
-            roll.submitted.push(id);
-            roll.names.push(name);
-            roll.records.push(record);
+            reported.submitted.push(id);
+            reported.names.push(name);
+            reported.records.push(record);
         }
-        roll
+        reported
     }
 }
 
@@ -251,7 +254,8 @@ impl<T, E> Rows for Members<'_, '_, T, E> {
         if (member as usize) < self.added_count {
             Some(self.added.row(member as usize))
         } else {
-            self.guest(member).map(|guest| guest.branch.row(0))
+            self.late_member(member)
+                .map(|late_member| late_member.branch.row(0))
         }
     }
 }

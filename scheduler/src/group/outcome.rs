@@ -60,7 +60,7 @@ impl<T, E> Outcome<T, E> {
 
     /// Why those that need the member `id`, whose outcome this is, must be skipped.
     #[inline]
-    pub(super) fn setback(&self, id: TaskId) -> Option<SkipCause> {
+    pub(super) fn skip_cause(&self, id: TaskId) -> Option<SkipCause> {
         match self {
             Self::Succeeded(_) => None,
             Self::Failed(_) => Some(SkipCause::Failure(id)),

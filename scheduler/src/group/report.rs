@@ -4,11 +4,11 @@ use std::fmt;
 use std::time::Duration;
 
 use super::id::GroupId;
-use super::members::Roll;
+use super::members::Reported;
 use super::slot::Record;
 use super::{GroupError, Outcome, SkipCause, TaskId};
 use crate::Interrupt;
-use crate::interrupt::{Cause, CleanUp, Reason, Witness};
+use crate::interrupt::{Cause, CleanUp, Reason, Recipient};
 use crate::text::{Escaped, Text};
 
 /// Names are padded to the longest, up to this.
@@ -27,7 +27,7 @@ pub(super) const NAMES_IN_A_MESSAGE: usize = 5;
 #[must_use = "members may have failed; see `into_result`"]
 pub struct Report<T, E = Interrupt> {
     pub(super) group: GroupId,
-    pub(super) roll: Roll<T, E>,
+    pub(super) reported: Reported<T, E>,
     pub(super) first_failure: Option<TaskId>,
     pub(super) last_notes: Vec<(TaskId, Text)>,
     pub(super) interrupt: Option<Interrupt>,
@@ -43,30 +43,30 @@ impl<T, E> Report<T, E> {
     /// So do [`name`](Self::name) and [`elapsed`](Self::elapsed).
     #[track_caller]
     pub fn outcome(&self, id: TaskId) -> &Outcome<T, E> {
-        &self.roll.records[self.position(id)].outcome
+        &self.reported.records[self.position(id)].outcome
     }
 
     /// A member's name.
     #[track_caller]
     pub fn name(&self, id: TaskId) -> &str {
-        self.roll.names.get(self.position(id))
+        self.reported.names.get(self.position(id))
     }
 
     /// How long a member ran, clean-up included. Zero if it was skipped.
     #[track_caller]
     pub fn elapsed(&self, id: TaskId) -> Duration {
-        self.roll.records[self.position(id)].took.into()
+        self.reported.records[self.position(id)].took.into()
     }
 
     /// Each member's id, name and outcome: first as added, and then as submitted.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (TaskId, &str, &Outcome<T, E>)> {
-        let records = self.roll.records.iter().enumerate();
+        let records = self.reported.records.iter().enumerate();
         records.map(|(position, record)| {
             let id = match position.checked_sub(self.added()) {
-                Some(later) => self.roll.submitted[later],
+                Some(later) => self.reported.submitted[later],
                 None => self.group.added(position as u32),
             };
-            (id, &**self.roll.names.get(position), &record.outcome)
+            (id, &**self.reported.names.get(position), &record.outcome)
         })
     }
 
@@ -78,7 +78,7 @@ impl<T, E> Report<T, E> {
     /// What [`iter`](Self::iter) gives, by value: every value, and every error.
     pub fn into_outcomes(self) -> impl ExactSizeIterator<Item = (TaskId, String, Outcome<T, E>)> {
         let members = Vec::from_iter(self.iter().map(|(id, name, _)| (id, name.to_owned())));
-        let records = members.into_iter().zip(self.roll.records);
+        let records = members.into_iter().zip(self.reported.records);
         records.map(|((id, name), record)| (id, name, record.outcome))
     }
 
@@ -103,7 +103,7 @@ impl<T, E> Report<T, E> {
         };
         if let Some(position) = position {
             let cancellation = self.cancellation_of(position);
-            return Err(match self.roll.records.swap_remove(position).outcome {
+            return Err(match self.reported.records.swap_remove(position).outcome {
                 Outcome::Failed(error) | Outcome::Cancelled(error) => error,
                 _ => cancellation.into(),
             });
@@ -135,7 +135,7 @@ impl<T, E> Report<T, E> {
     }
 
     fn into_values(self) -> Vec<T> {
-        let records = self.roll.records.into_iter();
+        let records = self.reported.records.into_iter();
         let values = records.filter_map(|record| match record.outcome {
             Outcome::Succeeded(value) => Some(value),
             _ => None,
@@ -144,15 +144,15 @@ impl<T, E> Report<T, E> {
     }
 
     fn first_unsuccessful(&self) -> Option<usize> {
-        let mut records = self.roll.records.iter();
+        let mut records = self.reported.records.iter();
         records.position(|record| record.outcome.value().is_none())
     }
 
     /// The error for a member that a handle kept from starting.
     fn cancellation_of(&self, position: usize) -> Interrupt {
         let cause = Cause {
-            task: self.roll.names.get(position).clone(),
-            reason: match self.roll.records[position].outcome {
+            task: self.reported.names.get(position).clone(),
+            reason: match self.reported.records[position].outcome {
                 Outcome::Skipped(SkipCause::Drained) => {
                     Reason::cancelled_because(Why(self, SkipCause::Drained))
                 }
@@ -162,7 +162,7 @@ impl<T, E> Report<T, E> {
             slow_io: None,
             clean_up: CleanUp::default(),
         };
-        Interrupt::new(cause, Witness::default())
+        Interrupt::new(cause, Recipient::default())
     }
 
     fn name_unfinished(&self, interrupt: Interrupt) -> Interrupt {
@@ -186,13 +186,13 @@ impl<T, E> Report<T, E> {
     }
 
     fn added(&self) -> usize {
-        self.roll.records.len() - self.roll.submitted.len()
+        self.reported.records.len() - self.reported.submitted.len()
     }
 
     fn find(&self, id: TaskId) -> Option<usize> {
         match id.added_index() {
             Some(index) => Some(index as usize),
-            None => Some(self.added() + self.roll.submitted.binary_search(&id).ok()?),
+            None => Some(self.added() + self.reported.submitted.binary_search(&id).ok()?),
         }
     }
 
@@ -219,7 +219,7 @@ impl<T, E> fmt::Display for Why<'_, T, E> {
             SkipCause::Drained => return f.write_str("its group was drained"),
         };
         match report.find(*id) {
-            Some(position) => write!(f, "{:?} {deed}", report.roll.names.get(position)),
+            Some(position) => write!(f, "{:?} {deed}", report.reported.names.get(position)),
             None => write!(f, "a submitted task {deed}"),
         }
     }
@@ -231,7 +231,7 @@ impl<T, E: fmt::Display> fmt::Display for Report<T, E> {
         let widths = names().map(|name| name.chars().count());
         let width = widths.max().unwrap_or(0).min(NAME_COLUMN);
         let mut separator = "";
-        for (name, Record { outcome, took }) in names().zip(&self.roll.records) {
+        for (name, Record { outcome, took }) in names().zip(&self.reported.records) {
             write!(f, "{separator}{name:width$}  ")?;
             separator = "\n";
             match outcome {

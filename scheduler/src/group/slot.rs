@@ -111,7 +111,7 @@ where
             let outcome = slot.and_then(Slot::outcome);
             (id, outcome.expect("a member starts after its inputs end"))
         });
-        if let Some(cause) = outcomes.iter().find_map(|(id, end)| end.setback(*id)) {
+        if let Some(cause) = outcomes.iter().find_map(|(id, end)| end.skip_cause(*id)) {
             return Err(cause);
         }
         let values = outcomes.map(|(_, end)| end.value().cloned().expect("it had no setback"));

@@ -11,15 +11,15 @@ use crate::{Cx, Result};
 /// Stands for a [submitted](crate::GroupHandle::submit) task. Dropping it does not stop the task.
 pub struct Ticket<R = Outcome<(), ()>> {
     id: TaskId,
-    slip: Slip<R>,
+    slot: OutcomeSlot<R>,
 }
 
 /// `None` until the task is gone, and then its outcome if it had one.
-type Slip<R> = Arc<Monitor<Option<Option<R>>>>;
+type OutcomeSlot<R> = Arc<Monitor<Option<Option<R>>>>;
 
 impl<R> Ticket<R> {
-    pub(super) fn new(id: TaskId, slip: Slip<R>) -> Self {
-        Self { id, slip }
+    pub(super) fn new(id: TaskId, slot: OutcomeSlot<R>) -> Self {
+        Self { id, slot }
     }
 
     /// The task's id, to depend on it, cancel it or find it in the report.
@@ -37,7 +37,7 @@ impl<R> Ticket<R> {
     where
         R: Clone,
     {
-        let ended = cx.wait(self.slip.until(|slip| slip.clone()));
+        let ended = cx.wait(self.slot.until(|slot| slot.clone()));
         async {
             ended.await?.ok_or_else(|| {
                 let reason = Reason::cancelled_because("the task that it waited for was dropped");
@@ -49,7 +49,7 @@ impl<R> Ticket<R> {
 
 impl<R> Clone for Ticket<R> {
     fn clone(&self) -> Self {
-        Self::new(self.id, self.slip.clone())
+        Self::new(self.id, self.slot.clone())
     }
 }
 
@@ -60,21 +60,21 @@ impl<R> fmt::Debug for Ticket<R> {
 }
 
 /// The group's side of a ticket. However it goes, those who wait are woken.
-pub(super) struct Pledge<R> {
-    slip: Slip<R>,
+pub(super) struct OutcomeSender<R> {
+    slot: OutcomeSlot<R>,
     outcome: Option<R>,
 }
 
-impl<R> Pledge<R> {
+impl<R> OutcomeSender<R> {
     pub(super) fn new() -> Self {
         Self {
-            slip: Arc::new(Monitor::new(None)),
+            slot: Arc::new(Monitor::new(None)),
             outcome: None,
         }
     }
 
-    pub(super) fn slip(&self) -> Slip<R> {
-        self.slip.clone()
+    pub(super) fn slot(&self) -> OutcomeSlot<R> {
+        self.slot.clone()
     }
 
     pub(super) fn fulfil(mut self, outcome: R) {
@@ -82,8 +82,8 @@ impl<R> Pledge<R> {
     }
 }
 
-impl<R> Drop for Pledge<R> {
+impl<R> Drop for OutcomeSender<R> {
     fn drop(&mut self) {
-        self.slip.update(|slip| *slip = Some(self.outcome.take()));
+        self.slot.update(|slot| *slot = Some(self.outcome.take()));
     }
 }

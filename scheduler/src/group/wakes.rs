@@ -89,7 +89,7 @@ impl MemberWaker {
     }
 
     /// Swallows wakes until the next [`Self::arm`].
-    pub(super) fn muffle(&self) {
+    pub(super) fn suppress(&self) {
         self.signal.listed.swap(true, AcqRel);
     }
 

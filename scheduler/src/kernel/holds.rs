@@ -13,11 +13,11 @@ use crate::time::Span;
 #[derive(Default)]
 pub(crate) struct Holds {
     any: AtomicBool,
-    ledger: Mutex<Ledger>,
+    state: Mutex<State>,
 }
 
 #[derive(Default)]
-struct Ledger {
+struct State {
     live: BTreeMap<Hold, &'static Location<'static>>,
     taken: u64,
     slow_io: Option<SlowIo>,
@@ -33,33 +33,33 @@ impl Holds {
     }
 
     pub(crate) fn take(&self, location: &'static Location<'static>) -> Hold {
-        let mut ledger = lock(&self.ledger);
-        let hold = Hold(NonZeroU64::MIN.saturating_add(ledger.taken));
-        ledger.taken += 1;
-        ledger.live.insert(hold, location);
+        let mut state = lock(&self.state);
+        let hold = Hold(NonZeroU64::MIN.saturating_add(state.taken));
+        state.taken += 1;
+        state.live.insert(hold, location);
         self.any.store(true, SeqCst);
         hold
     }
 
     /// Gives a hold up. False if it had already outlasted the clock's patience.
     pub(crate) fn release(&self, hold: Hold) -> bool {
-        let mut ledger = lock(&self.ledger);
-        let was_live = ledger.live.remove(&hold).is_some();
-        self.any.store(!ledger.live.is_empty(), SeqCst);
+        let mut state = lock(&self.state);
+        let was_live = state.live.remove(&hold).is_some();
+        self.any.store(!state.live.is_empty(), SeqCst);
         was_live
     }
 
     /// Voids every hold, and remembers the oldest for the messages of later interrupts.
     pub(crate) fn give_up_after(&self, patience: Span) {
-        let mut ledger = lock(&self.ledger);
-        if let Some((_, location)) = ledger.live.pop_first() {
-            ledger.slow_io = Some(SlowIo { location, patience });
+        let mut state = lock(&self.state);
+        if let Some((_, location)) = state.live.pop_first() {
+            state.slow_io = Some(SlowIo { location, patience });
         }
-        ledger.live.clear();
+        state.live.clear();
         self.any.store(false, SeqCst);
     }
 
     pub(crate) fn slow_io(&self) -> Option<SlowIo> {
-        lock(&self.ledger).slow_io
+        lock(&self.state).slow_io
     }
 }

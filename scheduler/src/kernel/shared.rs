@@ -9,17 +9,17 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::task::Waker;
 use std::time::Duration;
 
-use super::bell::Bell;
 use super::frame::Frame;
 use super::holds::Holds;
+use super::notifier::Notifier;
 use super::observers::Observers;
 use super::register::Register;
 use super::spans::Spans;
 use super::table::Table;
 use super::tree::Tree;
 use super::{NodeId, RosterId, Trap};
-use crate::clock::Dial;
-use crate::interrupt::{Cause, CleanUp, Reason, Witness};
+use crate::clock::FakeTime;
+use crate::interrupt::{Cause, CleanUp, Reason, Recipient};
 use crate::random::Random;
 use crate::sync::lock;
 use crate::text::Text;
@@ -31,7 +31,7 @@ pub(crate) struct Shared {
     pub(crate) frame: Frame,
     pub(crate) clock: Box<dyn Clock>,
     /// The clock again, where it is a bare fake one, to be read without a virtual call.
-    pub(crate) bare_fake: Option<Arc<Dial>>,
+    pub(crate) bare_fake: Option<Arc<FakeTime>>,
     pub(crate) is_fake: bool,
     pub(crate) poll_interval: Register<Span>,
     pub(crate) default_grace: Register<Span>,
@@ -42,7 +42,7 @@ pub(crate) struct Shared {
     /// Counts deliveries of interrupts: a sign that a poll got somewhere.
     pub(crate) deliveries: Register<u64>,
 
-    pub(crate) bell: Arc<Bell>,
+    pub(crate) notifier: Arc<Notifier>,
     cancel_at: AtomicU64,
     has_outsiders: AtomicBool,
     causes: Mutex<Causes>,
@@ -79,7 +79,7 @@ impl Shared {
         let bare_fake = (&clock as &dyn Any).downcast_ref::<FakeClock>();
         Self {
             frame: Frame::new(),
-            bare_fake: bare_fake.map(|fake| fake.dial.clone()),
+            bare_fake: bare_fake.map(|fake| fake.fake_time.clone()),
             is_fake: seed.is_some(),
             clock: Box::new(clock),
             poll_interval: Register::new(Duration::from_secs(1).into()),
@@ -87,7 +87,7 @@ impl Shared {
             root_deadline: Register::new(Instant::NEVER),
             members_ended: Register::new(0),
             deliveries: Register::new(0),
-            bell: Arc::default(),
+            notifier: Arc::default(),
             cancel_at: AtomicU64::new(Instant::NEVER.nanos()),
             has_outsiders: AtomicBool::new(false),
             causes: Mutex::default(),
@@ -142,7 +142,7 @@ impl Shared {
     pub(crate) fn cancel_after(&self, delay: Duration) {
         self.cancel_at
             .fetch_min((self.now() + delay).nanos(), SeqCst);
-        self.bell.ring();
+        self.notifier.notify();
     }
 
     pub(crate) fn cancel_at(&self) -> Instant {
@@ -151,7 +151,7 @@ impl Shared {
 
     pub(super) fn announce_outsider(&self) {
         self.has_outsiders.store(true, SeqCst);
-        self.bell.ring();
+        self.notifier.notify();
     }
 
     /// Whether a yield point has ever been pending outside the step.
@@ -162,7 +162,7 @@ impl Shared {
     /// A new cause, for interrupting a scope in the task `node`.
     #[cold]
     pub(crate) fn cause(&self, node: NodeId, reason: Reason) -> Interrupt {
-        let Witness { task, note, .. } = self.witness(node, None);
+        let Recipient { task, note, .. } = self.recipient(node, None);
         let cause = Cause {
             task: task.unwrap_or_default(),
             reason,
@@ -170,20 +170,20 @@ impl Shared {
             slow_io: self.is_fake.then(|| self.holds.slow_io()).flatten(),
             clean_up: CleanUp::default(),
         };
-        let witness = Witness {
+        let recipient = Recipient {
             note,
-            ..Witness::default()
+            ..Recipient::default()
         };
-        Interrupt::new(cause, witness)
+        Interrupt::new(cause, recipient)
     }
 
-    pub(crate) fn witness(
+    pub(crate) fn recipient(
         &self,
         node: NodeId,
         location: Option<&'static Location<'static>>,
-    ) -> Witness {
+    ) -> Recipient {
         let tree = lock(&self.tree);
-        Witness {
+        Recipient {
             task: Some(tree.name(node).clone()),
             note: tree.note(node).cloned(),
             location,
@@ -226,7 +226,7 @@ impl Shared {
         if self.frame.is_here() {
             self.deliveries.set(self.deliveries.get() + 1);
         }
-        cause.delivered(self.witness(self.current_node(), Some(location)), false)
+        cause.delivered(self.recipient(self.current_node(), Some(location)), false)
     }
 
     /// Makes `cause` the one that yield points report, and gives back the one it replaces.

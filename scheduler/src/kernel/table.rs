@@ -62,7 +62,7 @@ struct Roster {
 
 /// The state of a roster, as its scope needs it.
 #[derive(Clone, Copy)]
-pub(crate) struct Census {
+pub(crate) struct RosterSummary {
     pub(crate) wants: Wants,
     pub(crate) members: u32,
     /// Members that were woken and have not been polled since.
@@ -197,7 +197,7 @@ impl Table {
     }
 
     /// What the roster's members want between them. It also drops timers that have no entry.
-    pub(crate) fn census(&mut self, id: RosterId) -> Census {
+    pub(crate) fn summary(&mut self, id: RosterId) -> RosterSummary {
         let roster = &mut self.rosters.items[id.0 as usize];
         let (entries, members) = (&self.entries.items, roster.members as usize);
         let counted = Traits::SHIELDED
@@ -216,7 +216,7 @@ impl Table {
                 wants = wants.and(Wants { at, traits });
             }
         }
-        Census {
+        RosterSummary {
             wants,
             members: roster.members,
             fired: roster.fired,

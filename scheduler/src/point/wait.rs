@@ -289,7 +289,7 @@ impl Point<'_> {
         if self.hold.is_some_and(|hold| shared.holds.release(hold)) {
             self.hold = None;
             if !shared.frame.is_here() {
-                shared.bell.ring();
+                shared.notifier.notify();
             }
         }
     }

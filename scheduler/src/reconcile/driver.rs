@@ -28,7 +28,7 @@ pub(super) struct Driver<'a, R: Resolver> {
 /// What to do after asking the resolver.
 enum Turn<O> {
     Run(O),
-    /// Until there is news, or this time comes.
+    /// Until an input changes, or this time comes.
     Rest(Option<Instant>),
     Stop,
 }

@@ -10,17 +10,17 @@ use crate::sync::Monitor;
 /// An order applies to the failure that is outstanding when it is given. If there is none it is
 /// refused, and never kept for a later one.
 #[derive(Clone)]
-pub struct ReconcileHandle(Arc<Monitor<Desk>>);
+pub struct ReconcileHandle(Arc<Monitor<Inbox>>);
 
 #[derive(Default)]
-struct Desk {
+struct Inbox {
     takes_orders: bool,
     is_parked: bool,
     order: Option<Order>,
     wakes: u64,
 }
 
-impl Desk {
+impl Inbox {
     /// Says whether it was open.
     fn close(&mut self) -> bool {
         self.is_parked = false;
@@ -51,50 +51,50 @@ impl ReconcileHandle {
 
     /// Has the resolver asked again, for when local state has changed behind the loop's back.
     pub fn wake(&self) {
-        self.0.update(|desk| desk.wakes += 1);
+        self.0.update(|inbox| inbox.wakes += 1);
     }
 
     /// Whether the loop is parked on a failure, and has not been told to go on.
     pub fn is_parked(&self) -> bool {
-        self.0.quietly(|desk| desk.is_parked)
+        self.0.quietly(|inbox| inbox.is_parked)
     }
 
     fn give(&self, order: Order) -> bool {
-        self.0.update(|desk| {
-            let applies = desk.close();
+        self.0.update(|inbox| {
+            let applies = inbox.close();
             if applies {
-                desk.order = Some(order);
+                inbox.order = Some(order);
             }
             applies
         })
     }
 
     pub(super) fn open_for_orders(&self) {
-        self.0.quietly(|desk| desk.takes_orders = true);
+        self.0.quietly(|inbox| inbox.takes_orders = true);
     }
 
     /// Shows the loop as parked, unless an order has come already.
     pub(super) fn park(&self) {
-        self.0.quietly(|desk| desk.is_parked = desk.takes_orders);
+        self.0.quietly(|inbox| inbox.is_parked = inbox.takes_orders);
     }
 
     /// Refuses further orders, unless one has been accepted: then it returns `false`.
     pub(super) fn close_for_orders(&self) -> bool {
-        self.0.quietly(|desk| {
-            desk.close();
-            desk.order.is_none()
+        self.0.quietly(|inbox| {
+            inbox.close();
+            inbox.order.is_none()
         })
     }
 
     /// Any order that was accepted, and the number of wakes so far.
     pub(super) fn collect(&self) -> (Option<Order>, u64) {
-        self.0.quietly(|desk| (desk.order.take(), desk.wakes))
+        self.0.quietly(|inbox| (inbox.order.take(), inbox.wakes))
     }
 
     /// Ends when there is an order, or more than this many wakes. No yield point by itself.
     pub(super) fn news(&self, wakes: u64) -> impl Future<Output = ()> {
         self.0
-            .until(move |desk| (desk.order.is_some() || desk.wakes > wakes).then_some(()))
+            .until(move |inbox| (inbox.order.is_some() || inbox.wakes > wakes).then_some(()))
     }
 }
 

@@ -95,7 +95,7 @@ impl<O: PartialEq> Pacing<O> {
         let Some(hold) = &self.hold else {
             return Gate::Open;
         };
-        // Without news, a resolver that takes turns between two failing operations would spin.
+        // With no change, a resolver that takes turns between two failing operations would spin.
         let is_new_work = inputs != hold.chosen_from && *operation != hold.operation;
         if is_new_work && hold.until.is_some() {
             Gate::Open

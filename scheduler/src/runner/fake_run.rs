@@ -60,7 +60,7 @@ impl FakeRun {
         if now != self.instant {
             (self.instant, self.waited, self.steps) = (now, Duration::ZERO, 0);
         }
-        // Read before the bell: an `io` on another thread rings after it lets go.
+        // Read before the notifier: an `io` on another thread wakes it after it lets go.
         let is_held = root.shared.holds.any();
         let due = root.due();
         if due <= now {
@@ -125,8 +125,8 @@ impl FakeRun {
     pub(super) async fn wait(&mut self, shared: &Shared) {
         let began = SystemClock.now();
         let woken = poll_fn(|context| {
-            shared.bell.set_driver(context.waker());
-            if shared.bell.has_rung() {
+            shared.notifier.set_driver(context.waker());
+            if shared.notifier.is_set() {
                 Poll::Ready(())
             } else {
                 Poll::Pending

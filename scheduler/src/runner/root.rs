@@ -5,9 +5,9 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use crate::clock::Dial;
+use crate::clock::FakeTime;
 use crate::interrupt::Reason;
-use crate::kernel::{Bell, NodeId, RosterId, Shared, Site, Surroundings, WakerId, Wants};
+use crate::kernel::{NodeId, Notifier, RosterId, Shared, Site, Surroundings, WakerId, Wants};
 use crate::scope::{Scope, Turn};
 use crate::sync::lock;
 use crate::text::Text;
@@ -22,11 +22,11 @@ type Sleep = Pin<Box<dyn Future<Output = ()> + Send>>;
 pub(super) struct Root {
     pub(super) shared: Arc<Shared>,
     /// These two are the shared block's, one pointer nearer.
-    bare_fake: Option<Arc<Dial>>,
-    bell: Arc<Bell>,
-    /// Rings the bell.
+    bare_fake: Option<Arc<FakeTime>>,
+    notifier: Arc<Notifier>,
+    /// Sets the notifier.
     waker: Waker,
-    /// Before this, and unless the bell has rung, a step need not go through the scope.
+    /// Before this, and unless the notifier is set, a step need not go through the scope.
     calm_until: Instant,
     status: Status,
     scope: Scope,
@@ -41,8 +41,8 @@ impl Root {
         shared.frame.set_wants(Wants::next_step(Site::UNKNOWN));
         Self {
             bare_fake: shared.bare_fake.clone(),
-            bell: shared.bell.clone(),
-            waker: shared.bell.clone().into(),
+            notifier: shared.notifier.clone(),
+            waker: shared.notifier.clone().into(),
             shared,
             calm_until: Instant::ORIGIN,
             status: Status::NotStarted,
@@ -67,7 +67,7 @@ impl Root {
     pub(super) fn set_timeout(&mut self, timeout: Span) {
         self.scope.set_timeout(timeout);
         if self.status != Status::NotStarted {
-            self.bell.ring();
+            self.notifier.notify();
         }
     }
 
@@ -81,13 +81,13 @@ impl Root {
 
     #[inline]
     pub(super) fn is_calm(&self, now: Instant) -> bool {
-        now < self.calm_until && !self.bell.has_rung()
+        now < self.calm_until && !self.notifier.is_set()
     }
 
     /// When a step will next have something to do.
     #[inline]
     pub(super) fn due(&self) -> Instant {
-        if self.bell.has_rung() {
+        if self.notifier.is_set() {
             Instant::ORIGIN
         } else {
             self.shared.frame.wants().at.min(self.interrupt_due())
@@ -104,7 +104,7 @@ impl Root {
 
     /// Ready once a step is due, or `until` has come.
     pub(super) fn poll_idle(&mut self, until: Instant, context: &mut Context<'_>) -> Poll<()> {
-        self.bell.set_driver(context.waker());
+        self.notifier.set_driver(context.waker());
         let at = self.due().min(until);
         if at <= self.shared.now() {
             return Poll::Ready(());
@@ -123,7 +123,7 @@ impl Root {
     /// Has the next step interrupt the task for `reason`, or end its grace if it is stopping.
     pub(super) fn force(&mut self, reason: Reason) {
         self.forced = Some(Box::new(reason));
-        self.bell.ring();
+        self.notifier.notify();
     }
 
     /// Has the next step tell the task that it has stalled, with a snapshot of it as it is now.
@@ -141,9 +141,9 @@ impl Root {
         let cause = self.scope.cause().cloned();
         let cause = cause.unwrap_or_else(|| shared.cause(NodeId::ROOT, Reason::Cancelled(None)));
         let location = shared.frame.wants().traits.site().location();
-        let interrupt = cause.delivered(shared.witness(NodeId::ROOT, location), true);
+        let interrupt = cause.delivered(shared.recipient(NodeId::ROOT, location), true);
         shared.close_to_outsiders(Some(&cause), false);
-        shared.bell.ring();
+        shared.notifier.notify();
         let step = Step(self);
         drop_task();
         step.end_with(&Err::<(), ()>(()));
@@ -168,7 +168,7 @@ impl Root {
         shared.frame.set_wants(Wants::next_step(Site::UNKNOWN));
         self.calm_until = Instant::ORIGIN;
         self.alarm = None;
-        shared.bell.disconnect();
+        shared.notifier.disconnect();
         shared.close_to_outsiders(self.scope.cause(), true);
         self.scope.level().close();
         if before != Status::NotStarted {
@@ -239,10 +239,10 @@ impl<'a> Step<'a> {
         frame.set_roster(RosterId::NONE);
         if scope.level().has_roster() {
             // These wakes are for the poll that follows, and must not ask for another step.
-            shared.bell.muffle();
+            shared.notifier.suppress();
             scope.level().wake_due(shared, None);
         }
-        shared.bell.answer();
+        shared.notifier.clear();
         if shared.has_outsiders() {
             let outsiders = RosterId::OUTSIDERS;
             let due = lock(&shared.table).fire_due(outsiders, None, now, frame.is_manual());
@@ -291,9 +291,9 @@ impl<'a> Step<'a> {
         }
         let mut is_plain = root.scope.is_plain() && shared.trap.get().is_none();
         if shared.has_outsiders() {
-            let census = lock(&shared.table).census(RosterId::OUTSIDERS);
-            wants = wants.by(census.wants.at);
-            is_plain &= census.members == 0;
+            let summary = lock(&shared.table).summary(RosterId::OUTSIDERS);
+            wants = wants.by(summary.wants.at);
+            is_plain &= summary.members == 0;
         }
         shared.frame.set_wants(wants);
         shared.frame.set_surroundings(Surroundings {

@@ -70,7 +70,7 @@ impl Level {
 
     /// Wakes the roster's members that are due, and gives the number of those not yet polled.
     ///
-    /// [`Self::poll`] does so too. An owner that can muffle its own waker calls this first, which
+    /// [`Self::poll`] does so too. An owner that can suppress its own waker calls this first, which
     /// saves the step that these wakes would ask for.
     pub(crate) fn wake_due(&self, shared: &Shared, phase: Option<Phase>) -> u32 {
         let (Some(roster), frame) = (&self.0, &shared.frame) else {
@@ -95,28 +95,28 @@ impl Level {
         mut body: Pin<&mut F>,
         context: &mut Context<'_>,
     ) -> Polled<F::Output> {
-        let visit = Visit::begin(self, shared, inside, context.waker());
+        let guard = LevelGuard::begin(self, shared, inside, context.waker());
         let mut progress = Progress {
             deliveries: shared.deliveries.get(),
             fired: 0,
             refreshed: false,
         };
         // These are behind a combinator that polls only what was woken, so they are woken first.
-        if visit.level.has_roster() {
-            progress.fired = visit.level.wake_due(shared, Some(inside.phase));
+        if guard.level.has_roster() {
+            progress.fired = guard.level.wake_due(shared, Some(inside.phase));
         }
         loop {
             if let Poll::Ready(output) = body.as_mut().poll(context) {
-                drop(visit);
+                drop(guard);
                 self.close();
                 return Polled::Ready(output);
             }
             // The usual case: all that the body wants is in the frame, and none of it is stale.
-            let is_plain = inside.phase == Phase::Running && !visit.level.has_roster();
+            let is_plain = inside.phase == Phase::Running && !guard.level.has_roster();
             if is_plain && shared.frame.is_settled() {
                 return Polled::Pending(shared.frame.wants());
             }
-            if let Some(wants) = progress.conclude(visit.level, shared) {
+            if let Some(wants) = progress.conclude(guard.level, shared) {
                 return Polled::Pending(wants);
             }
             shared.frame.set_wants(Wants::NOTHING);
@@ -125,13 +125,13 @@ impl Level {
 }
 
 /// The stay of the frame at one level. However it ends, a roster opened meanwhile gets its owner.
-struct Visit<'a> {
+struct LevelGuard<'a> {
     level: &'a mut Level,
     shared: &'a Shared,
     _descent: Descent<'a>,
 }
 
-impl<'a> Visit<'a> {
+impl<'a> LevelGuard<'a> {
     #[inline]
     fn begin(
         level: &'a mut Level,
@@ -152,7 +152,7 @@ impl<'a> Visit<'a> {
     }
 }
 
-impl Drop for Visit<'_> {
+impl Drop for LevelGuard<'_> {
     #[inline]
     fn drop(&mut self) {
         if self.shared.frame.roster() != RosterId::NONE && !self.level.has_roster() {
@@ -185,9 +185,9 @@ impl Progress {
         if frame.roster() != RosterId::NONE {
             // A yield point may have opened the roster during this very poll.
             level.adopt_roster(shared);
-            let census = lock(&shared.table).census(frame.roster());
-            (wants, fired) = (census.wants.and(wants), census.fired);
-            if census.members == 0 {
+            let summary = lock(&shared.table).summary(frame.roster());
+            (wants, fired) = (summary.wants.and(wants), summary.fired);
+            if summary.members == 0 {
                 level.close();
                 frame.set_roster(RosterId::NONE);
             }

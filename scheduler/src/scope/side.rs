@@ -20,7 +20,7 @@ pub(crate) enum Rule {
 }
 
 /// What the first side to decide has left. Whatever another side gives after that is dropped.
-pub(super) struct Verdict<E> {
+pub(super) struct Decision<E> {
     pub(super) is_in: bool,
     pub(super) error: Option<E>,
 }
@@ -31,12 +31,12 @@ pub struct Round<'r, 'w, E> {
     pub(super) shared: &'r Shared,
     pub(super) context: &'r mut Context<'w>,
     pub(super) rule: Rule,
-    pub(super) verdict: &'r mut Verdict<E>,
+    pub(super) decision: &'r mut Decision<E>,
     /// What the sides that were found pending want, if any was.
     pub(super) wants: Option<Wants>,
 }
 
-/// A future in a scope of its own, and its value if it succeeded before the verdict.
+/// A future in a scope of its own, and its value if it succeeded before the decision.
 #[pin_project]
 pub(super) struct Side<F, T> {
     #[pin]
@@ -60,14 +60,14 @@ impl<F, T> Side<F, T> {
         self.project().value.take()
     }
 
-    /// Gives this side a turn. Once the verdict is in, it is cancelled, or never starts.
+    /// Gives this side a turn. Once the decision is in, it is cancelled, or never starts.
     pub(super) fn poll<E: From<Interrupt>>(self: Pin<&mut Self>, round: &mut Round<'_, '_, E>)
     where
         F: Future<Output = Result<T, E>>,
     {
         let mut this = self.project();
         let shared = round.shared;
-        if round.verdict.is_in && !*this.started {
+        if round.decision.is_in && !*this.started {
             this.body.set(None);
         }
         let Some(body) = this.body.as_mut().as_pin_mut() else {
@@ -75,7 +75,7 @@ impl<F, T> Side<F, T> {
         };
         *this.started = true;
         let around = shared.frame.surroundings();
-        if round.verdict.is_in && this.scope.cause().is_none() {
+        if round.decision.is_in && this.scope.cause().is_none() {
             match round.rule {
                 Rule::Race => this.scope.lose_race(shared, around),
                 Rule::Join => {
@@ -94,11 +94,11 @@ impl<F, T> Side<F, T> {
         };
         this.body.set(None);
         this.scope.level().close();
-        if !round.verdict.is_in {
-            round.verdict.is_in = round.rule == Rule::Race || result.is_err();
+        if !round.decision.is_in {
+            round.decision.is_in = round.rule == Rule::Race || result.is_err();
             match result {
                 Ok(value) => *this.value = Some(value),
-                Err(error) => round.verdict.error = Some(error),
+                Err(error) => round.decision.error = Some(error),
             }
         }
     }

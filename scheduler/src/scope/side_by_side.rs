@@ -5,7 +5,7 @@ use std::task::{Context, Poll};
 
 use pin_project::pin_project;
 
-use super::side::{Round, Rule, Verdict};
+use super::side::{Decision, Round, Rule};
 use super::sides::{SameValue, Sides};
 use crate::kernel::{Link, Shared};
 
@@ -15,7 +15,7 @@ pub(crate) struct SideBySide<'a, S, T, E> {
     #[pin]
     sides: S,
     rule: Rule,
-    verdict: Verdict<E>,
+    decision: Decision<E>,
     /// Takes the result out of the sides, if there was no error.
     take_value: fn(Pin<&mut S>) -> Option<T>,
     link: Link<'a>,
@@ -47,7 +47,7 @@ impl<'a, S: Sides<E>, T, E> SideBySide<'a, S, T, E> {
         Self {
             sides,
             rule,
-            verdict: Verdict {
+            decision: Decision {
                 is_in: false,
                 error: None,
             },
@@ -71,7 +71,7 @@ impl<S: Sides<E>, T, E> Future for SideBySide<'_, S, T, E> {
             shared,
             context,
             rule: *this.rule,
-            verdict: this.verdict,
+            decision: this.decision,
             wants: None,
         };
         poll_sides(this.sides.as_mut(), &mut round);
@@ -80,7 +80,7 @@ impl<S: Sides<E>, T, E> Future for SideBySide<'_, S, T, E> {
             return Poll::Pending;
         }
         this.link.finish_and_pay();
-        if let Some(error) = this.verdict.error.take() {
+        if let Some(error) = this.decision.error.take() {
             return Poll::Ready(Err(error));
         }
         let value = (this.take_value)(this.sides);
@@ -101,10 +101,10 @@ fn poll_sides<S: Sides<E>, E>(mut sides: Pin<&mut S>, round: &mut Round<'_, '_, 
     });
     let mut turns = 0..count;
     while let Some(turn) = turns.next() {
-        let was_in = round.verdict.is_in;
+        let was_in = round.decision.is_in;
         let index = shuffled.as_ref().map_or(turn, |order| order[turn]);
         sides.as_mut().poll_side(index, round);
-        if round.verdict.is_in && !was_in {
+        if round.decision.is_in && !was_in {
             // What the earlier sides wanted is out of date, since they are now to be cancelled.
             round.wants = None;
             turns = 0..count;

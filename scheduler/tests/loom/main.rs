@@ -2,9 +2,9 @@
 //!
 //! The two files under test are compiled here a second time, against loom's atomics and locks.
 
-#[path = "../../src/kernel/bell.rs"]
+#[path = "../../src/kernel/notifier.rs"]
 #[expect(dead_code, reason = "the models use only what other threads can meet")]
-mod bell;
+mod notifier;
 mod sync;
 #[path = "../../src/group/wakes.rs"]
 #[expect(dead_code, reason = "the models use only what other threads can meet")]
@@ -18,7 +18,7 @@ use loom::sync::Notify;
 use loom::sync::atomic::AtomicUsize;
 use loom::thread;
 
-use crate::bell::Bell;
+use crate::notifier::Notifier;
 use crate::wakes::Wakes;
 
 /// A thread that sleeps until it is woken. If no wake comes, loom reports a deadlock.
@@ -53,17 +53,17 @@ fn with_two_wakers(model: fn()) {
 #[test]
 fn a_driver_sees_the_work_behind_every_wake() {
     with_two_wakers(|| {
-        let (bell, work) = (Arc::new(Bell::default()), Arc::default());
+        let (notifier, work) = (Arc::new(Notifier::default()), Arc::default());
         let sleeper = Arc::new(Sleeper::default());
-        work_and_wake(&work, bell.clone().into());
-        work_and_wake(&work, bell.clone().into());
+        work_and_wake(&work, notifier.clone().into());
+        work_and_wake(&work, notifier.clone().into());
         loop {
-            bell.answer();
+            notifier.clear();
             if work.load(Relaxed) == 2 {
                 return;
             }
-            bell.set_driver(&sleeper.clone().into());
-            if !bell.has_rung() {
+            notifier.set_driver(&sleeper.clone().into());
+            if !notifier.is_set() {
                 sleeper.0.wait();
             }
         }
@@ -73,28 +73,28 @@ fn a_driver_sees_the_work_behind_every_wake() {
 #[test]
 fn a_host_that_sets_its_waker_late_is_still_woken() {
     loom::model(|| {
-        let (bell, work) = (Arc::new(Bell::default()), Arc::default());
+        let (notifier, work) = (Arc::new(Notifier::default()), Arc::default());
         let sleeper = Arc::new(Sleeper::default());
-        work_and_wake(&work, bell.clone().into());
-        bell.set_host(sleeper.clone().into());
-        while !bell.has_rung() {
+        work_and_wake(&work, notifier.clone().into());
+        notifier.set_host(sleeper.clone().into());
+        while !notifier.is_set() {
             sleeper.0.wait();
         }
-        bell.answer();
+        notifier.clear();
         assert_eq!(work.load(Relaxed), 1);
     });
 }
 
 #[test]
-fn a_wake_that_is_muffled_is_seen_by_the_poll_that_follows() {
+fn a_wake_that_is_suppressed_is_seen_by_the_poll_that_follows() {
     loom::model(|| {
-        let (bell, work) = (Arc::new(Bell::default()), Arc::default());
+        let (notifier, work) = (Arc::new(Notifier::default()), Arc::default());
         let sleeper = Arc::new(Sleeper::default());
-        bell.set_host(sleeper.clone().into());
-        work_and_wake(&work, bell.clone().into());
+        notifier.set_host(sleeper.clone().into());
+        work_and_wake(&work, notifier.clone().into());
         loop {
-            bell.muffle();
-            bell.answer();
+            notifier.suppress();
+            notifier.clear();
             if work.load(Relaxed) == 1 {
                 return;
             }

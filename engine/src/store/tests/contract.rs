@@ -43,8 +43,8 @@ contract! {
     a_lease_is_refused_while_its_holder_lives_and_free_as_soon_as_it_does_not,
     a_commit_under_an_old_fence_writes_nothing,
     only_an_open_handle_takes_entries_and_a_reader_gets_each_once,
-    every_wish_gets_a_new_version,
-    a_ruling_is_news_until_it_has_been_applied,
+    every_request_gets_a_new_version,
+    a_command_is_incoming_until_it_has_been_applied,
     forgetting_a_run_drops_its_events_and_the_handles_that_it_closed,
     a_batch_that_is_sent_again_counts_once,
     a_crowd_of_entries_keeps_its_order,
@@ -182,7 +182,7 @@ async fn only_an_open_handle_takes_entries_and_a_reader_gets_each_once(
     }
 }
 
-async fn every_wish_gets_a_new_version(store: &dyn Backend, other: &dyn Backend) {
+async fn every_request_gets_a_new_version(store: &dyn Backend, other: &dyn Backend) {
     let mut request = Request::default();
     let first = store.put_request("a", &request).await.unwrap();
     assert!(first > 0);
@@ -197,7 +197,7 @@ async fn every_wish_gets_a_new_version(store: &dyn Backend, other: &dyn Backend)
     );
 }
 
-async fn a_ruling_is_news_until_it_has_been_applied(store: &dyn Backend, other: &dyn Backend) {
+async fn a_command_is_incoming_until_it_has_been_applied(store: &dyn Backend, other: &dyn Backend) {
     let command = Command {
         instance: id("db", 1),
         key: None,

@@ -75,7 +75,7 @@ fn a_state_of_format_1_is_still_understood() {
 }
 
 #[test]
-fn the_same_wish_does_not_write_its_files_again() {
+fn the_same_request_does_not_write_its_files_again() {
     let folder = tempfile::tempdir().unwrap();
     let database = sqlite(folder.path()).unwrap();
     let request = Request {

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use crate::sync::lock;
-use event_listener::Event as Bell;
+use event_listener::Event as Notification;
 use futures_lite::future::{block_on, yield_now};
 use stepclock_resources::resource::host::{Entry, SeededBytes};
 
@@ -37,7 +37,7 @@ pub(crate) struct Model {
     /// The stack of each handle.
     tokens: Mutex<HashMap<String, String>>,
     listeners: Mutex<Vec<Weak<Mutex<VecDeque<Hint>>>>>,
-    hinted: Bell,
+    hinted: Notification,
 }
 
 /// One machine's way to the model.
@@ -62,7 +62,7 @@ impl Model {
             sessions: Mutex::default(),
             tokens: Mutex::default(),
             listeners: Mutex::default(),
-            hinted: Bell::new(),
+            hinted: Notification::new(),
         })
     }
 

@@ -40,10 +40,10 @@ macro_rules! sharing {
 }
 
 sharing! {
-    a_stack_is_claimed_by_one_worker_until_its_latest_wish_is_fulfilled,
+    a_stack_is_claimed_by_one_worker_until_its_latest_request_is_fulfilled,
     a_lease_stands_until_it_has_both_expired_and_been_reaped,
     only_its_home_claims_a_stack,
-    news_is_hinted_and_is_in_the_roll,
+    what_comes_in_is_hinted_and_shows_in_the_leases,
 }
 
 async fn ask(store: &dyn Backend, stack: &str) -> i64 {
@@ -77,7 +77,7 @@ async fn commit_and_release(store: &dyn Backend, lease: Lease, batch: Batch) {
     );
 }
 
-async fn a_stack_is_claimed_by_one_worker_until_its_latest_wish_is_fulfilled(
+async fn a_stack_is_claimed_by_one_worker_until_its_latest_request_is_fulfilled(
     one: &dyn Backend,
     other: &dyn Backend,
 ) {
@@ -163,7 +163,7 @@ async fn only_its_home_claims_a_stack(one: &dyn Backend, other: &dyn Backend) {
     }
 }
 
-async fn news_is_hinted_and_is_in_the_roll(one: &dyn Backend, other: &dyn Backend) {
+async fn what_comes_in_is_hinted_and_shows_in_the_leases(one: &dyn Backend, other: &dyn Backend) {
     let (cluster, ticket) = (one.cluster().unwrap(), join(one, LONG).await);
     let mut hints = cluster.hints().await.unwrap();
     ask(other, "a").await;

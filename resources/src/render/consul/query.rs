@@ -28,13 +28,13 @@ const BACKOFF: Backoff = Backoff::exponential(Duration::from_millis(250))
 pub(super) type Body = Result<Option<Vec<u8>>, String>;
 
 /// An agent, and the connections to it.
-pub(super) struct Line<A> {
+pub(super) struct Client<A> {
     agent: A,
     slots: Slots,
     plain_reads: Semaphore,
 }
 
-impl<A> Line<A> {
+impl<A> Client<A> {
     pub(super) fn new(agent: A) -> Self {
         Self {
             agent,
@@ -45,7 +45,7 @@ impl<A> Line<A> {
 }
 
 pub(super) struct Query<'a, A> {
-    line: &'a Line<A>,
+    client: &'a Client<A>,
     /// It ends with `?` or `&`.
     path: String,
     purpose: Purpose,
@@ -57,9 +57,9 @@ pub(super) struct Query<'a, A> {
 }
 
 impl<'a, A: Agent> Query<'a, A> {
-    pub(super) fn new(line: &'a Line<A>, path: String, purpose: Purpose) -> Self {
+    pub(super) fn new(client: &'a Client<A>, path: String, purpose: Purpose) -> Self {
         Self {
-            line,
+            client,
             path,
             purpose,
             slot: None,
@@ -72,7 +72,7 @@ impl<'a, A: Agent> Query<'a, A> {
     /// Takes a slot if it has none, and says whether it has one now.
     pub(super) fn reserve(&mut self, cx: &Cx) -> bool {
         if self.slot.is_none() {
-            self.slot = self.line.slots.take(self.purpose, cx.now());
+            self.slot = self.client.slots.take(self.purpose, cx.now());
         }
         self.slot.is_some()
     }
@@ -103,7 +103,7 @@ impl<'a, A: Agent> Query<'a, A> {
             Err(fault) => {
                 self.index = 0;
                 self.failures = self.failures.saturating_add(1);
-                Err(format!("Consul at {}: {fault}", self.line.agent.origin()))
+                Err(format!("Consul at {}: {fault}", self.client.agent.origin()))
             }
         })
     }
@@ -115,13 +115,13 @@ impl<'a, A: Agent> Query<'a, A> {
                 (self.index, BLOCKING_TIMEOUT, None)
             }
             _ => {
-                let turn = self.line.plain_reads.acquire(cx).await?;
+                let turn = self.client.plain_reads.acquire(cx).await?;
                 (0, PLAIN_TIMEOUT, Some(turn))
             }
         };
         self.last_began = Some(cx.now());
         let path = format!("{}index={index}&wait={}s", self.path, WAIT.as_secs());
-        cx.timeout(timeout, self.line.agent.get(cx, &path)).await
+        cx.timeout(timeout, self.client.agent.get(cx, &path)).await
     }
 }
 
@@ -167,13 +167,13 @@ mod tests {
         }
     }
 
-    fn line(acts: &[Act]) -> Line<Scripted> {
-        Line::new(Scripted(acts.to_vec(), Mutex::default()))
+    fn client(acts: &[Act]) -> Client<Scripted> {
+        Client::new(Scripted(acts.to_vec(), Mutex::default()))
     }
 
-    fn requests(line: &Line<Scripted>, purpose: Purpose, count: usize) -> Vec<(u128, u64)> {
+    fn requests(client: &Client<Scripted>, purpose: Purpose, count: usize) -> Vec<(u128, u64)> {
         TaskRunner::with_clock(FakeClock::new(), async |cx| {
-            let mut query = Query::new(line, "/k?".into(), purpose);
+            let mut query = Query::new(client, "/k?".into(), purpose);
             for _ in 0..count {
                 drop(query.next(cx).await?);
             }
@@ -181,14 +181,14 @@ mod tests {
         })
         .run()
         .unwrap();
-        line.agent.1.lock().unwrap().clone()
+        client.agent.1.lock().unwrap().clone()
     }
 
     #[test]
     fn replies_that_come_at_once_are_paced_and_a_long_wait_is_not() {
         let acts = [(5, 0), (6, 1), (7, 9000), (8, 0)].map(|(i, after)| Act::Reply(i, after));
         assert_eq!(
-            requests(&line(&acts), Purpose::Key, 5),
+            requests(&client(&acts), Purpose::Key, 5),
             [(0, 0), (100, 5), (200, 6), (9200, 7), (9300, 8)]
         );
     }
@@ -196,7 +196,7 @@ mod tests {
     #[test]
     fn an_index_that_goes_back_starts_again_and_one_of_zero_still_blocks() {
         let acts = [9, 3, 3, 0, 0].map(|index| Act::Reply(index, 0));
-        let asked = requests(&line(&acts), Purpose::Key, 6);
+        let asked = requests(&client(&acts), Purpose::Key, 6);
         let indexes = Vec::from_iter(asked.iter().map(|&(_, index)| index));
         assert_eq!(indexes, [0, 9, 0, 3, 0, 1]);
     }
@@ -204,7 +204,7 @@ mod tests {
     #[test]
     fn the_longest_wait_is_sat_out_and_silence_beyond_it_starts_again() {
         let acts = [Act::Reply(5, 0), Act::Reply(5, 63_750), Act::Hang];
-        let asked = requests(&line(&acts), Purpose::Key, 5);
+        let asked = requests(&client(&acts), Purpose::Key, 5);
         assert_eq!(asked[2], (63_850, 5));
         let gaps = [asked[3].0 - asked[2].0, asked[4].0 - asked[3].0];
         assert!((65_750..=66_000).contains(&gaps[0]), "{asked:?}");
@@ -217,7 +217,7 @@ mod tests {
         let mut acts = vec![Act::Reply(5, 0)];
         acts.extend([Act::Refuse; 1000]);
         acts.extend([Act::Reply(2, 0), Act::Refuse]);
-        let asked = requests(&line(&acts), Purpose::Key, 1004);
+        let asked = requests(&client(&acts), Purpose::Key, 1004);
         let gap = |after: usize| asked[after + 1].0 - asked[after].0;
         assert!(asked[2..=1001].iter().all(|&(_, index)| index == 0));
         assert!((187..=250).contains(&gap(1)));
@@ -228,29 +228,29 @@ mod tests {
 
     #[test]
     fn a_dropped_query_keeps_its_slot_until_the_agent_ends_it_and_others_poll_meanwhile() {
-        let line = line(&[Act::Reply(5, 0)]);
+        let client = client(&[Act::Reply(5, 0)]);
         let at = |seconds| Instant::from_origin(Duration::from_secs(seconds));
-        while let Some(mut slot) = line.slots.take(Purpose::Service, at(0)) {
+        while let Some(mut slot) = client.slots.take(Purpose::Service, at(0)) {
             slot.busy_until = Some(at(3));
         }
-        assert!(line.slots.take(Purpose::Key, at(0)).is_none());
-        assert!(line.slots.take(Purpose::Crowd, at(0)).is_some());
+        assert!(client.slots.take(Purpose::Key, at(0)).is_none());
+        assert!(client.slots.take(Purpose::PrefixWatch, at(0)).is_some());
         assert_eq!(
-            requests(&line, Purpose::Service, 4),
+            requests(&client, Purpose::Service, 4),
             [(0, 0), (2000, 0), (4000, 0), (4100, 5)]
         );
     }
 
     #[test]
     fn a_query_that_is_interrupted_while_it_blocks_counts_as_dropped() {
-        let line = line(&[Act::Reply(5, 0), Act::Hang]);
+        let client = client(&[Act::Reply(5, 0), Act::Hang]);
         let free = |seconds| {
             let now = Instant::from_origin(Duration::from_secs(seconds));
-            Vec::from_iter(std::iter::from_fn(|| line.slots.take(Purpose::Key, now))).len()
+            Vec::from_iter(std::iter::from_fn(|| client.slots.take(Purpose::Key, now))).len()
         };
         let all = free(0);
         let ended = TaskRunner::with_clock(FakeClock::new(), async |cx| {
-            let mut query = Query::new(&line, "/k?".into(), Purpose::Key);
+            let mut query = Query::new(&client, "/k?".into(), Purpose::Key);
             drop(query.next(cx).await?);
             query.next(cx).await
         })

@@ -17,16 +17,16 @@ pub(super) const PLAIN_READS: usize = 8;
 pub(super) enum Purpose {
     Key,
     Service,
-    Crowd,
+    PrefixWatch,
 }
 
 impl Purpose {
-    /// Keys give way first, since any number of them can share the crowd's query.
+    /// Keys give way first, since any number of them can share the prefix watch's query.
     fn ceiling(self) -> usize {
         match self {
             Self::Key => 32,
             Self::Service => 84,
-            Self::Crowd => 88,
+            Self::PrefixWatch => 88,
         }
     }
 }

@@ -41,12 +41,12 @@ struct Notifier {
 #[derive(Default)]
 struct Table {
     /// By watch, and then by the name of an entry. The empty name is the watched thing itself.
-    bells: HashMap<i32, HashMap<OsString, BTreeMap<u64, Bell>>>,
+    watches: HashMap<i32, HashMap<OsString, BTreeMap<u64, Changed>>>,
     routes_ever: u64,
 }
 
 /// Holds whether the last event left a writer half-way.
-type Bell = Watch<bool>;
+type Changed = Watch<bool>;
 
 impl Shared {
     /// Keeps `feed` up to date. It ends with `Ok` if the system will not report the changes.
@@ -77,11 +77,11 @@ impl Shared {
 
 impl Notifier {
     async fn follow(self: &Arc<Self>, cx: &Cx, path: &Path, feed: &Feed) -> stepclock::Result<()> {
-        let bell = Bell::empty();
-        let mut rung = bell.reader();
+        let changed = Changed::empty();
+        let mut rung = changed.reader();
         let (mut _route, mut deadline) = (None, cx.now() + PATIENCE);
         loop {
-            let (notifier, owned, ringer) = (self.clone(), path.to_owned(), bell.clone());
+            let (notifier, owned, ringer) = (self.clone(), path.to_owned(), changed.clone());
             match cx
                 .io(unblock(move || Route::watch(&notifier, &owned, &ringer)))
                 .await?
@@ -97,9 +97,9 @@ impl Notifier {
                 rung.changed(cx).await?;
                 deadline = cx.now() + PATIENCE;
             }
-            until_written(cx, &bell, deadline).await?;
-            bell.set(false);
-            if let Some(latest) = bell.latest() {
+            until_written(cx, &changed, deadline).await?;
+            changed.set(false);
+            if let Some(latest) = changed.latest() {
                 rung.acknowledge(&latest);
             }
         }
@@ -114,7 +114,7 @@ impl Notifier {
         Ok(())
     }
 
-    /// Rings the bells for the events that are queued. It does not wait.
+    /// Sets the watches for the events that are queued. It does not wait.
     fn drain(&self) {
         let mut buffer = [MaybeUninit::uninit(); 4096];
         let mut events = inotify::Reader::new(&self.events, &mut buffer);
@@ -122,34 +122,34 @@ impl Notifier {
         while let Ok(event) = events.next() {
             let flags = event.events();
             if flags.contains(ReadFlags::QUEUE_OVERFLOW) {
-                let all = table.bells.values().flat_map(HashMap::values);
+                let all = table.watches.values().flat_map(HashMap::values);
                 all.flat_map(BTreeMap::values)
-                    .for_each(|bell| ring(bell, flags));
+                    .for_each(|changed| ring(changed, flags));
             }
             let name = OsStr::from_bytes(event.file_name().unwrap_or_default().to_bytes());
-            let bells = table
-                .bells
+            let watches = table
+                .watches
                 .get(&event.wd())
                 .and_then(|names| names.get(name));
-            let bells = bells.into_iter().flat_map(BTreeMap::values);
-            bells.for_each(|bell| ring(bell, flags));
+            let watches = watches.into_iter().flat_map(BTreeMap::values);
+            watches.for_each(|changed| ring(changed, flags));
         }
     }
 }
 
 /// A file that has just been made, emptied or moved aside is usually about to be written.
-fn ring(bell: &Bell, flags: ReadFlags) {
+fn ring(changed: &Changed, flags: ReadFlags) {
     let begun = ReadFlags::CREATE | ReadFlags::MODIFY | ReadFlags::DELETE | ReadFlags::MOVED_FROM;
     let ended = ReadFlags::CLOSE_WRITE | ReadFlags::MOVED_TO | ReadFlags::ISDIR;
-    bell.update(|is_half_way| {
+    changed.update(|is_half_way| {
         *is_half_way = !flags.intersects(ended) && (*is_half_way || flags.intersects(begun));
     });
 }
 
 /// Waits until no writer is half-way, or until the deadline.
-async fn until_written(cx: &Cx, bell: &Bell, deadline: Instant) -> stepclock::Result<()> {
+async fn until_written(cx: &Cx, changed: &Changed, deadline: Instant) -> stepclock::Result<()> {
     let written = async {
-        let mut rung = bell.reader();
+        let mut rung = changed.reader();
         loop {
             let is_half_way = rung.changed(cx).await?;
             if !*is_half_way {
@@ -170,7 +170,7 @@ struct Route {
 
 impl Route {
     /// It blocks. It gives none if the system refuses a watch that is needed.
-    fn watch(notifier: &Arc<Notifier>, path: &Path, bell: &Bell) -> Option<Self> {
+    fn watch(notifier: &Arc<Notifier>, path: &Path, changed: &Changed) -> Option<Self> {
         for _ in 0..MAX_TRACES {
             let number = {
                 let mut table = lock(&notifier.table);
@@ -183,7 +183,7 @@ impl Route {
                 watches: Vec::new(),
             };
             let spots = trace(path);
-            let added = spots.iter().try_for_each(|spot| route.add(spot, bell));
+            let added = spots.iter().try_for_each(|spot| route.add(spot, changed));
             if trace(path) == spots {
                 return added.ok().map(|()| route);
             }
@@ -191,7 +191,7 @@ impl Route {
         None
     }
 
-    fn add(&mut self, spot: &Spot, bell: &Bell) -> Result<(), Errno> {
+    fn add(&mut self, spot: &Spot, changed: &Changed) -> Result<(), Errno> {
         let itself = WatchFlags::MOVE_SELF | WatchFlags::DELETE_SELF;
         let written = WatchFlags::CLOSE_WRITE | WatchFlags::ATTRIB;
         let named = WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
@@ -208,8 +208,8 @@ impl Route {
             Err(Errno::ACCESS) if matches!(spot, Spot::Folder(_)) => return Ok(()),
             added => added?,
         };
-        let bells = table.bells.entry(watch).or_default().entry(name.clone());
-        bells.or_default().insert(self.number, bell.clone());
+        let watches = table.watches.entry(watch).or_default().entry(name.clone());
+        watches.or_default().insert(self.number, changed.clone());
         self.watches.push((watch, name));
         Ok(())
     }
@@ -219,17 +219,17 @@ impl Drop for Route {
     fn drop(&mut self) {
         let mut table = lock(&self.notifier.table);
         for (watch, name) in &self.watches {
-            let Some(names) = table.bells.get_mut(watch) else {
+            let Some(names) = table.watches.get_mut(watch) else {
                 continue;
             };
-            if let Some(bells) = names.get_mut(name) {
-                bells.remove(&self.number);
-                if bells.is_empty() {
+            if let Some(watches) = names.get_mut(name) {
+                watches.remove(&self.number);
+                if watches.is_empty() {
                     names.remove(name);
                 }
             }
             if names.is_empty() {
-                table.bells.remove(watch);
+                table.watches.remove(watch);
                 // The system has removed it already if the thing is gone.
                 let _ = inotify::remove_watch(&self.notifier.events, *watch);
             }
@@ -245,16 +245,16 @@ mod tests {
 
     /// When the file is read, in milliseconds, if these events come 100 ms apart.
     fn read_at(events: &[ReadFlags]) -> u128 {
-        let bell = Bell::empty();
+        let changed = Changed::empty();
         TaskRunner::with_clock(FakeClock::new(), async |cx| {
             let writer = async {
                 for &flags in events {
-                    ring(&bell, flags);
+                    ring(&changed, flags);
                     cx.sleep(Duration::from_millis(100)).await?;
                 }
                 cx.sleep(Duration::MAX).await
             };
-            cx.race(writer, until_written(cx, &bell, cx.now() + PATIENCE))
+            cx.race(writer, until_written(cx, &changed, cx.now() + PATIENCE))
                 .await?;
             stepclock::ok(cx.now().since_origin().as_millis())
         })

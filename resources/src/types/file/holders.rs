@@ -1,7 +1,7 @@
 //! Which resources write to each file.
 //!
 //! When a resource is renamed, or its path is spelt anew, two of them have one file for a while. The
-//! delete of the old one must leave the file to the new, along with the duty to remove it. A run
+//! delete of the old one must leave the file to the new, which then has to remove it. A run
 //! deletes last, so by then this process has written the new one, or asked it about drift.
 
 use std::collections::HashMap;

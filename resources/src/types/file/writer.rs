@@ -16,7 +16,7 @@ use crate::types::local::Strings;
 use crate::types::local::program::as_unix_text;
 
 /// Why the old file stays.
-pub(super) enum Setback {
+pub(super) enum WriteError {
     /// Only other contents can do better.
     Rejected(String),
     /// A later attempt may do better.
@@ -25,25 +25,25 @@ pub(super) enum Setback {
     Ended(ResourceError),
 }
 
-impl From<ResourceError> for Setback {
+impl From<ResourceError> for WriteError {
     fn from(error: ResourceError) -> Self {
         Self::Ended(error)
     }
 }
 
-impl From<stepclock::Interrupt> for Setback {
+impl From<stepclock::Interrupt> for WriteError {
     fn from(interrupt: stepclock::Interrupt) -> Self {
         Self::Ended(interrupt.into())
     }
 }
 
-impl From<io::Error> for Setback {
+impl From<io::Error> for WriteError {
     fn from(error: io::Error) -> Self {
         Self::Refused(error.to_string())
     }
 }
 
-impl Setback {
+impl WriteError {
     /// A `From` would show this private type in the compiler's hints to every plugin's author.
     pub(super) fn into_error(self) -> ResourceError {
         match self {
@@ -100,7 +100,7 @@ impl<'a> Writer<'a> {
         &mut self,
         change: &PendingChange<'_>,
         text: String,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), WriteError> {
         let (cx, site, props) = (self.cx, self.site, self.props);
         let destination = self.destination.clone();
         // A thread that was left behind could meet the next write at the same staged file.
@@ -125,7 +125,7 @@ impl<'a> Writer<'a> {
         let key = props.on_change.as_ref().map(|line| identity(site, line));
         let owed = async { Ok(change.owe(cx, key.as_deref()).await?) };
         let synced =
-            async { Ok::<_, Setback>(cx.shield(cx.io(unblock(|| staged.sync()))).await??) };
+            async { Ok::<_, WriteError>(cx.shield(cx.io(unblock(|| staged.sync()))).await??) };
         let (staged, ()) = cx.try_join(synced, owed).await?;
         Ok(cx.shield(cx.io(unblock(|| staged.install()))).await??)
     }
@@ -139,7 +139,7 @@ pub(super) async fn run_on_change(
     match &props.on_change {
         Some(line) => run(cx, site, props, "on_change", command(site, line))
             .await
-            .map_err(Setback::into_error),
+            .map_err(WriteError::into_error),
         None => Ok(()),
     }
 }
@@ -173,7 +173,7 @@ async fn run(
     props: &Props,
     role: &str,
     command: Command,
-) -> Result<(), Setback> {
+) -> Result<(), WriteError> {
     let ended = cx.timeout(props.timeout(), command.run(cx)).await;
     if let Ok(exit) | Err(CommandError::Failed(exit)) = &ended
         && !exit.last_output().is_empty()
@@ -185,12 +185,14 @@ async fn run(
         (Ok(_), _) => Ok(()),
         (Err(_), Some(interrupt)) => Err(interrupt.into()),
         (Err(CommandError::Failed(exit)), _) if exit.code().is_some() => {
-            Err(Setback::Rejected(format!("{role} {exit}")))
+            Err(WriteError::Rejected(format!("{role} {exit}")))
         }
         (Err(CommandError::Interrupted(_)), _) => {
             let after = humantime::format_duration(props.timeout());
-            Err(Setback::Refused(format!("{role} timed out after {after}")))
+            Err(WriteError::Refused(format!(
+                "{role} timed out after {after}"
+            )))
         }
-        (Err(error), _) => Err(Setback::Refused(format!("{role}: {error}"))),
+        (Err(error), _) => Err(WriteError::Refused(format!("{role}: {error}"))),
     }
 }

@@ -27,14 +27,14 @@ pub(super) type Response = hyper::Response<Full<Bytes>>;
 /// One HTTP/1 connection.
 pub(super) struct Exchange<S: AsyncRead + AsyncWrite + Unpin> {
     /// `None` once it has ended.
-    connection: Option<http1::Connection<Tap<S>, Tray>>,
+    connection: Option<http1::Connection<ObservedStream<S>, Handoff>>,
     error: Option<hyper::Error>,
-    tray: Tray,
+    handoff: Handoff,
 }
 
 /// Where hyper and the caller leave things for each other.
 #[derive(Clone, Default)]
-struct Tray(Arc<Mutex<Slots>>);
+struct Handoff(Arc<Mutex<Slots>>);
 
 #[derive(Default)]
 struct Slots {
@@ -48,10 +48,10 @@ struct Slots {
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Exchange<S> {
     pub(super) fn new(stream: S) -> Self {
-        let tray = Tray::default();
-        let tap = Tap {
+        let handoff = Handoff::default();
+        let observed = ObservedStream {
             stream,
-            tray: tray.clone(),
+            handoff: handoff.clone(),
         };
         let connection = http1::Builder::new()
             // Both would read the system's time.
@@ -61,11 +61,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Exchange<S> {
             .half_close(true)
             .max_header_size(MAX_HEAD_BYTES)
             .max_buf_size(2 * MAX_HEAD_BYTES)
-            .serve_connection(tap, tray.clone());
+            .serve_connection(observed, handoff.clone());
         Self {
             connection: Some(connection),
             error: None,
-            tray,
+            handoff,
         }
     }
 
@@ -73,7 +73,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Exchange<S> {
     pub(super) async fn next_request(&mut self) -> hyper::Result<Option<Request>> {
         poll_fn(|context| {
             self.poll_connection(context);
-            match self.tray.lock().request.take() {
+            match self.handoff.lock().request.take() {
                 None if self.connection.is_some() => Poll::Pending,
                 None => Poll::Ready(self.error.take().map_or(Ok(None), Err)),
                 request => Poll::Ready(Ok(request)),
@@ -97,10 +97,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Exchange<S> {
 
     /// Sends the response to the latest request, all the way to the socket.
     pub(super) async fn respond(&mut self, response: Response) {
-        self.tray.lock().response = Some(response);
+        self.handoff.lock().response = Some(response);
         poll_fn(|context| {
             self.poll_connection(context);
-            let slots = self.tray.lock();
+            let slots = self.handoff.lock();
             let unsent = slots.response.is_some() || slots.unflushed;
             if unsent && self.connection.is_some() {
                 Poll::Pending
@@ -114,7 +114,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Exchange<S> {
     /// Whether nothing has been read beyond the blank line that ends a request's head.
     pub(super) fn is_at_end_of_head(&self) -> bool {
         matches!(
-            self.tray.lock().tail,
+            self.handoff.lock().tail,
             [b'\n', b'\r', b'\n'] | [_, b'\n', b'\n']
         )
     }
@@ -129,13 +129,13 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Exchange<S> {
     }
 }
 
-impl Tray {
+impl Handoff {
     fn lock(&self) -> MutexGuard<'_, Slots> {
         lock(&self.0)
     }
 }
 
-impl Service<Request> for Tray {
+impl Service<Request> for Handoff {
     type Response = Response;
     type Error = Infallible;
     type Future = Self;
@@ -146,7 +146,7 @@ impl Service<Request> for Tray {
     }
 }
 
-impl Future for Tray {
+impl Future for Handoff {
     type Output = Result<Response, Infallible>;
 
     fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Self::Output> {
@@ -159,13 +159,13 @@ impl Future for Tray {
     }
 }
 
-/// A stream that tells the tray what hyper does not: what it read last, and when it has flushed.
-struct Tap<S> {
+/// A stream that tells the handoff what hyper does not: what it read last, and when it has flushed.
+struct ObservedStream<S> {
     stream: S,
-    tray: Tray,
+    handoff: Handoff,
 }
 
-impl<S: AsyncRead + Unpin> rt::Read for Tap<S> {
+impl<S: AsyncRead + Unpin> rt::Read for ObservedStream<S> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -175,7 +175,7 @@ impl<S: AsyncRead + Unpin> rt::Read for Tap<S> {
         let buffer = &mut [0; READ_BYTES][..cursor.remaining().min(READ_BYTES)];
         let len = ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
         cursor.put_slice(&buffer[..len]);
-        let tail = &mut self.tray.lock().tail;
+        let tail = &mut self.handoff.lock().tail;
         for &byte in &buffer[len.saturating_sub(tail.len())..len] {
             *tail = [tail[1], tail[2], byte];
         }
@@ -183,7 +183,7 @@ impl<S: AsyncRead + Unpin> rt::Read for Tap<S> {
     }
 }
 
-impl<S: AsyncWrite + Unpin> rt::Write for Tap<S> {
+impl<S: AsyncWrite + Unpin> rt::Write for ObservedStream<S> {
     fn poll_write(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -194,7 +194,7 @@ impl<S: AsyncWrite + Unpin> rt::Write for Tap<S> {
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         ready!(Pin::new(&mut self.stream).poll_flush(context))?;
-        self.tray.lock().unflushed = false;
+        self.handoff.lock().unflushed = false;
         Poll::Ready(Ok(()))
     }
 

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use super::Engine;
 use crate::group::edges::Edges;
-use crate::group::members::{Keep, Seat};
+use crate::group::members::{Entry, Keep};
 use crate::group::slot::Record;
 use crate::group::{OnFailure, Outcome, SkipCause, TaskId};
 use crate::interrupt::Reason;
@@ -21,13 +21,13 @@ impl<T, E> Engine<'_, '_, T, E> {
     #[inline]
     pub(super) fn end(&mut self, member: u32, record: Record<T, E>) {
         let id = self.members.id(member);
-        let setback = record.outcome.setback(id);
+        let skip_cause = record.outcome.skip_cause(id);
         if matches!(record.outcome, Outcome::Failed(_)) {
             self.count_failure(member, id);
         }
         self.retire(member, id, record);
         let mut skips = Skips::new();
-        self.tell_dependents(member, id, setback, &mut skips);
+        self.tell_dependents(member, id, skip_cause, &mut skips);
         if !skips.is_empty() {
             self.skip_all(skips);
         }
@@ -57,7 +57,7 @@ impl<T, E> Engine<'_, '_, T, E> {
     /// Starts nothing more, and cancels the running after `delay`, because of what `member` did.
     #[cold]
     fn stop_for(&mut self, member: u32, deed: &str, delay: Span) {
-        if let Some(Seat { branch, row, .. }) = self.members.seat(member) {
+        if let Some(Entry { branch, row, .. }) = self.members.entry(member) {
             let reason = Reason::cancelled_because(format_args!("{:?} {deed}", branch.name(row)));
             self.cancellation = Some((self.shared.frame.now().after(delay), reason));
         }
@@ -97,7 +97,7 @@ impl<T, E> Engine<'_, '_, T, E> {
 
     /// Interrupts a member, if it is running and has no other cause, and makes it due.
     pub(super) fn cancel(&mut self, member: u32, reason: &Reason) {
-        if let Some(Seat { slot, branch, row }) = self.members.seat(member)
+        if let Some(Entry { slot, branch, row }) = self.members.entry(member)
             && slot.is_running()
             && slot.scope().cause().is_none()
         {
@@ -132,7 +132,7 @@ impl<T, E> Engine<'_, '_, T, E> {
     }
 
     fn skip(&mut self, member: u32, cause: SkipCause) {
-        if let Some(Seat { branch, row, .. }) = self.members.seat(member) {
+        if let Some(Entry { branch, row, .. }) = self.members.entry(member) {
             self.shared.announce(branch.node(row), EventKind::Skipped);
         }
         self.unstarted -= 1;
@@ -160,27 +160,34 @@ impl<T, E> Engine<'_, '_, T, E> {
         &mut self,
         member: u32,
         id: TaskId,
-        setback: Option<SkipCause>,
+        skip_cause: Option<SkipCause>,
         skips: &mut Skips,
     ) {
         if self.halted.is_some() {
             return;
         }
-        let setback = setback.filter(|_| self.skips_dependents());
-        match setback {
+        let skip_cause = skip_cause.filter(|_| self.skips_dependents());
+        match skip_cause {
             None => self.edges.release(member),
             Some(cause) => skips.extend(self.edges.dependents(member).iter().map(|&m| (m, cause))),
         }
         if !self.late_dependents.is_empty() {
-            self.tell_late_dependents(id, setback, skips);
+            self.tell_late_dependents(id, skip_cause, skips);
         }
     }
 
-    fn tell_late_dependents(&mut self, id: TaskId, setback: Option<SkipCause>, skips: &mut Skips) {
+    fn tell_late_dependents(
+        &mut self,
+        id: TaskId,
+        skip_cause: Option<SkipCause>,
+        skips: &mut Skips,
+    ) {
         for dependent in self.late_dependents.remove(&id).into_iter().flatten() {
-            match (self.members.find_unfinished(dependent), setback) {
-                (Some(guest), Some(cause)) => skips.push_back((guest, cause)),
-                (Some(guest), None) if self.members.release_guest(guest) => self.freed.push(guest),
+            match (self.members.find_unfinished(dependent), skip_cause) {
+                (Some(late_member), Some(cause)) => skips.push_back((late_member, cause)),
+                (Some(late_member), None) if self.members.release_late_member(late_member) => {
+                    self.freed.push(late_member)
+                }
                 _ => {}
             }
         }

@@ -7,7 +7,7 @@ use std::thread;
 
 use super::Engine;
 use crate::group::Outcome;
-use crate::group::members::Seat;
+use crate::group::members::Entry;
 use crate::group::slot::{Record, State};
 use crate::kernel::{Phase, RosterId, Surroundings, Wants};
 use crate::scope::Polled;
@@ -25,7 +25,7 @@ impl<T, E: From<Interrupt>> Engine<'_, '_, T, E> {
             },
             _ => unreachable!("only an unstarted member is ready"),
         };
-        let Some(Seat { slot, branch, row }) = self.members.seat(member) else {
+        let Some(Entry { slot, branch, row }) = self.members.entry(member) else {
             return;
         };
         body.as_mut().start(self.shared.now());
@@ -45,7 +45,7 @@ impl<T, E: From<Interrupt>> Engine<'_, '_, T, E> {
     /// to do is left out.
     pub(super) fn turn(&mut self, member: u32) {
         let frame = &self.shared.frame;
-        let Some(Seat { slot, branch, row }) = self.members.seat(member) else {
+        let Some(Entry { slot, branch, row }) = self.members.entry(member) else {
             return;
         };
         let State::Running(body) = &mut slot.state else {
@@ -79,7 +79,7 @@ impl<T, E: From<Interrupt>> Engine<'_, '_, T, E> {
     #[inline(never)]
     fn turn_in_scope(&mut self, member: u32) {
         let shared = self.shared;
-        let Some(Seat { slot, branch, row }) = self.members.seat(member) else {
+        let Some(Entry { slot, branch, row }) = self.members.entry(member) else {
             return;
         };
         let (State::Running(body), extras) = (&mut slot.state, slot.extras.get_or_insert_default())
@@ -89,7 +89,7 @@ impl<T, E: From<Interrupt>> Engine<'_, '_, T, E> {
         let kept = extras.waker.as_ref();
         let waker = kept.unwrap_or_else(|| self.wakes.lend(member));
         if extras.scope.level().has_roster() {
-            waker.muffle();
+            waker.suppress();
             extras.scope.level().wake_due(shared, None);
         }
         let mut context = Context::from_waker(waker.arm());
@@ -113,7 +113,7 @@ impl<T, E: From<Interrupt>> Engine<'_, '_, T, E> {
 
     #[inline(always)]
     fn park(&mut self, member: u32, wants: Wants) {
-        let Some(Seat { slot, branch, row }) = self.members.seat(member) else {
+        let Some(Entry { slot, branch, row }) = self.members.entry(member) else {
             return;
         };
         let old = branch.row(row).replace(wants);
@@ -126,7 +126,7 @@ impl<T, E: From<Interrupt>> Engine<'_, '_, T, E> {
 
     #[inline(never)]
     fn finish(&mut self, member: u32, result: thread::Result<Result<T, E>>) {
-        let Some(Seat { slot, branch, row }) = self.members.seat(member) else {
+        let Some(Entry { slot, branch, row }) = self.members.entry(member) else {
             return;
         };
         let State::Running(body) = mem::replace(&mut slot.state, State::Vacant) else {

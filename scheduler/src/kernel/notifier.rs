@@ -1,12 +1,12 @@
 //! How anything outside a step asks for one.
 //!
 //! The guarantee: after a wake, either a step that has yet to poll the task sees all that the waker
-//! did, or the listeners are woken and find the bell rung. No wake falls between the two.
+//! did, or the listeners are woken and find it set. No wake falls between the two.
 //!
-//! - `rung` is set by any thread, and cleared only by the stepping thread, before it polls.
-//! - Only the wake that sets it tells the listeners. Later ones ride on that one.
+//! - `is_set` is set by any thread, and cleared only by the stepping thread, before it polls.
+//! - Only the wake that sets it tells the listeners. Later ones need not.
 //! - Every write of it is a swap, so a step that clears it has seen every wake that came before.
-//! - A new listener is stored under the lock, and then looks at `rung`. A ringer sets `rung`, and
+//! - A new listener is stored under the lock, and then looks at `is_set`. A waker sets `is_set`, and
 //!   then takes the lock. So at least one of the two sees the other.
 //!
 //! `tests/loom` checks this in every interleaving.
@@ -20,8 +20,8 @@ use crate::sync::{Mutex, lock};
 
 /// The waker of a runner's task. It remembers a wake, and passes it to whoever drives the runner.
 #[derive(Default)]
-pub(crate) struct Bell {
-    rung: AtomicBool,
+pub(crate) struct Notifier {
+    is_set: AtomicBool,
     listeners: Mutex<Listeners>,
 }
 
@@ -33,9 +33,9 @@ struct Listeners {
     driver: Option<Waker>,
 }
 
-impl Bell {
-    pub(crate) fn ring(&self) {
-        if !self.rung.swap(true, AcqRel) {
+impl Notifier {
+    pub(crate) fn notify(&self) {
+        if !self.is_set.swap(true, AcqRel) {
             let Listeners { host, driver } = lock(&self.listeners).clone();
             for listener in [host, driver].into_iter().flatten() {
                 listener.wake();
@@ -43,22 +43,22 @@ impl Bell {
         }
     }
 
-    /// Only [`Self::answer`] makes what the ringer did visible.
+    /// Only [`Self::clear`] makes what the waker did visible.
     #[inline]
-    pub(crate) fn has_rung(&self) -> bool {
-        self.rung.load(Relaxed)
+    pub(crate) fn is_set(&self) -> bool {
+        self.is_set.load(Relaxed)
     }
 
-    /// Swallows wakes until the next [`Self::answer`], for a step that is about to poll anyway.
-    pub(crate) fn muffle(&self) {
-        self.rung.swap(true, AcqRel);
+    /// Swallows wakes until the next [`Self::clear`], for a step that is about to poll anyway.
+    pub(crate) fn suppress(&self) {
+        self.is_set.swap(true, AcqRel);
     }
 
-    /// Call this before polling, so that a wake during the poll rings afresh.
-    pub(crate) fn answer(&self) {
+    /// Call this before polling, so that a wake during the poll sets it again.
+    pub(crate) fn clear(&self) {
         // A stale `false` is harmless: the flag then stays set, and brings another step.
-        if self.has_rung() {
-            self.rung.swap(false, AcqRel);
+        if self.is_set() {
+            self.is_set.swap(false, AcqRel);
         }
     }
 
@@ -66,12 +66,12 @@ impl Bell {
         let replaced = lock(&self.listeners).host.replace(waker.clone());
         // Dropping a waker can run any code, so never under the lock.
         drop(replaced);
-        if self.has_rung() {
+        if self.is_set() {
             waker.wake();
         }
     }
 
-    /// The caller must look at [`Self::has_rung`] afterwards.
+    /// The caller must look at [`Self::is_set`] afterwards.
     pub(crate) fn set_driver(&self, waker: &Waker) {
         let mut listeners = lock(&self.listeners);
         let known = listeners.driver.as_ref();
@@ -89,12 +89,12 @@ impl Bell {
     }
 }
 
-impl Wake for Bell {
+impl Wake for Notifier {
     fn wake(self: Arc<Self>) {
-        self.ring();
+        self.notify();
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        self.ring();
+        self.notify();
     }
 }

@@ -15,7 +15,7 @@ use crate::spool::Spool;
 
 type Rows = Vec<(Label, String)>;
 
-pub(in crate::stack) struct Outlet {
+pub(in crate::stack) struct Printer {
     console: Arc<Console>,
     stderr: Spool,
     /// None if it leads where stderr does, so that the two have to stay in order.
@@ -25,7 +25,7 @@ pub(in crate::stack) struct Outlet {
     has_failed: Arc<AtomicBool>,
 }
 
-impl Outlet {
+impl Printer {
     pub(super) fn new(quiet: bool) -> Self {
         let console = Arc::new(Console::new(quiet));
         let spool = || {

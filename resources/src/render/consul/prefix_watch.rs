@@ -7,16 +7,16 @@ use stepclock::{Cx, Semaphore, Watch};
 
 use super::agent::HttpAgent;
 use super::answers::{Tree, parse};
-use super::query::{Line, Query};
+use super::query::{Client, Query};
 use super::slots::Purpose;
 use super::{Lookup, tree_path};
 use crate::render::{Feed, lock};
 
-pub(super) struct Crowd {
+pub(super) struct PrefixWatch {
     state: Mutex<State>,
     /// The member that holds it makes the query.
     leader: Semaphore,
-    /// Rings when the prefix gets shorter.
+    /// Is set when the prefix gets shorter.
     widened: Watch<()>,
 }
 
@@ -45,14 +45,14 @@ impl Member {
 }
 
 struct Membership<'a> {
-    crowd: &'a Crowd,
+    prefix_watch: &'a PrefixWatch,
     number: u64,
     leads: bool,
 }
 
 impl Drop for Membership<'_> {
     fn drop(&mut self) {
-        let mut state = lock(&self.crowd.state);
+        let mut state = lock(&self.prefix_watch.state);
         state.members.remove(&self.number);
         if self.leads {
             state.latest = None;
@@ -60,7 +60,7 @@ impl Drop for Membership<'_> {
     }
 }
 
-impl Crowd {
+impl PrefixWatch {
     pub(super) fn new() -> Self {
         Self {
             state: Mutex::default(),
@@ -73,7 +73,7 @@ impl Crowd {
     pub(super) async fn join(
         &self,
         cx: &Cx,
-        line: &Line<HttpAgent>,
+        client: &Client<HttpAgent>,
         lookup: Lookup,
         name: &str,
         feed: &Feed,
@@ -90,7 +90,7 @@ impl Crowd {
             let latest = widened.changed(cx).await?;
             widened.acknowledge(&latest);
             let outgrown = async { widened.changed(cx).await.map(drop) };
-            cx.race(outgrown, self.follow(cx, line)).await?;
+            cx.race(outgrown, self.follow(cx, client)).await?;
         }
     }
 
@@ -111,15 +111,15 @@ impl Crowd {
         let number = state.members_ever;
         state.members.insert(number, member);
         Membership {
-            crowd: self,
+            prefix_watch: self,
             number,
             leads: false,
         }
     }
 
-    async fn follow(&self, cx: &Cx, line: &Line<HttpAgent>) -> stepclock::Result<()> {
+    async fn follow(&self, cx: &Cx, client: &Client<HttpAgent>) -> stepclock::Result<()> {
         let prefix = lock(&self.state).prefix.clone();
-        let mut query = Query::new(line, tree_path(&prefix), Purpose::Crowd);
+        let mut query = Query::new(client, tree_path(&prefix), Purpose::PrefixWatch);
         loop {
             let latest = parse(cx, query.next(cx).await?, Tree::read).await?;
             let mut state = lock(&self.state);

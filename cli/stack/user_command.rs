@@ -12,15 +12,15 @@ use super::args::UpArgs;
 use crate::console::{Console, Label};
 use crate::exit::Exit;
 
-pub(super) struct Visit<'a> {
+pub(super) struct UserCommand<'a> {
     args: &'a UpArgs,
     engine: &'a Engine,
     types: &'a Types,
     command: Command,
-    owes_down: Cell<bool>,
+    needs_down: Cell<bool>,
 }
 
-impl<'a> Visit<'a> {
+impl<'a> UserCommand<'a> {
     /// There is one if there is a command.
     pub(super) fn new(args: &'a UpArgs, engine: &'a Engine, types: &'a Types) -> Option<Self> {
         let (program, words) = args.command.split_first()?;
@@ -32,13 +32,13 @@ impl<'a> Visit<'a> {
                 .args(words)
                 .output(Output::Inherit)
                 .foreground(),
-            owes_down: Cell::new(args.down),
+            needs_down: Cell::new(args.down),
         })
     }
 
     /// Whether the stack is to be deleted, and that has not been done.
-    pub(super) fn owes_down(&self) -> bool {
-        self.owes_down.get()
+    pub(super) fn needs_down(&self) -> bool {
+        self.needs_down.get()
     }
 
     pub(super) fn down(&self) -> Down {
@@ -105,9 +105,9 @@ impl<'a> Visit<'a> {
         let failed = status.resources().iter().filter(has_failed);
         let mut failures =
             Vec::from_iter(failed.map(|it| format!("{} failed while the command ran", it.name())));
-        if self.owes_down() && status.holder().is_some() {
+        if self.needs_down() && status.holder().is_some() {
             let deleted = self.engine.down(cx, self.down()).await?;
-            self.owes_down
+            self.needs_down
                 .set(deleted.outcome() == RunOutcome::Interrupted);
             if deleted.outcome() != RunOutcome::Succeeded {
                 failures.push(format!(

@@ -1,7 +1,7 @@
 //! Carrying out what handles have asked for.
 
 use super::Engine;
-use crate::group::mailbox::{Arrival, Order};
+use crate::group::mailbox::{Command, NewMember};
 use crate::group::{SkipCause, TaskId};
 use crate::interrupt::Reason;
 
@@ -19,33 +19,35 @@ impl<'a, T, E> Engine<'_, 'a, T, E> {
             return;
         };
         (self.is_sealed, self.is_paused) = (mail.is_last, mail.is_paused);
-        for order in mail.orders {
-            match order {
-                Order::Admit(id, arrival) => self.admit(id, arrival),
-                Order::Cancel(id) => self.cancel_one(id),
-                Order::Drain => self.halt(SkipCause::Drained),
+        for command in mail.commands {
+            match command {
+                Command::Admit(id, submission) => self.admit(id, submission),
+                Command::Cancel(id) => self.cancel_one(id),
+                Command::Drain => self.halt(SkipCause::Drained),
             }
         }
     }
 
-    fn admit(&mut self, id: TaskId, arrival: Arrival<'a, T, E>) {
-        let (unfinished, ended): (Vec<_>, Vec<_>) = (arrival.after.into_iter())
+    fn admit(&mut self, id: TaskId, submission: NewMember<'a, T, E>) {
+        let (unfinished, ended): (Vec<_>, Vec<_>) = (submission.after.into_iter())
             .partition(|&dependency| self.members.find_unfinished(dependency).is_some());
-        let setback = ended.iter().find_map(|&id| self.members.setback(id));
-        let setback = self.halted.or(setback.filter(|_| self.skips_dependents()));
+        let skip_cause = ended.iter().find_map(|&id| self.members.skip_cause(id));
+        let skip_cause = self
+            .halted
+            .or(skip_cause.filter(|_| self.skips_dependents()));
         let member = self.members.admit(
             self.shared,
-            (id, arrival.name),
-            arrival.slot,
+            (id, submission.name),
+            submission.slot,
             unfinished.len(),
-            arrival.notify,
+            submission.notify,
         );
         self.unstarted += 1;
-        if let Some(cause) = setback {
+        if let Some(cause) = skip_cause {
             return self.skip_with_dependents(member, cause);
         }
         if unfinished.is_empty() {
-            // Behind those that were freed earlier, and in order of arrival whatever its slot.
+            // Behind those that were freed earlier, and in order of submission whatever its slot.
             self.queue_freed();
             self.ready.push_back(member);
             self.shuffle_last_ready();

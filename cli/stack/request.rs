@@ -7,13 +7,13 @@ use stepclock_engine::{Listen, Remembered, Up};
 use stepclock_resources::resource::Types;
 
 use super::Stop;
-use super::args::{ListenerArgs, WishArgs};
+use super::args::{ListenerArgs, RequestArgs};
 use super::place::finish;
 use super::validate::{parameters, warn};
 use crate::console::{Console, Label};
 
 pub(super) fn read(
-    args: &WishArgs,
+    args: &RequestArgs,
     listener: &ListenerArgs,
     types: &Types,
     console: &Console,

@@ -8,7 +8,7 @@ use stepclock_resources::wait::{MemoryHandle, Signal, Signals, WaitCondition};
 use crate::args::ListenArgs;
 use crate::exit::Fatal;
 
-pub(super) struct Roll {
+pub(super) struct Expected {
     handle: MemoryHandle,
     /// How many successes complete the wait.
     needed: usize,
@@ -22,7 +22,7 @@ pub(super) struct Roll {
     silent: BTreeSet<usize>,
 }
 
-impl Roll {
+impl Expected {
     /// `None` if no signals are awaited.
     pub(super) fn new(args: &ListenArgs) -> Result<Option<Self>, Fatal> {
         let mut places = HashMap::new();
