@@ -4,12 +4,14 @@ use std::env;
 use std::io::{self, IsTerminal, Write};
 use std::sync::Mutex;
 
+use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use rustix::{process, termios};
-use stepclock_resources::sync::lock;
 use stepclock_resources::text::{masked, printable};
+use unicode_width::UnicodeWidthStr;
 
 use crate::exit::{Exit, Fatal};
+use crate::sync::lock;
 
 const LABEL_WIDTH: usize = 8;
 
@@ -95,7 +97,7 @@ impl Console {
         Self {
             quiet,
             terminal,
-            colour: terminal && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+            colour: AutoStream::choice(&io::stderr()) != ColorChoice::Never,
             block: Mutex::default(),
         }
     }
@@ -198,18 +200,15 @@ fn repaint(old: &str, rows: &str, new: &str) -> String {
     }
 }
 
-/// Cuts text to so many columns, taking any character beyond ASCII to need two.
+/// Cuts text to so many columns. It counts as a terminal with wide fonts does, so no row wraps.
 fn clipped(text: &str, columns: usize) -> String {
-    let width = |c: char| if c.is_ascii() { 1 } else { 2 };
-    if text.chars().map(width).sum::<usize>() <= columns {
+    if text.width_cjk() <= columns {
         return text.to_owned();
     }
-    let mut used = 0;
-    let kept = text.chars().take_while(|&c| {
-        used += width(c);
-        used + 3 <= columns
-    });
-    kept.chain("...".chars().take(columns)).collect()
+    let fits = |&end: &usize| text[..end].width_cjk() + 3 <= columns;
+    let ends = text.char_indices().map(|(end, _)| end);
+    let kept = &text[..ends.take_while(fits).last().unwrap_or(0)];
+    format!("{kept}{}", &"..."[..columns.min(3)])
 }
 
 /// One line of text from anywhere, with secrets masked and control characters escaped.

@@ -4,6 +4,7 @@
 mod args;
 mod console;
 mod count;
+mod diagnostics;
 mod duration;
 mod exit;
 mod interrupts;
@@ -15,6 +16,7 @@ mod signal;
 mod spool;
 mod stack;
 mod state;
+mod sync;
 mod wait;
 
 use std::process::ExitCode;
@@ -40,6 +42,9 @@ pub fn main() -> ExitCode {
 pub fn main_with(plugins: Types) -> ExitCode {
     if keeper::is_called() {
         return keeper::serve().unwrap_or_else(Fatal::report).into();
+    }
+    if let Err(fatal) = diagnostics::start() {
+        return fatal.report().into();
     }
     let ended = match Cli::try_parse().map(|cli| cli.subcommand) {
         Ok(Subcommand::Wait(args)) => wait::run(&args),

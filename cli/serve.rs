@@ -2,7 +2,7 @@
 
 mod args;
 mod log;
-mod monitor;
+mod metrics;
 
 use std::convert::Infallible;
 
@@ -17,7 +17,7 @@ use stepclock_resources::resource::Types;
 
 pub(crate) use self::args::ServeArgs;
 use self::log::{Level, log};
-use self::monitor::Monitor;
+use self::metrics::MetricsServer;
 use crate::exit::{Exit, Fatal};
 use crate::state::State;
 
@@ -29,7 +29,11 @@ pub(crate) fn run(args: &ServeArgs, types: Types) -> Result<Exit, Fatal> {
         ));
     }
     let listener = (args.listen().bind()).map_err(|e| Fatal::new(Exit::of_listener(&e), e))?;
-    let monitor = args.metrics.as_deref().map(Monitor::bind).transpose()?;
+    let monitor = args
+        .metrics
+        .as_deref()
+        .map(MetricsServer::bind)
+        .transpose()?;
     let cannot = |error| Fatal::failure(format!("cannot set up the process: {error}"));
     let _subreaper = Subreaper::install().map_err(cannot)?;
     let store = state.open()?;
@@ -40,7 +44,7 @@ pub(crate) fn run(args: &ServeArgs, types: Types) -> Result<Exit, Fatal> {
         "pid": std::process::id(),
         "state": store.to_string(),
         "listen": listener.local_addr(),
-        "metrics": monitor.as_ref().map(Monitor::address),
+        "metrics": monitor.as_ref().map(MetricsServer::address),
     });
     log(Level::Info, "started", facts);
     if let Some(warning) = listener.reachability_warning() {

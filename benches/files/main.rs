@@ -3,8 +3,6 @@
 //! `follow` times a write to Consul until the file is renamed into place, beside a bare blocking
 //! query and a synced write. `thousand` changes one input of many files.
 
-#[path = "../../tests/files/agent.rs"]
-mod agent;
 mod project;
 
 use std::fs::{self, File};
@@ -14,8 +12,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use stepclock_benches::{Goal, Options, Table, build_stepclock, interleave};
+use stepclock_test_support::consul::Agent;
 
-use crate::agent::Agent;
 use crate::project::{Folder, Project};
 
 /// Long enough for any contender to be blocked in its next query.

@@ -10,10 +10,10 @@ use std::time::{Instant, SystemTime};
 
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use serde_json::{Map, json};
+use stepclock_test_support::consul::Agent;
 use tempfile::TempDir;
 
 use crate::REST;
-use crate::agent::Agent;
 
 /// In the build folder, since `/tmp` is often in memory, where a sync costs nothing.
 pub struct Folder(TempDir);

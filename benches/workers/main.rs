@@ -3,18 +3,14 @@
 //! It starts a server of its own with the default, durable settings. It needs Linux. The parts are
 //! `waiting`, `acknowledged`, `completion` and `takeover`.
 
-#[path = "../../tests/workers/process.rs"]
-mod process;
-#[path = "../../engine/tests/postgres/server.rs"]
-mod server;
 mod site;
 
 use std::time::{Duration, Instant};
 
 use stepclock_benches::{Goal, Options, Summary, Table, build_stepclock, interleave, send_signals};
+use stepclock_test_support::postgres::Server;
+use stepclock_test_support::worker::PATIENCE;
 
-use crate::process::PATIENCE;
-use crate::server::Server;
 use crate::site::Site;
 
 const CLIENTS: usize = 64;

@@ -7,10 +7,9 @@ use std::time::Duration;
 
 use serde_json::json;
 use stepclock_benches::Summary;
+use stepclock_test_support::postgres::{Server, succeed};
+use stepclock_test_support::worker::Worker;
 use tempfile::TempDir;
-
-use crate::process::Worker;
-use crate::server::{Server, succeed};
 
 pub(crate) struct Site<'a> {
     server: &'a Server,

@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use stepclock::{Clock, Cx, Instant, SystemClock};
 use stepclock_engine::{Action, Event, Phase, Summary};
-use stepclock_resources::sync::lock;
 
 pub(super) use self::printer::Printer;
 use super::args::RunArgs;
 use crate::console::Label;
 use crate::duration::{exact, rough};
 use crate::exit::Exit;
+use crate::sync::lock;
 
 /// How many lines about successes are printed without `--verbose`.
 const LINES: usize = 200;

@@ -7,11 +7,13 @@ use stepclock_engine::stack::suggestion;
 use stepclock_engine::{Engine, Error, Log, ResourceStatus};
 use stepclock_resources::resource::Types;
 use stepclock_resources::text::printable;
+use unicode_width::UnicodeWidthStr;
 
 use super::Stop;
 use super::args::LogsArgs;
 use super::display::Printer;
 use super::place::finish;
+use super::table::padded;
 use crate::console::{Label, json_line, print, print_json, print_while_read};
 use crate::exit::{Exit, Fatal};
 
@@ -108,14 +110,14 @@ struct Prefixes<'a> {
 
 impl Prefixes<'_> {
     fn lines(&mut self, logs: &[Log]) -> String {
-        let widths = logs.iter().map(|log| log.resource().chars().count());
+        let widths = logs.iter().map(|log| printable(log.resource()).width());
         self.width = widths.fold(self.width, usize::max);
-        let lines = |log: &Log| match (self.bare == Some(log.resource()), self.width) {
-            (true, _) => escaped("", log.text()),
-            (_, width) => escaped(
-                &format!("{:width$} | ", printable(log.resource())),
-                log.text(),
-            ),
+        let lines = |log: &Log| {
+            if self.bare == Some(log.resource()) {
+                return escaped("", log.text());
+            }
+            let name = padded(&printable(log.resource()), self.width);
+            escaped(&format!("{name} | "), log.text())
         };
         logs.iter().map(lines).collect()
     }

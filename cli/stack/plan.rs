@@ -16,6 +16,8 @@ use crate::exit::Exit;
 /// The characters of a value that are shown. The JSON has them all.
 const VALUE_CHARS: usize = 200;
 
+const MAX_UNSURE_NAMES: usize = 10;
+
 pub(super) fn run(args: &PlanArgs, types: &Types) -> Result<Exit, Stop> {
     let place = &args.request.place;
     let up = request::read(&args.request, &args.listener, types, &Console::new(false))?;
@@ -53,7 +55,32 @@ fn page(plan: &Plan) -> String {
             .count()
     };
     let total = tally(counts.map(|(change, words)| (count(change), words)));
-    format!("{}{total}\n", changed.map(paragraph).collect::<String>())
+    format!(
+        "{}{}{total}\n",
+        changed.map(paragraph).collect::<String>(),
+        unsure_keeps(plan)
+    )
+}
+
+/// A line that names the resources which are unchanged now, and may not be when their turn comes.
+fn unsure_keeps(plan: &Plan) -> String {
+    let unsure = plan
+        .steps()
+        .iter()
+        .filter(|step| step.change() == Change::Keep && !step.is_certain());
+    let mut names = Vec::from_iter(unsure.map(|step| printable(step.resource())));
+    if names.is_empty() {
+        return String::new();
+    }
+    if names.len() > MAX_UNSURE_NAMES {
+        let rest = names.split_off(MAX_UNSURE_NAMES).len();
+        names.push(format!("and {rest} more").into());
+    }
+    format!(
+        "{:<9} {}, unless an earlier step changes an input\n",
+        Change::Keep,
+        names.join(", ")
+    )
 }
 
 fn paragraph(step: &PlannedStep) -> String {

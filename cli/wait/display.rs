@@ -8,7 +8,6 @@ use std::time::Duration;
 use stepclock::{Clock, Cx, Instant, SystemClock};
 use stepclock_resources::command::{CommandError, Exit};
 use stepclock_resources::probe::TargetState;
-use stepclock_resources::sync::lock;
 use stepclock_resources::text::printable;
 use stepclock_resources::wait::{
     BarrierError, BarrierEvent, Received, Refusal, SignalStatus, Signals,
@@ -20,6 +19,7 @@ use super::outcome::{Outcome, key_pressed};
 use crate::args::WaitArgs;
 use crate::console::{Console, Label};
 use crate::duration::{exact, rough};
+use crate::sync::lock;
 
 /// How many signals, and how many refusals, get a line of their own without `--verbose`.
 const SIGNAL_LINES: usize = 100;

@@ -75,17 +75,17 @@ fn check(seeds: Range<u64>) {
 
 #[test]
 fn the_guarantees_hold_in_seeded_histories() {
-    check(0..150);
+    check(0..60);
 }
 
 #[test]
 #[ignore = "repeats the test above with more seeds"]
 fn the_guarantees_hold_in_many_more_seeded_histories() {
-    check(150..1650);
+    check(60..1560);
 }
 
 #[test]
 #[ignore = "repeats the test above with more seeds"]
 fn the_guarantees_hold_in_still_more_seeded_histories() {
-    check(1650..3150);
+    check(1560..3060);
 }

@@ -75,7 +75,6 @@ use self::reader::Reader;
 use self::report::Report;
 pub(crate) use self::scope::Scope;
 use self::template::Template;
-#[doc(hidden)]
 pub use self::wording::suggestion;
 
 /// A template that has been checked, with its environment and every file that it names.

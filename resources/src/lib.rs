@@ -27,8 +27,7 @@ pub mod render;
 pub mod resource;
 #[cfg(feature = "sender")]
 pub mod sender;
-#[doc(hidden)]
-pub mod sync;
+mod sync;
 pub mod text;
 pub mod types;
 pub mod wait;

@@ -10,7 +10,6 @@ pub struct LogFile(PathBuf);
 
 /// How much of a log has been [read](LogFile::read_from). The default is none of it.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
-#[doc(hidden)]
 pub struct LogPosition {
     /// Names a file whatever it is renamed to.
     file: Option<u64>,
@@ -63,7 +62,6 @@ impl LogFile {
     /// # Errors
     ///
     /// As for [`read`](Self::read).
-    #[doc(hidden)]
     pub fn read_from(&self, position: &mut LogPosition) -> io::Result<Vec<u8>> {
         // The current one first: if it is rotated meanwhile, it is found twice and not missed.
         let mut files = Vec::<(File, LogPosition)>::new();
@@ -93,7 +91,6 @@ impl LogFile {
     }
 
     /// The position after all that it holds now.
-    #[doc(hidden)]
     pub fn end(&self) -> LogPosition {
         let found = fs::metadata(&self.0);
         found
@@ -106,7 +103,6 @@ impl LogFile {
     /// # Errors
     ///
     /// If a file is there and cannot be removed.
-    #[doc(hidden)]
     pub fn remove(&self) -> io::Result<()> {
         or_default(fs::remove_file(self.older()))?;
         or_default(fs::remove_file(&self.0))

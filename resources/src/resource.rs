@@ -2,10 +2,10 @@
 //!
 //! A type implements [`Resource`], and describes itself with a [`Schema`]. The engine lends each
 //! action a [`Site`]. [`Types`] holds the types by name, and [`testing`] tests one alone.
+//! [`host`] is for those who write an engine.
 
 mod coerce;
 mod error;
-#[doc(hidden)]
 pub mod host;
 mod live;
 mod mailbox;
@@ -34,12 +34,8 @@ pub use self::registry::Types;
 pub use self::schema::{Attribute, Schema};
 pub use self::seconds::{InvalidDuration, Seconds};
 pub use self::site::{Attempt, Site};
-#[doc(hidden)]
-pub use self::value::Data;
-pub use self::value::Value;
-pub use crate::log_file::LogFile;
-#[doc(hidden)]
-pub use crate::log_file::LogPosition;
+pub use self::value::{Data, Value};
+pub use crate::log_file::{LogFile, LogPosition};
 
 /// A type of resource: how to create, change and delete one, and how to find it after a crash.
 ///

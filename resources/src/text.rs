@@ -1,13 +1,14 @@
 //! Reading outside text, and making it safe to show.
 
+#[cfg(any(feature = "listener", feature = "render"))]
 mod encoding;
 
 use std::borrow::Cow;
 use std::io;
 use std::path::Path;
 
-#[doc(hidden)]
-pub use self::encoding::{EncodingError, decode};
+#[cfg(any(feature = "listener", feature = "render"))]
+pub(crate) use self::encoding::decode;
 
 /// What stands in for a secret.
 pub(crate) const MASK: &str = "***";

@@ -2,14 +2,9 @@
 
 #![cfg(target_os = "linux")]
 
-#[allow(dead_code, reason = "only a part is used here")]
-#[path = "tasks/fixtures/process.rs"]
-mod process;
-
 use stepclock::{Cx, TaskRunner};
 use stepclock_resources::command::{Command, CommandError, Process, Subreaper};
-
-use self::process::Descendant;
+use stepclock_test_support::process::Descendant;
 
 /// Runs a line that starts a daemon by forking twice, under `wrapper`, and then exits.
 async fn daemonize(cx: &Cx, wrapper: &str) -> Result<(Process, Descendant), CommandError> {

@@ -20,6 +20,9 @@ use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
+use crate::kernel::Names;
+use crate::text::Text;
+use crate::{Cx, Interrupt};
 use edges::Needs;
 pub use error::GroupError;
 pub use handle::{GroupClosed, GroupHandle, Submission};
@@ -31,10 +34,6 @@ pub use report::Report;
 use run::Run;
 use slot::{Slot, State};
 pub use ticket::Ticket;
-
-use crate::kernel::Names;
-use crate::text::Text;
-use crate::{Cx, Interrupt};
 
 /// Runs named tasks side by side, each once those that it depends on have succeeded.
 ///

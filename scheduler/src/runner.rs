@@ -14,16 +14,15 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
-pub use canceller::Canceller;
-use fake_run::{FakeRun, Next};
-use root::{Root, Step};
-use watchdog::Watchdog;
-
 use crate::interrupt::Reason;
 use crate::kernel::Shared;
 use crate::scope::Polled;
 use crate::sync::lock;
 use crate::{Clock, Cx, Event, FakeClock, Instant, Interrupt, Snapshot, Status, SystemClock};
+pub use canceller::Canceller;
+use fake_run::{FakeRun, Next};
+use root::{Root, Step};
+use watchdog::Watchdog;
 
 /// Owns a task: steps it by hand, runs it to the end, or is awaited for its result.
 ///

@@ -13,6 +13,10 @@ mod timeout;
 use std::pin::Pin;
 use std::task::Context;
 
+use crate::interrupt::Reason;
+use crate::kernel::{Phase, Shared, Surroundings, Traits, Wants};
+use crate::time::Span;
+use crate::{Instant, Interrupt};
 pub use cancel_on::CancelOn;
 pub(crate) use level::{Level, Polled};
 pub(crate) use shield::Shield;
@@ -20,11 +24,6 @@ pub(crate) use side_by_side::SideBySide;
 pub(crate) use sides::{IntoSides, SameValue, Sides};
 pub use subtask::Subtask;
 pub use timeout::Timeout;
-
-use crate::interrupt::Reason;
-use crate::kernel::{Phase, Shared, Surroundings, Traits, Wants};
-use crate::time::Span;
-use crate::{Instant, Interrupt};
 
 /// Polls a body, and stops it when its time is up, it is cancelled, or its parent is interrupted.
 ///

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::sandbox::{Ran, Running, steady};
+use stepclock_test_support::sandbox::{Ran, Running, steady};
 
 fn run(example: &str, arguments: &[&str]) -> Ran {
     let binary = Path::new(env!("CARGO_BIN_EXE_stepclock"));

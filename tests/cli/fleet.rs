@@ -5,8 +5,7 @@ use std::net::TcpStream;
 
 use rustix::process::{Pid, Resource, Signal, getrlimit, setrlimit, test_kill_process};
 use serde_json::json;
-
-use crate::sandbox::{Sandbox, steady};
+use stepclock_test_support::sandbox::{Sandbox, steady};
 
 #[test]
 fn a_repeat_counts_once_and_a_wrong_token_counts_for_nothing() {

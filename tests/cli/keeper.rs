@@ -8,9 +8,8 @@ use stepclock::{Cx, TaskRunner};
 use stepclock_resources::command::Command;
 use stepclock_resources::command::keeper::{Job, Keeper, Outcome, Run};
 use stepclock_resources::resource::LogFile;
-
-use crate::gate::{Gate, PAUSE, Process};
-use crate::sandbox::Sandbox;
+use stepclock_test_support::gate::{Gate, PAUSE, Process};
+use stepclock_test_support::sandbox::Sandbox;
 
 pub(crate) fn keeper() -> Keeper {
     Keeper::new(Command::new(env!("CARGO_BIN_EXE_stepclock")).arg("keeper"))

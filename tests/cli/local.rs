@@ -11,9 +11,8 @@ mod reruns;
 use std::ops::Deref;
 
 use serde_json::{Value, json};
-
-use crate::gate::{Gate, PAUSE};
-use crate::sandbox::{Ran, Running, Sandbox};
+use stepclock_test_support::gate::{Gate, PAUSE};
+use stepclock_test_support::sandbox::{Ran, Running, Sandbox};
 
 /// A sandbox with a stack file. A command in it stops at the gate with `. ./pause`.
 struct Project {

@@ -1,13 +1,12 @@
 //! The real binary and the examples, end to end.
 
+mod diagnostics;
 mod examples;
 mod fleet;
-mod gate;
 mod keeper;
 mod local;
 mod manual;
 mod quorums;
-mod sandbox;
 mod senders;
 mod signal;
 mod stacks;

@@ -1,6 +1,6 @@
 //! The shell sessions in the manual.
 
-use crate::sandbox::{Sandbox, steady};
+use stepclock_test_support::sandbox::{Sandbox, steady};
 
 /// The lines of each fenced block, by its language.
 fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {

@@ -1,8 +1,7 @@
 //! `stepclock wait` with `--tolerate` and `--all-verdicts`.
 
 use serde_json::json;
-
-use crate::sandbox::{Ran, Sandbox};
+use stepclock_test_support::sandbox::{Ran, Sandbox};
 
 /// Waits with these options, while each word of `senders` signals. A leading `!` is a failure.
 fn wait(options: &str, senders: &str) -> Ran {

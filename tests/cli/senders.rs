@@ -1,8 +1,7 @@
 //! The real programs that send signals.
 
 use serde_json::{Value, json};
-
-use crate::sandbox::Sandbox;
+use stepclock_test_support::sandbox::Sandbox;
 
 /// The status, id and data of the one signal that a shell line sends to `$U`.
 fn sent_by(line: &str) -> Value {

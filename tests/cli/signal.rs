@@ -4,8 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpListener;
 
 use serde_json::{Value, json};
-
-use crate::sandbox::{Ran, Sandbox};
+use stepclock_test_support::sandbox::{Ran, Sandbox};
 
 /// How the line ended, and the signal that the listener took from it.
 fn sent_by(line: &str) -> (Ran, Value) {

@@ -2,9 +2,8 @@
 
 use rustix::process::Signal;
 use serde_json::json;
-
-use crate::gate::{Gate, PAUSE};
-use crate::sandbox::Sandbox;
+use stepclock_test_support::gate::{Gate, PAUSE};
+use stepclock_test_support::sandbox::Sandbox;
 
 const GREETING: &str = "
 parameters:

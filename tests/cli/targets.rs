@@ -3,8 +3,7 @@
 use std::fs;
 
 use rustix::process::Signal;
-
-use crate::sandbox::{Sandbox, steady};
+use stepclock_test_support::sandbox::{Sandbox, steady};
 
 #[test]
 fn without_a_terminal_each_change_is_one_plain_line() {

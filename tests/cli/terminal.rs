@@ -8,8 +8,7 @@ use rustix::fs::{Mode, OFlags, open};
 use rustix::process::{Pid, test_kill_process};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{Winsize, tcsetwinsize};
-
-use crate::sandbox::{Sandbox, replace_after, steady};
+use stepclock_test_support::sandbox::{Sandbox, replace_after, steady};
 
 struct Terminal {
     device: File,
@@ -33,6 +32,7 @@ impl Terminal {
         let end = File::from(open(ptsname(&device, []).unwrap(), flags, Mode::empty()).unwrap());
         let mut command = sandbox.shell(&format!("exec {line}"));
         command
+            .env("TERM", "xterm")
             .stdin(end.try_clone().unwrap())
             .stdout(end.try_clone().unwrap())
             .stderr(end);

@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use crate::sandbox::Sandbox;
+use stepclock_test_support::sandbox::Sandbox;
 
 #[test]
 fn bad_arguments_exit_2_name_the_cause_and_run_nothing() {

@@ -6,8 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
-use crate::fixtures::port::Port;
-use crate::fixtures::process::Descendant;
+use stepclock_test_support::port::Port;
+use stepclock_test_support::process::Descendant;
+
 use crate::run::{AMPLE, Running, finish, run, wait};
 
 const STEPCLOCK: &str = env!("CARGO_BIN_EXE_stepclock");

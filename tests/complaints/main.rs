@@ -2,9 +2,6 @@
 
 #![cfg(target_os = "linux")]
 
-#[path = "../../resources/tests/tasks/fixtures/mod.rs"]
-mod fixtures;
-
 mod commands;
 mod network;
 mod run;

@@ -3,15 +3,15 @@
 use std::fs;
 use std::process::{Command, Stdio};
 
-use crate::fixtures::port::Port;
-use crate::fixtures::server::{Reply, Server};
+use stepclock_test_support::http::{Reply, Server};
+use stepclock_test_support::port::Port;
+
 use crate::run::{AMPLE, Running, run, wait};
 
 #[test]
+#[ignore = "needs an IPv6 loopback"]
 fn an_ipv6_literal_is_a_target() {
-    let Some(port) = Port::closed_v6() else {
-        return;
-    };
+    let port = Port::closed_v6();
     let server = Server::on(&port, None, |_| Reply::new(200, ""));
     let address = server.address.to_string();
     run([
@@ -24,18 +24,23 @@ fn an_ipv6_literal_is_a_target() {
     assert!(server.requests()[0].contains(&format!("Host: [::1]:{}", server.address.port())));
 }
 
+fn assert_localhost_is_found(port: &Port) {
+    let server = Server::on(port, None, |_| Reply::new(200, ""));
+    let forms = ["localhost:", ":", "http://localhost:"];
+    let targets = forms.map(|form| format!("{form}{}", server.address.port()));
+    run(targets.iter().map(String::as_str).chain([AMPLE])).with(0);
+    assert_eq!(server.requests().len(), 1);
+}
+
 #[test]
-fn localhost_is_found_on_whichever_family_it_listens() {
-    for port in [Some(Port::closed()), Port::closed_v6()]
-        .into_iter()
-        .flatten()
-    {
-        let server = Server::on(&port, None, |_| Reply::new(200, ""));
-        let forms = ["localhost:", ":", "http://localhost:"];
-        let targets = forms.map(|form| format!("{form}{}", server.address.port()));
-        run(targets.iter().map(String::as_str).chain([AMPLE])).with(0);
-        assert_eq!(server.requests().len(), 1);
-    }
+fn localhost_is_found_when_it_listens_on_ipv4() {
+    assert_localhost_is_found(&Port::closed());
+}
+
+#[test]
+#[ignore = "needs an IPv6 loopback"]
+fn localhost_is_found_when_it_listens_on_ipv6() {
+    assert_localhost_is_found(&Port::closed_v6());
 }
 
 #[test]

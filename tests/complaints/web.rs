@@ -1,7 +1,8 @@
 //! HTTP servers.
 
-use crate::fixtures::identity::Identity;
-use crate::fixtures::server::{Reply, Server};
+use stepclock_test_support::http::{Reply, Server};
+use stepclock_test_support::identity::Identity;
+
 use crate::run::{AMPLE, finish, run, wait};
 
 #[test]

@@ -1,10 +1,10 @@
 //! `key`, `ls` and `service`, against real Consul.
 
 use serde_json::{Map, Value, json};
+use stepclock_test_support::consul::Agent;
+use stepclock_test_support::sandbox::Sandbox;
 
-use crate::agent::Agent;
 use crate::project::{Project, until};
-use crate::sandbox::Sandbox;
 
 /// Puts an instance of a service into the catalog, with one check that has this status.
 pub(crate) fn register(agent: &Agent, node: &str, service: Value, status: &str) {

@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::json;
+use stepclock_test_support::consul::{Agent, request};
+use stepclock_test_support::sandbox::Sandbox;
 
-use crate::agent::{Agent, request};
 use crate::consul::register;
 use crate::project::{Project, until};
-use crate::sandbox::Sandbox;
 
 /// Starts a server that answers with its name, for as long as the test runs.
 fn backend(name: &'static str) -> u16 {

@@ -5,9 +5,8 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use serde_json::{Value, json};
-
-use crate::agent::Agent;
-use crate::sandbox::{Ran, Running, Sandbox};
+use stepclock_test_support::consul::Agent;
+use stepclock_test_support::sandbox::{Ran, Running, Sandbox};
 
 pub(crate) struct Project {
     pub(crate) sandbox: Sandbox,

@@ -5,9 +5,8 @@ use std::ops::Deref;
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::Value;
-
-use crate::gate::Process;
-use crate::sandbox::Sandbox;
+use stepclock_test_support::gate::Process;
+use stepclock_test_support::sandbox::Sandbox;
 
 pub(crate) struct Project(Sandbox);
 

@@ -3,8 +3,8 @@
 use std::net::TcpStream;
 
 use rustix::process::Signal;
+use stepclock_test_support::gate::{Gate, PAUSE, Process};
 
-use crate::gate::{Gate, PAUSE, Process};
 use crate::project::Project;
 
 /// Leaves a `psql` attached and idle, outside what stepclock may stop, once it has been answered.

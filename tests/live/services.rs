@@ -4,8 +4,8 @@ use std::net::TcpListener;
 
 use rustix::process::Signal;
 use serde_json::json;
+use stepclock_test_support::gate::Process;
 
-use crate::gate::Process;
 use crate::project::Project;
 
 /// Runs for ever, and acts on a trapped signal at once.
@@ -177,4 +177,24 @@ fn a_wrong_signal_or_target_is_refused_before_anything_runs() {
         .exits(2)
         .says("\"STAHP\" is not the name of a signal")
         .says("invalid target \"db\"");
+}
+
+#[test]
+fn a_service_is_restarted_and_taken_down_while_its_reload_waits_for_a_long_splay() {
+    let project = Project::new(
+        "
+resources:
+  conf: {type: Local::File, properties: {path: conf, template: \"{{ file('input') }}\"}}
+  it:
+    type: Local::Service
+    properties: {command: 'echo >>starts; exec sleep 600', splay: 10000h, reload_on: [{get_resource: conf}]}
+outputs: {pid: {value: {get_attr: [it, pid]}}}",
+    );
+    project.write("input", "1");
+    project.get("stepclock up -d");
+    project.write("input", "2");
+    project.until("grep -q 2 conf");
+    project.process("pid").end_with(Signal::KILL);
+    project.until("test $(wc -l <starts) = 2");
+    project.get("stepclock down -t 60");
 }

@@ -4,9 +4,9 @@ use std::process::Stdio;
 
 use rustix::process::{Resource, Rlimit, Signal, prlimit};
 use serde_json::json;
+use stepclock_test_support::gate::{Gate, PAUSE};
+use stepclock_test_support::stalled_output::Clog;
 
-use crate::clog::Clog;
-use crate::gate::{Gate, PAUSE};
 use crate::project::Project;
 
 const PAIR: &str = r#"

@@ -4,8 +4,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-
-use crate::sandbox::Sandbox;
+use stepclock_test_support::sandbox::Sandbox;
 
 const STACK: &str = "
 parameters: {word: {type: string, default: one}}

@@ -4,11 +4,6 @@
 //! [`supervised`] has a second state of that format.
 
 mod json;
-#[path = "../cli/sandbox.rs"]
-#[allow(dead_code, reason = "the other tests use the rest")]
-mod sandbox;
-#[path = "../../engine/tests/postgres/server.rs"]
-mod server;
 mod supervised;
 
 use std::fs;
@@ -16,9 +11,8 @@ use std::fs;
 use serde_json::{Value, json};
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection};
-
-use crate::sandbox::Sandbox;
-use crate::server::{Server, succeed};
+use stepclock_test_support::postgres::{Server, succeed};
+use stepclock_test_support::sandbox::Sandbox;
 
 /// What was random in a state.
 struct Drawn {

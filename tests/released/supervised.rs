@@ -9,10 +9,10 @@ use std::net::TcpListener;
 use std::time::UNIX_EPOCH;
 
 use stepclock::{Clock, SystemClock};
+use stepclock_test_support::postgres::{Server, succeed};
+use stepclock_test_support::sandbox::Sandbox;
 
 use crate::restore_sqlite;
-use crate::sandbox::Sandbox;
-use crate::server::{Server, succeed};
 
 /// The stack's folder as it was left, less `broken`, and the dump as if it had been made there.
 fn shop(dump: &str) -> (Sandbox, String) {

@@ -12,8 +12,8 @@ use stepclock_resources::command::keeper::Keeper;
 use stepclock_resources::resource::Types;
 use stepclock_resources::resource::host::SeededBytes;
 use stepclock_resources::types::{local, standard};
+use stepclock_test_support::worker::Worker;
 
-use crate::process::Worker;
 use crate::site::{Site, until};
 
 const STACKS_A_ROUND: usize = 20;

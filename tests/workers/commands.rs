@@ -4,10 +4,10 @@ use std::fs;
 use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
+use stepclock_test_support::postgres::succeed;
+use stepclock_test_support::stalled_output::Clog;
+use stepclock_test_support::worker::PATIENCE;
 
-use crate::clog::Clog;
-use crate::process::PATIENCE;
-use crate::server::succeed;
 use crate::site::{Site, WAITING, refusal, until};
 
 #[test]
@@ -124,9 +124,10 @@ fn the_manual_shows_what_happens_and_names_every_option_and_metric() {
         .args(["-ec", &script, env!("CARGO_BIN_EXE_stepclock")]);
     assert_eq!(Vec::from_iter(succeed(&mut shell).lines()), printed);
 
-    let metrics = crate::process::request(&worker.metrics, "GET /metrics", PATIENCE)
-        .unwrap()
-        .1;
+    let metrics =
+        stepclock_test_support::worker::request(&worker.metrics, "GET /metrics", PATIENCE)
+            .unwrap()
+            .1;
     let text = site.run("serve -h") + &site.run("list -h") + &metrics;
     let words = text.split(|c: char| !c.is_ascii_lowercase() && c != '-' && c != '_');
     let names = words.filter(|word| word.starts_with("--") || word.starts_with("stepclock_"));

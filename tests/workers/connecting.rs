@@ -5,8 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
 use rcgen::generate_simple_self_signed;
+use stepclock_test_support::postgres::{Server, free_port, succeed};
 
-use crate::server::{Server, free_port, succeed};
 use crate::site::{Site, refusal, stepclock};
 
 #[test]

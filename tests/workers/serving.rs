@@ -1,6 +1,7 @@
 //! What a worker does when it is stopped, when its database is, and when it is asked how it is.
 
-use crate::process::{PATIENCE, Worker, request};
+use stepclock_test_support::worker::{PATIENCE, Worker, request};
+
 use crate::site::{Site, WAITING, refusal, until};
 
 fn health(worker: &Worker) -> u16 {

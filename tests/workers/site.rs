@@ -7,10 +7,9 @@ use std::{env, fs};
 
 use serde_json::Value;
 use stepclock::TaskRunner;
+use stepclock_test_support::postgres::{Server, succeed};
+use stepclock_test_support::worker::{PATIENCE, Worker};
 use tempfile::TempDir;
-
-use crate::process::{PATIENCE, Worker};
-use crate::server::{Server, succeed};
 
 pub(crate) const WAITING: &str = "
 resources:

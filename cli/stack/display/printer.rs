@@ -8,10 +8,10 @@ use std::sync::{Arc, Mutex};
 
 use rustix::stdio;
 use stepclock::Cx;
-use stepclock_resources::sync::lock;
 
 use crate::console::{Console, Label, print};
 use crate::spool::Spool;
+use crate::sync::lock;
 
 type Rows = Vec<(Label, String)>;
 

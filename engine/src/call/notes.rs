@@ -5,13 +5,13 @@ use std::convert::Infallible;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use crate::sync::{lock, next_change};
 use futures_lite::future::poll_fn;
 use stepclock::{Cx, Snapshot, Watch};
 use stepclock_resources::resource::ResourceError;
 
 use crate::journal::Journal;
 use crate::store::Notes;
+use crate::sync::{lock, next_change};
 
 /// Notes are stored no more often than this.
 const PAUSE: Duration = Duration::from_millis(200);

@@ -1,6 +1,7 @@
 //! `down`: deletes every resource of a stack.
 
 use std::num::NonZeroUsize;
+
 use stepclock::Cx;
 
 use super::request::make_request;

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use stepclock::{Cx, GroupHandle, OnFailure, TaskGroup, reconcile};
 use stepclock_resources::resource::host::{Entry, SeededBytes};
+use tracing::Instrument;
 
 use super::eviction::Evictor;
 use super::reconciler::{Reconciled, Reconciler};
@@ -35,13 +36,14 @@ pub(crate) fn hold<'a>(
     listen: Option<Listen>,
     terms: Terms,
 ) -> Pin<Box<dyn Future<Output = Result<Option<Summary>, Error>> + Send + 'a>> {
-    // Its type is erased, so that it is compiled here and not again in each program that awaits it.
-    Box::pin(async move {
-        tracing::debug!(stack = setup.name, fence = lease.fence, "the stack is held");
+    let held = async move {
+        tracing::debug!(fence = lease.fence, "the stack is held");
         let ended = control(cx, setup, &lease, goal, listen, terms).await;
         setup.store.release(cx, lease).await;
         ended
-    })
+    };
+    // Its type is erased, so that it is compiled here and not again in each program that awaits it.
+    Box::pin(held.instrument(tracing::warn_span!("stack", name = setup.name)))
 }
 
 async fn control(

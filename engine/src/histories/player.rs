@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use futures_lite::future::{or, poll_fn};
 use stepclock::{Cx, FakeClock, TaskRunner};
+use stepclock_resources::resource::Types;
 use stepclock_resources::wait::Signal;
 
 use super::model::{Guarantee, Violation, check_plan, expected_things};
@@ -49,6 +50,7 @@ struct Player<'a> {
     cx: &'a Cx,
     history: &'a History,
     world: World,
+    types: Types,
     model: Arc<Model>,
     client: Engine,
     holder: Process<'a>,
@@ -97,13 +99,15 @@ impl<'a> Player<'a> {
             Mode::Once | Mode::Supervised => Store::memory(),
         };
         let observed = world.clone();
-        let client = Engine::new(store, world.types())
+        let types = world.types();
+        let client = Engine::new(store, types.clone())
             .seed(1)
             .on_event(move |event| check_event(&observed, event));
         Self {
             cx,
             history,
             world,
+            types,
             model,
             client,
             holder: Process::default(),
@@ -256,7 +260,7 @@ impl<'a> Player<'a> {
 
     fn up(&self, round: &Round) -> Result<Up, Error> {
         let sources = Bundle::new("stack.yaml", &round.stack_file());
-        let up = Up::new(Stack::from_bundle(sources, &self.world.types())?, "/");
+        let up = Up::new(Stack::from_bundle(sources, &self.types)?, "/");
         let up = up.keep_going(round.keep_going);
         Ok(up.on_workers(self.history.mode == Mode::Workers))
     }
@@ -355,7 +359,7 @@ impl<'a> Player<'a> {
         };
         let store = Store::new(self.model.link("worker"), None);
         let max_in_memory = if self.history.evicts { 0 } else { usize::MAX };
-        let worker = Worker::new(store, self.world.types()).on_event(observer);
+        let worker = Worker::new(store, self.types.clone()).on_event(observer);
         let worker = Rc::new(worker.for_test(1, max_in_memory));
         let (cx, running) = (self.cx, worker.clone());
         let process = async move { running.run(cx).await.unwrap() };

@@ -98,8 +98,10 @@ impl<'a> Loader<'a> {
                 self.report
                     .error(wanted, format!("cannot read {shown}: {reason}"));
             }
-            Err(Unreadable::Encoding { before, error }) => {
-                let message = format!("{shown} is not text: {error}");
+            Err(Unreadable::Encoding { before, encoding }) => {
+                let message = format!(
+                    "{shown} is not {encoding} text; use UTF-8, or UTF-16 with a byte order mark"
+                );
                 let end = before.len();
                 let fault = self.files.add(shown, before.into()).moved_to(end..end);
                 self.report.error(wanted.unwrap_or(fault), message);

@@ -5,8 +5,6 @@ use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use stepclock_resources::text::{EncodingError, decode};
-
 use super::bundle::{Bundle, join};
 use super::limits::{self, in_mib};
 
@@ -16,7 +14,7 @@ pub(super) enum Unreadable {
     /// It is not text. `before` is what could be read, which places the fault.
     Encoding {
         before: String,
-        error: EncodingError,
+        encoding: &'static str,
     },
 }
 
@@ -129,13 +127,16 @@ fn bytes_of(path: &Path, given: bool) -> Result<Vec<u8>, Unreadable> {
 }
 
 fn decoded(bytes: &[u8]) -> Result<Arc<str>, Unreadable> {
-    decode(bytes).map(Arc::from).map_err(|error| {
-        let valid = match error {
-            EncodingError::NotUtf8(place) => bytes.get(..place.saturating_sub(1)),
-            _ => None,
-        };
-        let before = String::from_utf8_lossy(valid.unwrap_or_default()).into_owned();
-        Unreadable::Encoding { before, error }
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if !is_malformed {
+        return Ok(text.into());
+    }
+    Err(Unreadable::Encoding {
+        before: text
+            .chars()
+            .take_while(|&it| it != char::REPLACEMENT_CHARACTER)
+            .collect(),
+        encoding: encoding.name(),
     })
 }
 

@@ -101,8 +101,7 @@ impl Folder {
     }
 
     pub(super) fn remove_lock(&self, session: &str) {
-        // One that stays is an empty file that nothing looks at.
-        let _ = fs::remove_file(self.0.join("locks").join(file_name(session)));
+        remove_lock_file(&self.0.join("locks").join(file_name(session)));
     }
 
     pub(super) fn database(&self) -> PathBuf {
@@ -229,7 +228,9 @@ pub(super) struct StackLock(File);
 /// A child that is being started shares the file for a moment, so closing it is not enough.
 impl Drop for StackLock {
     fn drop(&mut self) {
-        let _ = self.0.unlock();
+        if let Err(error) = self.0.unlock() {
+            tracing::debug!(%error, "a lock lasts until its file is closed");
+        }
     }
 }
 
@@ -240,7 +241,14 @@ pub(super) struct SessionLock {
 
 impl Drop for SessionLock {
     fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
+        remove_lock_file(&self.path);
+    }
+}
+
+/// One that stays is an empty file that nothing looks at.
+fn remove_lock_file(path: &Path) {
+    if let Err(error) = fs::remove_file(path) {
+        tracing::debug!(?path, %error, "a lock file was not removed");
     }
 }
 

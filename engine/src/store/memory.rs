@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, Weak};
 
-use crate::sync::lock;
 use stepclock_resources::resource::host::Entry;
 
 use super::{
@@ -13,6 +12,7 @@ use super::{
 use crate::state::Event;
 use crate::state::InstanceId;
 use crate::state::Instances;
+use crate::sync::lock;
 
 #[derive(Default)]
 pub(super) struct Memory(Mutex<Tables>);

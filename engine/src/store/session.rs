@@ -10,7 +10,6 @@ use std::convert::Infallible;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use crate::sync::{lock, next_change};
 use event_listener::Event;
 use futures_lite::future::or;
 use stepclock::{Cx, Instant, Watch};
@@ -19,6 +18,7 @@ pub(crate) use self::lease::{SessionLease, WorkerState};
 use super::cluster::{Cluster, Held, Hint, Ticket};
 use super::{Lease, RETRY, Store, StoreError};
 use crate::error::Error;
+use crate::sync::{lock, next_change};
 
 pub(crate) struct Session {
     pub(crate) id: String,

@@ -3,8 +3,6 @@
 mod contract;
 mod format;
 pub(crate) mod model;
-#[path = "../../tests/postgres/server.rs"]
-mod server;
 mod sharing;
 mod writes;
 

@@ -102,8 +102,13 @@ pub(super) fn order(
     };
     for (wait, handle) in finished {
         for &sender in senders.get(&handle).into_iter().flatten() {
-            // The graph refuses the edge to a sender that depends on the wait, as it should.
-            let _ = graph.add_dependency(wait, sender);
+            if graph.add_dependency(wait, sender).is_err() {
+                let sender = all[sender].name();
+                tracing::debug!(
+                    sender,
+                    "a sender depends on its handle's wait, and comes after it"
+                );
+            }
         }
     }
     let moved: HashMap<usize, usize> = graph.order().copied().zip(0..).collect();

@@ -6,10 +6,10 @@ mod schedules;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use crate::sync::lock;
 use stepclock::{Cx, FakeClock, TaskRunner};
 
 use self::fleet::{Fleet, Mode};
+use crate::sync::lock;
 use crate::{Down, Error};
 
 /// Runs a script beside a fleet, none of whose workers has been started: once with stacks that are

@@ -1,8 +1,5 @@
 //! The engine is stopped at every yield point of a create, an update and a delete, and run again.
 
-#[path = "../postgres/server.rs"]
-mod server;
-
 use std::cell::{Cell, RefCell};
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -11,8 +8,8 @@ use stepclock::testing::{Fault, interrupt_everywhere};
 use stepclock::{Cx, TaskRunner};
 use stepclock_engine::{Down, Error, Phase, Resolution, RunOutcome, Store, Summary, Up};
 use stepclock_resources::wait::Signal;
+use stepclock_test_support::postgres::Server;
 
-use self::server::Server;
 use crate::nesting::SERVER;
 use crate::rig::{Rig, SECOND, output, succeeded, with};
 

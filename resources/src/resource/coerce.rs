@@ -51,7 +51,6 @@ impl Mismatch {
     }
 
     /// If the path ends in a key that is not known: that key, and those that are.
-    #[doc(hidden)]
     pub fn unknown_key(&self) -> Option<(&str, &[String])> {
         Some((self.path.last()?, self.known.as_deref()?))
     }

@@ -1,10 +1,44 @@
-//! The engine's side of the contract. A type of resource needs none of it.
+//! The host API: what an engine needs to call types of resource. A type itself needs none of it.
 //!
-//! Like all that is hidden from the documentation, it may change in any release. That is why the
-//! engine asks for exactly one version of this crate.
+//! An engine finds a type's [`Driver`] in its [`Types`](super::Types). For each call it makes a
+//! [`Site`](super::Site) from an [`Assignment`], which has the facts of that call, and its own
+//! [`Host`], which stores what the type reports. The getters of [`Schema`](super::Schema) say how to
+//! treat the type.
 //!
-//! An engine makes a [`Site`](super::Site) from an [`Assignment`] and its own [`Host`], and calls
-//! a type through its [`Driver`].
+//! ```
+//! use std::sync::Arc;
+//!
+//! use stepclock::{Cx, FakeClock, TaskRunner};
+//! use stepclock_resources::resource::host::{Assignment, Host, Pending, Record};
+//! use stepclock_resources::resource::{Mailbox, Map, ResourceError, Site};
+//!
+//! struct Forgetful;
+//!
+//! impl Host for Forgetful {
+//!     fn store<'a>(&'a self, _: &'a Cx, _: Record) -> Pending<'a, ()> {
+//!         Box::pin(async { Ok(()) })
+//!     }
+//!
+//!     fn mailbox(&self, _: &str) -> Option<Mailbox> {
+//!         None
+//!     }
+//!
+//!     fn fill_random(&self, _: &mut [u8]) -> Result<(), ResourceError> {
+//!         Err(ResourceError::new("this host has no randomness"))
+//!     }
+//! }
+//!
+//! let types = stepclock_resources::types::standard();
+//! let driver = types.driver("OS::Heat::Value").unwrap();
+//! let props = driver.schema().coerce(&Map::from_iter([("value", 42.into())])).unwrap();
+//! let state = TaskRunner::with_clock(FakeClock::new(), async |cx| {
+//!     let site = Site::new(Assignment::new("answer", cx.wall_time()), Arc::new(Forgetful));
+//!     driver.create(cx, &site, &props).await
+//! })
+//! .run()?;
+//! assert_eq!(state["value"], 42);
+//! # Ok::<(), ResourceError>(())
+//! ```
 
 mod driver;
 mod randomness;
@@ -52,6 +86,7 @@ pub trait Host: Send + Sync {
 
 /// Something that an action wants stored before it goes on.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum Record {
     /// How far it has got.
     Checkpoint(Json),

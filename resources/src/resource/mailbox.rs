@@ -37,7 +37,6 @@ struct Fold {
 
 impl Mailbox {
     /// An empty mailbox. The engine makes these.
-    #[doc(hidden)]
     pub fn new(token: impl Into<String>, url: impl Into<String>) -> Self {
         Self(Arc::new(Shared {
             token: token.into(),
@@ -68,7 +67,6 @@ impl Mailbox {
     }
 
     /// Takes in a row that the engine has stored, and wakes whatever waits.
-    #[doc(hidden)]
     pub fn apply(&self, entry: Entry) {
         self.change(|fold| {
             match &entry {
@@ -90,7 +88,6 @@ impl Mailbox {
     }
 
     /// Counts a request that the listener refused, so that a timeout can mention it.
-    #[doc(hidden)]
     pub fn add_refusal(&self, reason: impl Into<String>) {
         self.change(|fold| {
             let (earlier, reason) = (fold.refusals.take().map_or(0, |r| r.0), reason.into());

@@ -187,7 +187,6 @@ impl Property {
     }
 
     /// Its [range](Self::range).
-    #[doc(hidden)]
     pub fn bounds(&self) -> Option<(f64, f64)> {
         self.bounds
     }
@@ -203,7 +202,6 @@ impl Property {
     }
 
     /// Whether it is [for a delete](Self::for_delete).
-    #[doc(hidden)]
     pub fn is_for_delete(&self) -> bool {
         self.is_for_delete
     }

@@ -40,7 +40,6 @@ impl Types {
     }
 
     /// The type with this name, for an engine to call.
-    #[doc(hidden)]
     pub fn driver(&self, name: &str) -> Option<&Driver> {
         self.0.get(name)
     }

@@ -171,13 +171,11 @@ impl Schema {
     }
 
     /// Each set of properties of which it takes [exactly one](Self::exactly_one_of).
-    #[doc(hidden)]
     pub fn alternatives(&self) -> &[Vec<String>] {
         &self.alternatives
     }
 
     /// The field that is its [reference](Self::reference).
-    #[doc(hidden)]
     pub fn reference_field(&self) -> Option<&Attribute> {
         let field = self.reference.as_ref()?;
         let declared = self.attributes.iter().find(|it| it.name() == field.name());
@@ -185,55 +183,46 @@ impl Schema {
     }
 
     /// Whether it [accepts anything](Self::accepts_anything).
-    #[doc(hidden)]
     pub fn takes_anything(&self) -> bool {
         self.takes_anything
     }
 
     /// Whether it [waits only](Self::waits_only).
-    #[doc(hidden)]
     pub fn only_waits(&self) -> bool {
         self.only_waits
     }
 
     /// Whether it is [pure](Self::pure).
-    #[doc(hidden)]
     pub fn is_pure(&self) -> bool {
         self.is_pure
     }
 
     /// Whether it is [delete-first](Self::delete_first).
-    #[doc(hidden)]
     pub fn is_delete_first(&self) -> bool {
         self.is_delete_first
     }
 
     /// Whether it is [bound to its host](Self::host_bound).
-    #[doc(hidden)]
     pub fn is_host_bound(&self) -> bool {
         self.is_host_bound
     }
 
     /// Whether it is a [handle](Self::handle).
-    #[doc(hidden)]
     pub fn is_handle(&self) -> bool {
         self.is_handle
     }
 
     /// Whether it is [live](Self::live).
-    #[doc(hidden)]
     pub fn is_live(&self) -> bool {
         self.is_live
     }
 
     /// Whether it is [stoppable](Self::stoppable).
-    #[doc(hidden)]
     pub fn is_stoppable(&self) -> bool {
         self.is_stoppable
     }
 
     /// The property that lists what it [reloads on](Self::reload_on).
-    #[doc(hidden)]
     pub fn reload_property(&self) -> Option<&str> {
         self.reload_property.as_deref()
     }
@@ -298,7 +287,6 @@ impl Attribute {
     }
 
     /// Whether it is [never secret](Self::never_secret).
-    #[doc(hidden)]
     pub fn is_never_secret(&self) -> bool {
         self.is_secret == Some(false)
     }

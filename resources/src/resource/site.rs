@@ -40,7 +40,6 @@ pub enum Attempt {
 impl Site {
     /// A site that `host` serves. The engine makes these, and so does a
     /// [`TestSite`](super::testing::TestSite).
-    #[doc(hidden)]
     pub fn new(mut assignment: Assignment, host: Arc<dyn Host>) -> Self {
         Self {
             checkpoint: Mutex::new(assignment.last_checkpoint.take()),

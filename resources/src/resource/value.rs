@@ -33,7 +33,6 @@ pub struct Value {
 
 /// What a [`Value`] holds.
 #[derive(Clone, Default, PartialEq)]
-#[doc(hidden)]
 pub enum Data {
     /// It comes from a resource that has not been made yet.
     Unknown,
@@ -57,7 +56,6 @@ impl Value {
     pub const NULL: Self = Self::of(Data::Null);
 
     /// A value that is not known yet.
-    #[doc(hidden)]
     pub const UNKNOWN: Self = Self::of(Data::Unknown);
 
     /// What is shown in place of a secret.
@@ -73,7 +71,6 @@ impl Value {
 
     /// Remembers how a number or a boolean was written, for where it turns out to be text.
     #[must_use]
-    #[doc(hidden)]
     pub fn spelled(mut self, text: &str) -> Self {
         if matches!(self.data, Data::Bool(_) | Data::Number(_)) {
             self.spelling = Some(text.into());
@@ -100,13 +97,11 @@ impl Value {
 
     /// Marks it [secret](Self::secret) if `is_secret`.
     #[must_use]
-    #[doc(hidden)]
     pub fn secret_if(self, is_secret: bool) -> Self {
         if is_secret { self.secret() } else { self }
     }
 
     /// What it holds.
-    #[doc(hidden)]
     pub fn data(&self) -> &Data {
         &self.data
     }
@@ -137,7 +132,6 @@ impl Value {
     }
 
     /// The items of a list, or the values of a map.
-    #[doc(hidden)]
     pub fn parts(&self) -> impl Iterator<Item = &Self> {
         let values = self.as_map().into_iter().flat_map(Map::values);
         self.as_list().unwrap_or_default().iter().chain(values)
@@ -203,7 +197,6 @@ impl Value {
     }
 
     /// What it is, for a message: `a string`, `a list`.
-    #[doc(hidden)]
     pub fn kind_name(&self) -> &'static str {
         self.data.kind_name()
     }

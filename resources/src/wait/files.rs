@@ -2,11 +2,12 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
+
+use tempfile::NamedTempFile;
 
 use super::{Listener, Token};
-use crate::text::decode;
-use crate::text::printable;
+use crate::text::{decode, printable};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -48,13 +49,14 @@ fn load_or_create(path: &Path) -> io::Result<Token> {
         Ok(bytes) => parse_token(&bytes),
         Err(error) if error.kind() == ErrorKind::NotFound => {
             let token = Token::random()?;
-            // Unlike a rename, a link fails if another process got there first.
-            match fs::hard_link(&Draft::beside(path, token.reveal())?.0, path) {
-                Ok(()) => Ok(token),
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            // This fails if another process got there first.
+            match draft_beside(path, token.reveal())?.persist_noclobber(path) {
+                Ok(_) => Ok(token),
+                Err(failed) if failed.error.kind() == ErrorKind::AlreadyExists => {
                     parse_token(&read_small(path)?)
                 }
-                Err(_no_links_here) => replace(path, token.reveal()).map(|()| token),
+                // Some file systems have no way to do that.
+                Err(_) => replace(path, token.reveal()).map(|()| token),
             }
         }
         Err(error) => Err(error),
@@ -78,31 +80,17 @@ fn replace(path: &Path, line: &str) -> io::Result<()> {
         return stream.write_all(format!("{line}\n").as_bytes());
     }
     let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    fs::rename(&Draft::beside(&path, line)?.0, &path)
+    draft_beside(&path, line)?.persist(&path)?;
+    Ok(())
 }
 
-/// A complete, private file under a temporary name, which goes when this is dropped.
-struct Draft(PathBuf);
-
-impl Draft {
-    fn beside(path: &Path, line: &str) -> io::Result<Self> {
-        let unique = getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?;
-        let name = path.with_file_name(format!(".stepclock-{unique:016x}"));
-        let mut options = OpenOptions::new();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let mut file = options.write(true).create_new(true).open(&name)?;
-        let draft = Self(name);
-        writeln!(file, "{line}")?;
-        file.sync_data()?;
-        Ok(draft)
-    }
-}
-
-impl Drop for Draft {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.0);
-    }
+/// A complete file under a temporary name, which only its owner can read.
+fn draft_beside(path: &Path, line: &str) -> io::Result<NamedTempFile> {
+    let folder = path.with_file_name("");
+    let mut draft = NamedTempFile::with_prefix_in(".stepclock-", folder)?;
+    writeln!(draft, "{line}")?;
+    draft.as_file().sync_data()?;
+    Ok(draft)
 }
 
 /// Reads a file that ought to be small, and gives up early on one that is not.

@@ -96,7 +96,10 @@ fn what_is_no_text_file_fails_the_template_until_it_is_mended() {
         "f",
         &[
             ("mkfifo f", "file(\"f\"): it is not a regular file"),
-            (r"printf 'ab\377' >new; mv new f", "byte 3 is not UTF-8"),
+            (
+                r"printf 'ab\377' >new; mv new f",
+                "character 3 is not UTF-8",
+            ),
             ("truncate -s 17M f", "it is over 16 MiB"),
             ("printf mended >f", "mended"),
         ],

@@ -10,9 +10,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use stepclock::TaskRunner;
 use stepclock_resources::command::{Command, CommandError, Exit, Stream};
+use stepclock_test_support::process::Descendant;
 
 use crate::driving::patient_clock;
-use crate::fixtures::process::Descendant;
 
 pub(crate) fn run(command: &Command) -> Result<Exit, CommandError> {
     TaskRunner::with_clock(patient_clock(), async |cx| command.run(cx).await)

@@ -1,10 +1,10 @@
 //! Certificates.
 
 use stepclock_resources::http::{Client, ConfigError};
+use stepclock_test_support::http::Server;
+use stepclock_test_support::identity::Identity;
 
 use crate::driving::{direct, not_ready, probe, ready};
-use crate::fixtures::identity::Identity;
-use crate::fixtures::server::Server;
 
 pub(crate) fn trusting(file_content: impl AsRef<[u8]>) -> Result<Client, ConfigError> {
     let file = tempfile::NamedTempFile::new().unwrap();

@@ -4,7 +4,6 @@
 
 mod commands;
 mod driving;
-mod fixtures;
 mod https;
 mod probes;
 mod proxies;

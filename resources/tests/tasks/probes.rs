@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use stepclock::TaskRunner;
 use stepclock_resources::probe::{Probe, ProbeError, Probes};
+use stepclock_test_support::port::Port;
+use stepclock_test_support::process::Descendant;
 
 use crate::driving::{not_ready, patient_clock, probe, ready};
-use crate::fixtures::port::Port;
-use crate::fixtures::process::Descendant;
 
 const SECOND: Duration = Duration::from_secs(1);
 

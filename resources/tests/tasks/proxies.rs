@@ -1,11 +1,11 @@
 //! Going through a proxy. The `.test` names are never looked up: only the proxy sees them.
 
 use stepclock_resources::http::Client;
+use stepclock_test_support::http::{Reply, Server};
+use stepclock_test_support::identity::Identity;
+use stepclock_test_support::port::Port;
 
 use crate::driving::{direct, not_ready, probe, ready};
-use crate::fixtures::identity::Identity;
-use crate::fixtures::port::Port;
-use crate::fixtures::server::{Reply, Server};
 use crate::https::trusting;
 
 fn through(client: Client, proxy: std::net::SocketAddr) -> Client {

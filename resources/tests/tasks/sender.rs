@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use stepclock::{FakeClock, TaskRunner};
 use stepclock_resources::sender::{SendError, Sender};
 use stepclock_resources::wait::Signal;
+use stepclock_test_support::http::{Reply, Server};
+use stepclock_test_support::identity::Identity;
+use stepclock_test_support::port::Port;
 
 use crate::driving::{direct, patient_clock, run_until};
-use crate::fixtures::identity::Identity;
-use crate::fixtures::port::Port;
-use crate::fixtures::server::{Reply, Server};
 use crate::https::trusting;
 
 const PATH: &str = "/v1/signal/0123456789abcdef0123456789abcdef";

@@ -1,9 +1,9 @@
 //! What is said about a command that cannot start.
 
 use stepclock_resources::command::{Command, CommandError};
+use stepclock_test_support::process::write_script;
 
 use crate::commands::run;
-use crate::fixtures::process::write_script;
 
 fn refusal(command: &Command) -> (String, u8) {
     match run(command) {

@@ -6,9 +6,9 @@ use async_channel::Receiver;
 use futures_lite::future::block_on;
 use stepclock::{BoxRunner, FakeClock, TaskRunner};
 use stepclock_resources::command::{Command, CommandError, Exit, Stream, UnixSignal};
+use stepclock_test_support::process::Descendant;
 
 use crate::driving::run_until;
-use crate::fixtures::process::Descendant;
 
 /// A running command, on a clock that only the test moves.
 struct Job {

@@ -6,10 +6,10 @@ use std::time::Duration;
 use futures_lite::future::block_on;
 use stepclock::{FakeClock, TaskRunner};
 use stepclock_resources::http::{Header, Statuses};
+use stepclock_test_support::http::{Reply, Server};
+use stepclock_test_support::port::Port;
 
 use crate::driving::{not_ready, patient_clock, probe, ready, run_until};
-use crate::fixtures::port::Port;
-use crate::fixtures::server::{Reply, Server};
 
 #[test]
 fn the_request_is_a_plain_get() {

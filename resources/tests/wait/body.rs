@@ -95,7 +95,7 @@ fn what_is_not_understood_is_refused_with_its_cause_and_place() {
         ("id=a\n{\"status\":\"FAILURE\"}", "separate fields with `&`"),
         ("id=a\nstatus: failure", "separate fields with `&`"),
         ("id=%ff", "not UTF-8"),
-        ("{\0}\0", "UTF-16 with no byte order mark"),
+        ("{\0}\0", "bad JSON"),
         (&deep, "more than 64 levels"),
         (&bottomless, "recursion limit"),
         (&long_id, "longer than 1024 bytes"),
@@ -106,7 +106,7 @@ fn what_is_not_understood_is_refused_with_its_cause_and_place() {
     assert!(
         read(b"{\"id\":\"caf\xe9\"}")
             .unwrap_err()
-            .contains("byte 11 is not UTF-8")
+            .contains("character 11 is not UTF-8")
     );
 }
 

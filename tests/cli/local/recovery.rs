@@ -4,9 +4,9 @@ use std::fs;
 
 use rustix::process::Signal;
 use serde_json::json;
+use stepclock_test_support::gate::Arrival;
 
 use super::{Project, command};
-use crate::gate::Arrival;
 
 const LINE: &str = "echo began >>runs; . ./pause; echo ended >>runs; echo result";
 

@@ -122,3 +122,23 @@ fn a_rerun_withdraws_its_signal_so_the_condition_waits_and_its_dependents_follow
     project.up().exits(0);
     assert_eq!(project.runs(), "old new");
 }
+
+#[test]
+fn a_plan_says_that_a_command_may_run_again_if_an_earlier_one_may_write_its_inputs() {
+    let project = Project::new();
+    let stack = "
+parameters: {version: {type: string}}
+resources:
+  build: {type: Local::Command, properties: {command: echo $V >built, env: {V: {get_param: version}}}}
+  check: {type: Local::Command, depends_on: build, properties: {command: echo ran >>runs, inputs: built}}
+  apart: {type: Local::Command, properties: {command: 'true', inputs: pause}}";
+    project.write("stack.yaml", stack);
+    project.run("stepclock up -p version=1").exits(0);
+    assert_eq!(project.run("stepclock plan").stdout, "3 unchanged\n");
+    let plan = project.run("stepclock plan -p version=2").stdout;
+    let end =
+        "keep      check, unless an earlier step changes an input\n1 to update, 2 unchanged\n";
+    assert!(plan.ends_with(end), "{plan}");
+    project.run("stepclock up -p version=2").exits(0);
+    assert_eq!(project.runs(), "ran ran");
+}

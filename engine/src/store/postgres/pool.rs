@@ -3,12 +3,12 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::Mutex;
 
-use crate::sync::lock;
 use async_lock::{Semaphore, SemaphoreGuard};
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{ConnectOptions, PgConnection, raw_sql};
 
 use crate::store::sql::{self, Fault, Reader, Statement};
+use crate::sync::lock;
 
 /// Planning one of our statements costs more than running it, so each is planned once. That may be
 /// while its table is small, and must not then settle for reading all of it. The locks that keep

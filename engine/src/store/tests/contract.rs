@@ -8,8 +8,8 @@ use serde_json::json;
 use stepclock_resources::resource::Value;
 use stepclock_resources::resource::host::Entry;
 use stepclock_resources::wait::Signal;
+use stepclock_test_support::postgres::Server;
 
-use super::server::Server;
 use super::{postgres, sqlite};
 use crate::state::Event;
 use crate::state::{Command, Request};

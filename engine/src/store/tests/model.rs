@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use crate::sync::lock;
 use event_listener::Event as Notification;
 use futures_lite::future::{block_on, yield_now};
 use stepclock_resources::resource::host::{Entry, SeededBytes};
@@ -19,6 +18,7 @@ use crate::store::cluster::{Fill, Held, Hint, Hints, Renewal, Ticket};
 use crate::store::{
     Answer, Backend, Batch, Cluster, Cursor, Home, Incoming, Lease, Listed, Memory, Stored,
 };
+use crate::sync::lock;
 use crate::{Holder, StoreError};
 
 pub(crate) struct Model {

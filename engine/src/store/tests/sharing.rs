@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use futures_lite::future::{block_on, or};
 use sqlx::{Connection, PgConnection, raw_sql};
+use stepclock_test_support::postgres::Server;
 
 use super::contract::{entry, holder, next_batch, opening, putting, row};
 use super::model::Model;
 use super::postgres;
-use super::server::Server;
 use crate::StoreError;
 use crate::signals::limits::stored_size;
 use crate::state::Request;

@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crate::sync::lock;
 use serde::de::IgnoredAny;
 use stepclock::{Cx, FakeClock, TaskRunner};
 use stepclock_resources::resource::host::Entry;
@@ -19,6 +18,7 @@ use crate::state::{Command, Progress, Request, UpRequest};
 use crate::store::{
     Answer, Backend, Batch, Cursor, Incoming, Lease, Listed, Memory, Store, Stored,
 };
+use crate::sync::lock;
 use crate::{Engine, Error, Holder, RunOutcome, StoreError};
 
 /// A store in memory that counts commits, and can fail one.

@@ -6,7 +6,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crate::sync::{lock, next_change};
 use futures_lite::future::{or, poll_fn};
 use serde::Deserialize;
 use stepclock::{Cx, TaskGroup, Watch};
@@ -21,6 +20,7 @@ use crate::stack::{Bundle, Stack};
 use crate::state::Phase;
 use crate::store::tests::model::{Model, now};
 use crate::store::{Cursor, Store};
+use crate::sync::{lock, next_change};
 use crate::worker::inbox::WorkerInbox;
 use crate::{Engine, Error, Summary, Up, Worker, WorkerEvent};
 

@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use crate::sync::lock;
 use futures_lite::future::or;
 use stepclock::testing::{Fault, any_order, interrupt_everywhere};
 use stepclock::{Cx, FakeClock, TaskRunner};
@@ -12,6 +11,7 @@ use stepclock::{Cx, FakeClock, TaskRunner};
 use super::fleet::{Fleet, Mode};
 use crate::Error;
 use crate::store::Store;
+use crate::sync::lock;
 
 const STACKS: usize = 6;
 

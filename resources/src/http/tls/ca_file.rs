@@ -40,16 +40,10 @@ pub(super) fn read(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> 
     }
 }
 
-/// PEM is ASCII, so dropping all else undoes UTF-16 and byte order marks. Indentation goes too.
+/// The text of a PEM file without its indentation, which the parser would refuse.
 fn plain_lines(bytes: &[u8]) -> Vec<u8> {
-    let ascii: Vec<u8> = bytes
-        .iter()
-        .copied()
-        .filter(|byte| (1..128).contains(byte))
-        .collect();
-    let lines: Vec<_> = ascii
-        .split(|byte| b"\r\n".contains(byte))
-        .map(<[u8]>::trim_ascii)
-        .collect();
-    lines.join(&b'\n')
+    let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
+    // Files that were joined with `cat` may each have a byte order mark.
+    let lines = text.split(['\r', '\n', '\u{feff}']).map(str::trim);
+    Vec::from_iter(lines).join("\n").into_bytes()
 }

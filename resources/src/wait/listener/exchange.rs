@@ -10,13 +10,14 @@ use std::pin::{Pin, pin};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, ready};
 
-use crate::sync::lock;
 use futures_lite::{AsyncRead, AsyncWrite};
 use http_body_util::Full;
 use hyper::body::{Bytes, Incoming};
 use hyper::rt::{self, ReadBufCursor};
 use hyper::server::conn::http1;
 use hyper::service::Service;
+
+use crate::sync::lock;
 
 const MAX_HEAD_BYTES: usize = 32 << 10;
 const READ_BYTES: usize = 8 << 10;

@@ -10,30 +10,30 @@ use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use crate::sandbox::Sandbox;
 
 /// The shell line that stops at the gate. It fails once the gate is dropped.
-pub(crate) const PAUSE: &str = "{ echo $$ $PPID >arrivals; read _; } <gate";
+pub const PAUSE: &str = "{ echo $$ $PPID >arrivals; read _; } <gate";
 
 /// Far longer than anything takes. Only a test that fails waits for it.
 const PATIENCE_SECS: i64 = 120;
 
-pub(crate) struct Gate {
+pub struct Gate {
     arrivals: File,
     gate: File,
 }
 
 /// A shell that is waiting at the gate, and its parent.
-pub(crate) struct Arrival {
-    pub(crate) command: Process,
-    pub(crate) keeper: Process,
+pub struct Arrival {
+    pub command: Process,
+    pub keeper: Process,
 }
 
 /// A process that a test has caused to start, held so that its id cannot mean another.
-pub(crate) struct Process {
-    pub(crate) id: Pid,
+pub struct Process {
+    pub id: Pid,
     descriptor: File,
 }
 
 impl Gate {
-    pub(crate) fn new(sandbox: &Sandbox) -> Self {
+    pub fn new(sandbox: &Sandbox) -> Self {
         let [arrivals, gate] = ["arrivals", "gate"].map(|name| {
             let path = sandbox.path(name);
             mknodat(CWD, &path, FileType::Fifo, Mode::RUSR | Mode::WUSR, 0).unwrap();
@@ -43,7 +43,7 @@ impl Gate {
     }
 
     /// Waits for the next shell to reach the gate.
-    pub(crate) fn arrival(&self) -> Arrival {
+    pub fn arrival(&self) -> Arrival {
         assert!(is_ready(&self.arrivals, PATIENCE_SECS), "nothing arrived");
         let (mut line, mut byte) = (String::new(), [0]);
         while byte != *b"\n" {
@@ -58,32 +58,32 @@ impl Gate {
     }
 
     /// Lets one shell through, now or when it comes.
-    pub(crate) fn open(&self) {
+    pub fn open(&self) {
         (&self.gate).write_all(b"\n").unwrap();
     }
 }
 
 impl Process {
     /// It must be known to be running.
-    pub(crate) fn new(id: &str) -> Self {
+    pub fn new(id: &str) -> Self {
         let id = Pid::from_raw(id.trim().parse().unwrap()).unwrap();
         let descriptor = pidfd_open(id, PidfdFlags::empty()).unwrap().into();
         Self { id, descriptor }
     }
 
-    pub(crate) fn is_running(&self) -> bool {
+    pub fn is_running(&self) -> bool {
         !is_ready(&self.descriptor, 0)
     }
 
     #[track_caller]
-    pub(crate) fn await_end(&self) {
+    pub fn await_end(&self) {
         let has_ended = is_ready(&self.descriptor, PATIENCE_SECS);
         assert!(has_ended, "process {} runs on", self.id);
     }
 
     /// Sends a signal that will end it, and waits for that.
     #[track_caller]
-    pub(crate) fn end_with(&self, signal: Signal) {
+    pub fn end_with(&self, signal: Signal) {
         pidfd_send_signal(&self.descriptor, signal).unwrap();
         self.await_end();
     }

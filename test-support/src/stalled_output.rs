@@ -5,14 +5,14 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 
-pub(crate) struct Clog {
+pub struct Clog {
     _reader: UnixStream,
     writer: UnixStream,
 }
 
 impl Clog {
     /// It is full, so the first write to it blocks.
-    pub(crate) fn new() -> Self {
+    pub fn new() -> Self {
         let (_reader, mut writer) = UnixStream::pair().unwrap();
         writer.set_nonblocking(true).unwrap();
         let full = std::iter::repeat_with(|| writer.write(&[0; 4096])).find_map(Result::err);
@@ -21,7 +21,7 @@ impl Clog {
         Self { _reader, writer }
     }
 
-    pub(crate) fn output(&self) -> Stdio {
+    pub fn output(&self) -> Stdio {
         OwnedFd::from(self.writer.try_clone().unwrap()).into()
     }
 }

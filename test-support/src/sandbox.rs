@@ -9,31 +9,31 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub(crate) struct Sandbox(TempDir);
+pub struct Sandbox(TempDir);
 
 #[derive(Debug)]
-pub(crate) struct Ran {
-    pub(crate) code: Option<i32>,
-    pub(crate) stdout: String,
-    pub(crate) stderr: String,
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
 }
 
 /// A command whose stderr can be read while it runs. Dropping it kills it.
-pub(crate) struct Running {
+pub struct Running {
     child: Child,
     stderr: BufReader<ChildStderr>,
     seen: String,
 }
 
 impl Sandbox {
-    pub(crate) fn new() -> Self {
+    pub fn new() -> Self {
         Self(TempDir::new().unwrap())
     }
 
     /// With a copy of the example stacks, without any state that they have where they are.
-    pub(crate) fn with_examples() -> Self {
+    pub fn with_examples() -> Self {
         let sandbox = Self::new();
-        let stacks = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/stacks");
+        let stacks = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/stacks");
         let copy = "mkdir examples && cp -R \"$STACKS\" examples && rm -rf examples/*/*/.stepclock";
         Running::new({
             let mut command = sandbox.shell(copy);
@@ -45,29 +45,33 @@ impl Sandbox {
         sandbox
     }
 
-    pub(crate) fn path(&self, name: &str) -> PathBuf {
+    pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
 
-    pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
         fs::write(self.path(name), content).unwrap();
     }
 
-    pub(crate) fn read(&self, name: &str) -> String {
+    pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
     /// Writes `cert.pem` and `key.pem`, self-signed for loopback.
-    pub(crate) fn make_certificate(&self) {
+    #[cfg(feature = "tls")]
+    pub fn make_certificate(&self) {
         let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         self.write("cert.pem", made.cert.pem());
         self.write("key.pem", made.signing_key.serialize_pem());
     }
 
     /// The line under `sh`, with none of the developer's proxies or other settings.
-    pub(crate) fn shell(&self, line: &str) -> Command {
-        let binaries = Path::new(env!("CARGO_BIN_EXE_stepclock")).parent().unwrap();
-        let (ours, path) = (self.0.path().display(), env::var("PATH").unwrap());
+    pub fn shell(&self, line: &str) -> Command {
+        let binary =
+            env::var_os("CARGO_BIN_EXE_stepclock").expect("cargo names the binary for a test");
+        let binaries = Path::new(&binary).parent().unwrap();
+        let ours = self.0.path().display();
+        let path = env::var("PATH").unwrap();
         let mut command = Command::new("/bin/sh");
         command
             .args(["-c", line])
@@ -79,16 +83,16 @@ impl Sandbox {
     }
 
     /// Starts one command in the shell's place, so that Unix signals reach it.
-    pub(crate) fn start(&self, line: &str) -> Running {
+    pub fn start(&self, line: &str) -> Running {
         Running::new(self.shell(&format!("exec {line}")))
     }
 
-    pub(crate) fn run(&self, line: &str) -> Ran {
+    pub fn run(&self, line: &str) -> Ran {
         Running::new(self.shell(line)).finish()
     }
 
     /// Starts `stepclock wait --json`, and gives its URL too.
-    pub(crate) fn listen(&self, options: &str) -> (Running, String) {
+    pub fn listen(&self, options: &str) -> (Running, String) {
         let mut waiter = self.start(&format!(
             "stepclock wait --json -t 60 --url-file url {options}"
         ));
@@ -98,7 +102,7 @@ impl Sandbox {
 }
 
 impl Running {
-    pub(crate) fn new(mut command: Command) -> Self {
+    pub fn new(mut command: Command) -> Self {
         let mut child = command
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -113,7 +117,7 @@ impl Running {
     }
 
     /// Reads stderr up to the next line that has this text, and gives that line.
-    pub(crate) fn read_until(&mut self, text: &str) -> String {
+    pub fn read_until(&mut self, text: &str) -> String {
         loop {
             let mut line = String::new();
             let length = self.stderr.read_line(&mut line).unwrap();
@@ -129,11 +133,11 @@ impl Running {
         }
     }
 
-    pub(crate) fn kill(&self, signal: Signal) {
+    pub fn kill(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
-    pub(crate) fn finish(mut self) -> Ran {
+    pub fn finish(mut self) -> Ran {
         let mut pipe = self.child.stdout.take().unwrap();
         let stdout = std::thread::spawn(move || std::io::read_to_string(&mut pipe).unwrap());
         self.stderr.read_to_string(&mut self.seen).unwrap();
@@ -155,7 +159,7 @@ impl Drop for Running {
 
 impl Ran {
     #[track_caller]
-    pub(crate) fn exits(&self, code: i32) -> &Self {
+    pub fn exits(&self, code: i32) -> &Self {
         assert_eq!(
             self.code,
             Some(code),
@@ -167,7 +171,7 @@ impl Ran {
     }
 
     #[track_caller]
-    pub(crate) fn says(&self, text: &str) -> &Self {
+    pub fn says(&self, text: &str) -> &Self {
         assert!(
             self.stderr.contains(text),
             "{text:?} is not in:\n{}",
@@ -177,7 +181,7 @@ impl Ran {
     }
 
     #[track_caller]
-    pub(crate) fn never_says(&self, text: &str) -> &Self {
+    pub fn never_says(&self, text: &str) -> &Self {
         assert!(
             !self.stderr.contains(text),
             "{text:?} is in:\n{}",
@@ -186,13 +190,13 @@ impl Ran {
         self
     }
 
-    pub(crate) fn json(&self) -> Value {
+    pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap()
     }
 }
 
 /// Text with what differs from run to run replaced: ports, tokens and measured times.
-pub(crate) fn steady(text: &str) -> String {
+pub fn steady(text: &str) -> String {
     let text = replace_after(text, "127.0.0.1:", "PORT", |c| c.is_ascii_digit());
     let text = replace_after(&text, "/v1/signal/", "TOKEN", |c| c.is_ascii_hexdigit());
     let lines = text
@@ -208,12 +212,7 @@ pub(crate) fn steady(text: &str) -> String {
         .collect()
 }
 
-pub(crate) fn replace_after(
-    text: &str,
-    mark: &str,
-    with: &str,
-    is_part: fn(char) -> bool,
-) -> String {
+pub fn replace_after(text: &str, mark: &str, with: &str, is_part: fn(char) -> bool) -> String {
     let mut pieces = text.split(mark);
     let first = pieces.next().unwrap_or_default().to_owned();
     pieces.fold(first, |done, piece| {

@@ -2,13 +2,21 @@
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
+use std::error::Error;
+use std::future::ready;
 use std::io;
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::time::Duration;
 
 use async_io::Async;
 use futures_lite::future::zip;
-use futures_lite::{AsyncReadExt, AsyncWriteExt};
+use http_body_util::Full;
+use hyper::body::{Bytes, Incoming};
+use hyper::header::{ALLOW, CONTENT_TYPE};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, Response, StatusCode, http};
+use smol_hyper::rt::FuturesIo;
 use stepclock::{Cx, Interrupt, OnFailure, TaskGroup};
 use stepclock_engine::{Worker, WorkerMetrics};
 use stepclock_resources::text::printable;
@@ -21,12 +29,12 @@ const MAX_HEAD_BYTES: usize = 16 << 10;
 /// One more closes the oldest, so silent clients keep nobody out.
 const MAX_CONNECTIONS: usize = 64;
 
-pub(super) struct Monitor {
+pub(super) struct MetricsServer {
     socket: Async<TcpListener>,
     address: SocketAddr,
 }
 
-impl Monitor {
+impl MetricsServer {
     pub(super) fn bind(address: &str) -> Result<Self, Fatal> {
         let address = address.trim();
         let bound = match address.strip_prefix(':').unwrap_or(address).parse::<u16>() {
@@ -55,7 +63,8 @@ impl Monitor {
         let mut group = TaskGroup::<(), Interrupt>::new()
             .on_failure(OnFailure::Continue)
             .forget_submitted();
-        let (connections, mut recent) = (group.handle(), VecDeque::new());
+        let connections = group.handle();
+        let mut recent = VecDeque::new();
         let accept = async move {
             loop {
                 let Ok((socket, _)) = cx.io(self.socket.accept()).await? else {
@@ -63,15 +72,16 @@ impl Monitor {
                     continue;
                 };
                 let connection = async move {
-                    let _ = cx.timeout(TIMEOUT, answer(cx, socket, worker)).await;
+                    if let Err(error) = cx.timeout(TIMEOUT, answer(cx, socket, worker)).await {
+                        tracing::debug!(%error, "a request for metrics was not answered");
+                    }
                     Ok(())
                 };
                 recent.extend(connections.submit("probe", connection).map(|one| one.id()));
-                if recent.len() > MAX_CONNECTIONS {
-                    recent
-                        .pop_front()
-                        .into_iter()
-                        .for_each(|id| connections.cancel(id));
+                if recent.len() > MAX_CONNECTIONS
+                    && let Some(oldest) = recent.pop_front()
+                {
+                    connections.cancel(oldest);
                 }
             }
         };
@@ -80,33 +90,48 @@ impl Monitor {
     }
 }
 
-async fn answer(cx: &Cx, mut socket: Async<TcpStream>, worker: &Worker) -> io::Result<()> {
-    let (mut head, mut buffer) = (Vec::new(), [0; 1024]);
-    while !head.ends_with(b"\n\r\n") && !head.ends_with(b"\n\n") {
-        let length = cx.io(socket.read(&mut buffer)).await??;
-        if length == 0 || head.len() > MAX_HEAD_BYTES {
-            return Ok(());
-        }
-        head.extend(&buffer[..length]);
-    }
-    let head = String::from_utf8_lossy(&head);
-    let mut words = head.split([' ', '?']);
-    let (method, metrics) = (words.next(), worker.metrics(cx));
-    let (status, body) = match words.next() {
-        _ if !matches!(method, Some("GET" | "HEAD")) => ("405 Method Not Allowed", String::new()),
-        Some("/metrics") => ("200 OK", exposition(&metrics)),
-        Some("/healthz") if metrics.is_draining => ("503 Service Unavailable", "draining\n".into()),
-        Some("/healthz") if metrics.is_connected => ("200 OK", "ok\n".into()),
-        Some("/healthz") => ("503 Service Unavailable", "the database is away\n".into()),
-        _ => ("404 Not Found", "there are /healthz and /metrics\n".into()),
+/// Answers one request, and closes the connection.
+async fn answer(
+    cx: &Cx,
+    socket: Async<TcpStream>,
+    worker: &Worker,
+) -> Result<(), Box<dyn Error + Send + Sync>> {
+    let service = service_fn(|request| ready(respond(&request, &worker.metrics(cx))));
+    let connection = http1::Builder::new()
+        // Both would read the system's time.
+        .header_read_timeout(None)
+        .auto_date_header(false)
+        .half_close(true)
+        .keep_alive(false)
+        .max_header_size(MAX_HEAD_BYTES)
+        .serve_connection(FuturesIo::new(socket), service);
+    Ok(cx.io(connection).await??)
+}
+
+fn respond(
+    request: &Request<Incoming>,
+    metrics: &WorkerMetrics,
+) -> http::Result<Response<Full<Bytes>>> {
+    let is_read = matches!(*request.method(), Method::GET | Method::HEAD);
+    let (status, body) = match request.uri().path() {
+        _ if !is_read => (StatusCode::METHOD_NOT_ALLOWED, String::new()),
+        "/metrics" => (StatusCode::OK, exposition(metrics)),
+        "/healthz" if metrics.is_draining => (StatusCode::SERVICE_UNAVAILABLE, "draining\n".into()),
+        "/healthz" if metrics.is_connected => (StatusCode::OK, "ok\n".into()),
+        "/healthz" => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the database is away\n".into(),
+        ),
+        _ => (
+            StatusCode::NOT_FOUND,
+            "there are /healthz and /metrics\n".into(),
+        ),
     };
-    let response = format!(
-        "HTTP/1.1 {status}\r\nallow: GET, HEAD\r\nconnection: close\r\ncontent-length: {}\r\n\
-         content-type: text/plain; version=0.0.4; charset=utf-8\r\n\r\n{}",
-        body.len(),
-        if method == Some("HEAD") { "" } else { &body }
-    );
-    cx.io(socket.write_all(response.as_bytes())).await?
+    Response::builder()
+        .status(status)
+        .header(ALLOW, "GET, HEAD")
+        .header(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")
+        .body(body.into())
 }
 
 /// Prometheus's text format.
@@ -126,7 +151,7 @@ fn exposition(now: &WorkerMetrics) -> String {
         (
             "max_stacks",
             now.max_stacks as u64,
-            "Stacks that it may hold.",
+            "The most stacks that it will hold.",
         ),
         ("stacks_taken_total", now.taken, "Stacks leased."),
         (

@@ -1,6 +1,4 @@
-//! A PostgreSQL of a test's own, on a free loopback port. Several crates include this file.
-
-#![allow(dead_code, reason = "no crate uses all of it")]
+//! A PostgreSQL of a test's own, on a free loopback port.
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::{BufRead, BufReader};
@@ -23,7 +21,7 @@ host all stepclock 127.0.0.1/32 trust
 host all all 127.0.0.1/32 scram-sha-256
 ";
 
-pub(crate) struct Server {
+pub struct Server {
     folder: TempDir,
     is_root: bool,
     port: u16,
@@ -34,11 +32,11 @@ pub(crate) struct Server {
 
 impl Server {
     /// One that never waits for the disk. What it has committed still survives its own crash.
-    pub(crate) fn start() -> Self {
+    pub fn start() -> Self {
         Self::start_with(&["fsync=off"])
     }
 
-    pub(crate) fn start_with(settings: &[&str]) -> Self {
+    pub fn start_with(settings: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let mut server = Self {
             is_root: folder.path().metadata().unwrap().uid() == 0,
@@ -66,45 +64,45 @@ impl Server {
     }
 
     /// Its data folder.
-    pub(crate) fn data(&self) -> PathBuf {
+    pub fn data(&self) -> PathBuf {
         self.folder.path().join("data")
     }
 
     /// Makes a file the server's own.
-    pub(crate) fn give(&self, path: &Path) {
+    pub fn give(&self, path: &Path) {
         if self.is_root {
             std::os::unix::fs::chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
         }
     }
 
-    pub(crate) fn port(&self) -> u16 {
+    pub fn port(&self) -> u16 {
         self.port
     }
 
-    pub(crate) fn url(&self) -> String {
+    pub fn url(&self) -> String {
         format!("postgres://stepclock@127.0.0.1:{}/postgres", self.port)
     }
 
     /// The URL of a new, empty schema.
-    pub(crate) fn fresh_url(&self) -> String {
+    pub fn fresh_url(&self) -> String {
         let schema = format!("test{}", self.schemas.fetch_add(1, Relaxed));
         self.sql(&format!("CREATE SCHEMA {schema}"));
         format!("{}?options=-csearch_path%3D{schema}", self.url())
     }
 
     /// What `psql` prints, with no headings.
-    pub(crate) fn sql(&self, sql: &str) -> String {
+    pub fn sql(&self, sql: &str) -> String {
         succeed(self.psql().args(["-c", sql])).trim().to_owned()
     }
 
-    pub(crate) fn psql(&self) -> Command {
+    pub fn psql(&self) -> Command {
         let mut psql = self.program("psql");
         psql.args(["-XAtq", "-v", "ON_ERROR_STOP=1", "-d", &self.url()]);
         psql
     }
 
     /// One of PostgreSQL's programs, which sees none of the caller's `PG` variables.
-    pub(crate) fn program(&self, name: &str) -> Command {
+    pub fn program(&self, name: &str) -> Command {
         let mut command = Command::new(programs().join(name));
         command.env_clear().current_dir(self.folder.path());
         if self.is_root {
@@ -114,7 +112,7 @@ impl Server {
     }
 
     /// Stops it with no checkpoint and no goodbye, as a crash would.
-    pub(crate) fn crash(&mut self) {
+    pub fn crash(&mut self) {
         if let Some(mut process) = self.process.take() {
             let stop = ["stop", "-D", "data", "-m", "immediate", "-W"];
             let _ = self.program("pg_ctl").args(stop).output();
@@ -123,7 +121,7 @@ impl Server {
     }
 
     /// Starts it on its port, and waits until it is ready.
-    pub(crate) fn resume(&mut self) {
+    pub fn resume(&mut self) {
         let mut command = self.program("postgres");
         command.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-p"]);
         command.arg(self.port.to_string());
@@ -148,7 +146,7 @@ impl Drop for Server {
 }
 
 /// Below the range that the system hands out, so that it stays free while its server is down.
-pub(crate) fn free_port() -> u16 {
+pub fn free_port() -> u16 {
     let random = RandomState::new();
     let mut ports = (0..).map(|attempt: u32| 20_000 + (random.hash_one(attempt) % 12_000) as u16);
     ports
@@ -167,7 +165,7 @@ fn programs() -> PathBuf {
 }
 
 #[track_caller]
-pub(crate) fn succeed(command: &mut Command) -> String {
+pub fn succeed(command: &mut Command) -> String {
     let output = command.output().unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success(), "{command:?}: {stderr}");

@@ -1,6 +1,4 @@
-//! A running `stepclock serve`. The benchmarks include this file too.
-
-#![allow(dead_code, reason = "neither crate uses all of it")]
+//! A running `stepclock serve`.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -12,18 +10,18 @@ use std::time::Duration;
 use serde_json::Value;
 
 /// Far longer than anything takes, even on a busy machine.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
-pub(crate) struct Worker {
-    pub(crate) child: Child,
-    pub(crate) listen: String,
-    pub(crate) metrics: String,
+pub struct Worker {
+    pub child: Child,
+    pub listen: String,
+    pub metrics: String,
     lines: Receiver<String>,
 }
 
 impl Worker {
     /// `stepclock` has its state and its folder. It is ready when this returns.
-    pub(crate) fn start(mut stepclock: Command, options: &[&str]) -> Self {
+    pub fn start(mut stepclock: Command, options: &[&str]) -> Self {
         stepclock
             .args(["serve", "--listen=0", "--metrics=0"])
             .args(options);
@@ -49,7 +47,7 @@ impl Worker {
 
     /// Skips to the next line of the log with this event.
     #[track_caller]
-    pub(crate) fn until_logged(&self, event: &str) -> Value {
+    pub fn until_logged(&self, event: &str) -> Value {
         let mut skipped = Vec::new();
         while let Ok(line) = self.lines.recv_timeout(PATIENCE) {
             let record: Value = serde_json::from_str(&line).unwrap_or_else(|_| panic!("{line}"));
@@ -62,7 +60,7 @@ impl Worker {
     }
 
     /// Sends it a Unix signal, such as `TERM`.
-    pub(crate) fn send(&self, signal: &str) {
+    pub fn send(&self, signal: &str) {
         let line = format!("kill -s {signal} {}", self.child.id());
         assert!(
             Command::new("sh")
@@ -73,7 +71,7 @@ impl Worker {
         );
     }
 
-    pub(crate) fn metric(&self, name: &str) -> u64 {
+    pub fn metric(&self, name: &str) -> u64 {
         let (_, page) = request(&self.metrics, "GET /metrics", PATIENCE).unwrap();
         let start = format!("stepclock_{name} ");
         let value = page.lines().find_map(|line| line.strip_prefix(&start));
@@ -81,7 +79,7 @@ impl Worker {
     }
 
     /// The status with which it answers a signal.
-    pub(crate) fn signal(&self, token: &str, id: &str, patience: Duration) -> io::Result<u16> {
+    pub fn signal(&self, token: &str, id: &str, patience: Duration) -> io::Result<u16> {
         let line = format!("POST /v1/signal/{token}?id={id}");
         request(&self.listen, &line, patience).map(|(status, _)| status)
     }
@@ -95,7 +93,7 @@ impl Drop for Worker {
 }
 
 /// Gives the status and the body.
-pub(crate) fn request(address: &str, line: &str, patience: Duration) -> io::Result<(u16, String)> {
+pub fn request(address: &str, line: &str, patience: Duration) -> io::Result<(u16, String)> {
     let (mut socket, mut answer) = (TcpStream::connect(address)?, String::new());
     socket.set_read_timeout(Some(patience))?;
     socket.write_all(format!("{line} HTTP/1.1\r\nConnection: close\r\n\r\n").as_bytes())?;

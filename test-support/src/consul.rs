@@ -5,21 +5,21 @@ use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-pub(crate) struct Agent {
+pub struct Agent {
     /// For HTTP, for its server and for gossip.
     ports: [u16; 3],
     settings: &'static [&'static str],
     process: Option<Child>,
 }
 
-pub(crate) struct Reply {
-    pub(crate) head: String,
-    pub(crate) body: String,
+pub struct Reply {
+    pub head: String,
+    pub body: String,
 }
 
 impl Agent {
     /// With these settings in HCL, beside those that keep it to itself.
-    pub(crate) fn new(settings: &'static [&'static str]) -> Self {
+    pub fn new(settings: &'static [&'static str]) -> Self {
         for _ in 0..5 {
             let held = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
             let mut agent = Self {
@@ -36,7 +36,7 @@ impl Agent {
 
     /// Starts it with no data. It gives `false` if it exits, as it does if a port is taken.
     #[allow(clippy::disallowed_methods, reason = "it waits for a real process")]
-    pub(crate) fn start(&mut self) -> bool {
+    pub fn start(&mut self) -> bool {
         let [http, server, gossip] = self.ports;
         let options = format!(
             "agent -dev -log-level=err -node=test -bind=127.0.0.1 -client=127.0.0.1 \
@@ -61,29 +61,29 @@ impl Agent {
         false
     }
 
-    pub(crate) fn stop(&mut self) {
+    pub fn stop(&mut self) {
         if let Some(mut process) = self.process.take() {
             let _ = process.kill();
             let _ = process.wait();
         }
     }
 
-    pub(crate) fn port(&self) -> u16 {
+    pub fn port(&self) -> u16 {
         self.ports[0]
     }
 
-    pub(crate) fn address(&self) -> String {
+    pub fn address(&self) -> String {
         format!("127.0.0.1:{}", self.port())
     }
 
     /// Makes a request, such as `PUT /v1/kv/a`, that must succeed.
-    pub(crate) fn ask(&self, line: &str, body: &str) -> Reply {
+    pub fn ask(&self, line: &str, body: &str) -> Reply {
         let reply = request(self.port(), line, body).unwrap();
         assert!(reply.is_ok(), "{line}: {}\n{}", reply.head, reply.body);
         reply
     }
 
-    pub(crate) fn put(&self, key: &str, value: &str) {
+    pub fn put(&self, key: &str, value: &str) {
         self.ask(&format!("PUT /v1/kv/{key}"), value);
     }
 }
@@ -95,12 +95,12 @@ impl Drop for Agent {
 }
 
 impl Reply {
-    pub(crate) fn is_ok(&self) -> bool {
+    pub fn is_ok(&self) -> bool {
         self.head.split(' ').nth(1) == Some("200")
     }
 }
 
-pub(crate) fn request(port: u16, line: &str, body: &str) -> io::Result<Reply> {
+pub fn request(port: u16, line: &str, body: &str) -> io::Result<Reply> {
     let mut stream = TcpStream::connect(("127.0.0.1", port))?;
     stream.set_read_timeout(Some(Duration::from_secs(90)))?;
     let length = body.len();
