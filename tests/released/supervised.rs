@@ -48,7 +48,7 @@ fn as_if_begun_now(dump: &str) -> String {
 }
 
 fn carry_on(sandbox: &Sandbox, variables: &str, token: &str) {
-    let command = |line: &str| format!("{variables} stepclock {line}");
+    let command = |line: &str| format!("env {variables} stepclock {line}");
     let status = sandbox.run(&command("status --json")).exits(0).json();
     assert_eq!(status["status"], "UPDATE_INTERRUPTED");
     assert_eq!(
