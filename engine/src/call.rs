@@ -89,6 +89,10 @@ impl Caller {
         driver.ok_or_else(|| no_such_type(type_name))
     }
 
+    pub(crate) fn is_live(&self, row: &Instance) -> bool {
+        schema_of(&self.types, row).is_some_and(Schema::is_live)
+    }
+
     pub(crate) fn is_stoppable(&self, row: &Instance) -> bool {
         schema_of(&self.types, row).is_some_and(Schema::is_stoppable)
     }

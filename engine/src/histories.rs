@@ -25,7 +25,8 @@ fn compare(history: &History, calm: &Played, disturbed: &Played) -> Option<Viola
         .zip(&calm.rounds)
         .zip(&disturbed.rounds);
     for (number, ((round, calm), disturbed)) in rounds.enumerate() {
-        if disturbed.may_differ {
+        // An `up` that takes over from a crashed supervisor stops its services when it ends.
+        if disturbed.may_differ || calm.unstartable != disturbed.unstartable {
             break;
         }
         // How far the other steps get before a failure stops them is a matter of timing.

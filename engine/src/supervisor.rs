@@ -126,7 +126,7 @@ impl Supervisor {
         lock(&self.state).slots.contains_key(id)
     }
 
-    fn is_guarded(&self, id: &InstanceId) -> bool {
+    pub(crate) fn is_guarded(&self, id: &InstanceId) -> bool {
         matches!(lock(&self.state).slots.get(id), Some(Slot::Guarded))
     }
 

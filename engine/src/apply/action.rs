@@ -151,6 +151,7 @@ impl<'a> Actions<'a> {
             }
             _ => None,
         };
+        self.control.may_act_on(&row, schema)?;
         if spec.is_new_attempt() {
             self.control.may_start(cx)?;
         } else {

@@ -8,6 +8,7 @@ use std::mem::take;
 use std::sync::{Arc, Mutex};
 
 use stepclock::{Cx, Report, Watch};
+use stepclock_resources::resource::Schema;
 
 pub(super) use self::activity::{ActiveStep, Activity};
 use crate::call::{StepError, first_error};
@@ -26,6 +27,16 @@ pub(crate) enum Trigger {
     Resumed,
     /// A live resource has changed. It tries no failure again, and looks for no other change.
     Following,
+    /// A worker has taken over a live stack that was at rest after a failure. It supervises what is
+    /// live, and starts none of the steps that the failure held back.
+    Adopting,
+}
+
+impl Trigger {
+    /// Whether the run's result is the answer to a request.
+    pub(crate) fn is_for_request(self) -> bool {
+        matches!(self, Self::Requested | Self::Resumed)
+    }
 }
 
 /// Why nothing new may start.
@@ -77,8 +88,8 @@ impl RunControl {
         Arc::new(Self {
             journal,
             trigger,
-            keep_going: keep_going || trigger == Trigger::Following,
-            stamp: stamp.filter(|_| trigger != Trigger::Following),
+            keep_going: keep_going || !trigger.is_for_request(),
+            stamp: stamp.filter(|_| trigger.is_for_request()),
             stop_reason: Watch::empty(),
             activity: Activity::default(),
             state: Mutex::default(),
@@ -167,13 +178,32 @@ impl RunControl {
         }
     }
 
+    /// Refuses an action that this run is not for. An adopting run only brings back a live resource
+    /// that has drifted, and leaves what follows from that to the next run.
+    pub(super) fn may_act_on(&self, row: &Instance, schema: &Schema) -> Result<(), StepError> {
+        if self.trigger != Trigger::Adopting {
+            return Ok(());
+        }
+        let has_same_inputs = row.latest_inputs() == row.applied.as_ref();
+        if schema.is_live() && has_same_inputs && !row.is_being_deleted() {
+            self.journal.work().requeue();
+            return Ok(());
+        }
+        Err(StepError::Stopped)
+    }
+
+    /// Whether an earlier run for this request has already decided about the instance.
+    pub(super) fn has_visited(&self, row: &Instance) -> bool {
+        self.trigger == Trigger::Resumed && self.own_stamp(row).is_some()
+    }
+
     /// Whether this run leaves an instance failed, unless it has been told to try it again.
     pub(super) fn leaves_failed(&self, row: &Instance) -> bool {
         row.phase() == Phase::Failed
             && match self.trigger {
                 Trigger::Requested => false,
                 Trigger::Resumed => self.own_stamp(row).is_some(),
-                Trigger::Following => true,
+                Trigger::Following | Trigger::Adopting => true,
             }
     }
 
@@ -211,7 +241,7 @@ impl RunControl {
         goes_on || matches!(result, Err(StepError::Stopped))
     }
 
-    /// Marks an instance as one that this request has acted on.
+    /// Marks an instance as one that this request has decided about.
     pub(super) fn stamp(&self, row: &mut Instance) {
         if let (Some(request), None) = (self.stamp, self.own_stamp(row)) {
             row.stamp = Some(Stamp {

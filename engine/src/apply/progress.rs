@@ -93,7 +93,7 @@ pub(super) async fn begin(
                         .result
                         .take_if(|it| it.request >= goal.version),
                 ),
-                Trigger::Following => progress.run += 1,
+                Trigger::Following | Trigger::Adopting => progress.run += 1,
             }
             progress.status = status;
             progress.reason.clear();
@@ -178,7 +178,7 @@ pub(super) async fn finish(
         phase_and_reason(result, &tally, interrupt.as_ref(), control.stop_reason());
     tracing::debug!(?phase, reason, "the run has ended");
     let has_changed = tally.created + tally.updated + tally.deleted > 0 || phase != Phase::Complete;
-    let is_following = control.trigger() == Trigger::Following;
+    let is_following = !control.trigger().is_for_request();
     let is_live = parts.supervisor.is_live();
     let secrets = journal.past_secrets();
 

@@ -3,7 +3,7 @@
 use futures_lite::future::or;
 use stepclock::Cx;
 
-use super::{Parts, RunControl, Trigger};
+use super::{Parts, RunControl};
 use crate::call::StepError;
 use crate::state::{Hook, InstanceId};
 use crate::supervisor::{Readiness, Supervisor};
@@ -29,6 +29,28 @@ pub(super) async fn until_ready(
     }
 }
 
+/// Waits while a service is being reloaded or restarted. Says whether it had to.
+pub(super) async fn until_left_alone(
+    cx: &Cx,
+    supervisor: &Supervisor,
+    control: &RunControl,
+    id: &InstanceId,
+) -> Result<bool, StepError> {
+    let mut changes = supervisor.changes();
+    let is_unready = || {
+        matches!(
+            supervisor.readiness(|other| other == id),
+            Readiness::Unready
+        )
+    };
+    let mut has_waited = false;
+    while supervisor.is_guarded(id) || (supervisor.has(id) && is_unready()) {
+        has_waited = true;
+        unless_stopped(cx, control, next_change(cx, &mut changes)).await?;
+    }
+    Ok(has_waited)
+}
+
 /// Runs the pending hooks that `matters` picks. If nobody stays to try them again, a failure of one
 /// is the run's.
 pub(super) async fn run_hooks(
@@ -38,12 +60,20 @@ pub(super) async fn run_hooks(
     stays: bool,
     matters: impl Fn(&Hook) -> bool,
 ) -> Result<(), StepError> {
-    while let Some(splay_end) = parts.hook_runner.run_now(cx, &matters).await? {
+    while let Some((splay_end, path)) = parts.hook_runner.run_now(cx, &matters).await? {
         // Nobody waits for this run, and the next change should not wait for it either.
-        if stays && control.trigger() == Trigger::Following {
+        if stays && !control.trigger().is_for_request() {
             break;
         }
-        unless_stopped(cx, control, cx.sleep_until(splay_end)).await?;
+        let wait = async {
+            cx.note("waiting out its splay before a reload");
+            cx.sleep_until(splay_end).await
+        };
+        let wait = cx.subtask(
+            path.clone(),
+            parts.caller.queries().notes().show(&path, wait),
+        );
+        unless_stopped(cx, control, Box::pin(wait)).await?;
     }
     if stays {
         return Ok(());

@@ -34,7 +34,7 @@ pub(crate) async fn run(
     Box::pin(progress::begin(cx, parts, goal, trigger))
         .await
         .ok()?;
-    if trigger != Trigger::Following {
+    if trigger.is_for_request() {
         parts
             .supervisor
             .set_failure_listener(Arc::<RunControl>::downgrade(control));

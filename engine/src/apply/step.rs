@@ -12,9 +12,9 @@ use stepclock_resources::text::printable;
 use super::action::{ActionSpec, Actions, Done};
 use super::control::ActiveStep;
 use super::delete::Deleter;
-use super::readiness::{run_hooks, until_ready};
+use super::readiness::{run_hooks, until_left_alone, until_ready};
 use super::records::new_instance;
-use super::{Parts, RunControl, Trigger, progress};
+use super::{Parts, RunControl, progress};
 use crate::call::{Recovery, StepError, no_such_type, schema_of};
 use crate::error::Error;
 use crate::stack::Scope;
@@ -82,6 +82,11 @@ impl<'a> Applier<'a> {
                     return keep::keep(cx, self.parts, self.control, resource, &row).await;
                 }
                 Decision::Blocked(row) => return Err(self.control.fail(cx, &row)),
+                Decision::Apply(row)
+                    if step.has_drifted && Box::pin(self.is_outdated(cx, &row)).await? =>
+                {
+                    continue;
+                }
                 // Even a run that leaves failures alone tries one whose inputs have changed.
                 Decision::Apply(row)
                     if !step.has_drifted
@@ -125,6 +130,21 @@ impl<'a> Applier<'a> {
         }
     }
 
+    /// Whether a service's drift was asked while it was being restarted, and so says nothing.
+    async fn is_outdated(&self, cx: &Cx, row: &Arc<Instance>) -> Result<bool, StepError> {
+        let Parts {
+            journal,
+            caller,
+            supervisor,
+            ..
+        } = self.parts;
+        if !caller.is_stoppable(row) {
+            return Ok(false);
+        }
+        let has_waited = until_left_alone(cx, supervisor, self.control, &row.id).await?;
+        Ok(has_waited || journal.instance(&row.id).as_ref() != Some(row))
+    }
+
     fn inspection(&self, node: &Node<'_>, latest: Option<&Arc<Instance>>) -> Inspection {
         let Parts {
             caller, supervisor, ..
@@ -141,7 +161,9 @@ impl<'a> Applier<'a> {
             Inspection::Full
         } else if self.control.has_changed(&node.place.path) {
             Inspection::Skip
-        } else if self.control.trigger() == Trigger::Following {
+        } else if !self.control.trigger().is_for_request()
+            || latest.is_some_and(|row| !caller.is_live(row) && self.control.has_visited(row))
+        {
             Inspection::Changed
         } else {
             Inspection::Full

@@ -49,7 +49,7 @@ impl NoteTracker {
         }
     }
 
-    /// Gives the notes to store when a run ends, which has outdated those of its actions.
+    /// Clears the notes when a run ends, and gives what is to be stored, if there were any.
     pub(crate) fn outdate(&self) -> Option<Notes> {
         let earlier = std::mem::take(&mut *lock(&self.stored));
         // Any note of a supervision is soon stored again.
@@ -67,9 +67,14 @@ impl NoteTracker {
         path: &str,
         call: impl Future<Output = Result<T, ResourceError>>,
     ) -> Result<T, ResourceError> {
+        self.show(path, cx.timeout(Duration::MAX, call)).await
+    }
+
+    /// Shows the note of the task named `path`, for as long as `call` runs in it.
+    pub(crate) async fn show<T>(&self, path: &str, call: impl Future<Output = T>) -> T {
         *lock(&self.running).entry(path.to_owned()).or_default() += 1;
         let _running = Running(self, path);
-        let mut call = Box::pin(cx.timeout(Duration::MAX, call));
+        let mut call = Box::pin(call);
         poll_fn(|context| {
             self.polled.update(|()| {});
             call.as_mut().poll(context)

@@ -98,19 +98,19 @@ async fn control(
     // No resource has this name, since no path begins with a `/`.
     let task_name = format!("/{}", setup.name);
     let work = async {
-        let life = async {
+        let reconcile_and_stop = async {
             reconciled = controller.reconcile(cx, &mut reconciler).await;
             stopped = cx
                 .shield(Box::pin(controller.shut_down(cx, cx.interrupt().is_some())))
                 .await;
             Ok(())
         };
-        // Only the end of `life` ends it, so an interrupt leaves each service its turn to stop.
+        // The supervision ends only with the shutdown, so each service gets its turn to stop.
         let supervise = cx.shield(async {
             drop(supervision.run(cx).await);
             Ok(())
         });
-        let life = async { cx.try_join(supervise, life).await.map(drop) };
+        let life = async { cx.try_join(supervise, reconcile_and_stop).await.map(drop) };
         let _closing = CloseOnDrop(&parts.journal);
         // An interrupt reaches the reconciler too, which reports it.
         if let Err(interrupt) = cx.race(life, controller.serve(cx, &task_name)).await {
@@ -126,7 +126,7 @@ async fn control(
         .await;
 
     if let Some(fault) = parts.journal.take_fault() {
-        // The fault says more than an interrupt of this would.
+        // Whether or not it can be kept for `status`, the fault is the error to return.
         drop(
             cx.shield(controller.set_last_error(cx, fault.to_string()))
                 .await,
@@ -309,7 +309,7 @@ impl Owner for Controller<'_> {
         self.setup.observers.tell_event(event);
     }
 
-    /// A command that has run does not tie it.
+    /// Only a live resource binds the stack to this machine. A command that has ended does not.
     fn is_on_this_machine(&self, row: &Instance) -> bool {
         schema_of(&self.setup.types, row)
             .is_some_and(|schema| schema.is_host_bound() && schema.is_live())

@@ -22,7 +22,7 @@ pub(super) struct Reconciler<'a> {
     seen: Seen,
     /// The latest request that could be compiled.
     goal: Option<Goal>,
-    /// Why the goal is to be run next, unless it has been run.
+    /// The trigger of the goal's first run. It is `None` once that run has begun.
     first_trigger: Option<Trigger>,
     /// Whether the stack has been up, so that a failure no longer ends the loop.
     must_stay: bool,
@@ -47,7 +47,7 @@ pub(super) enum Operation {
 pub(super) struct Reconciled {
     /// That of the latest request that was run to its end.
     pub(super) summary: Option<Summary>,
-    /// Whether the last goal was an `up`, if the stack was never up in between.
+    /// Whether the last goal was an `up` or a `down`. It is `None` once the stack has been up.
     pub(super) ended_on_up: Option<bool>,
 }
 
@@ -117,14 +117,15 @@ impl<'a> Reconciler<'a> {
             .await?
         {
             Ok(goal) => {
+                let trigger = journal.progress(|progress| first_trigger(progress, &goal));
                 self.goal = Some(goal);
-                let trigger = journal.progress(|progress| first_trigger(progress, version));
                 self.first_trigger = Some(trigger.unwrap_or(Trigger::Requested));
             }
             Err(error) if self.must_stay => {
                 // If that is not stored, the journal has a fault, and the loop ends.
                 if apply::reject(cx, self.parts, version, &error).await.is_ok() {
-                    tracing::debug!(version, "a request could not be compiled");
+                    let error = journal.masked(&error.to_string());
+                    tracing::debug!(version, error, "a request could not be compiled");
                 }
             }
             Err(error) => return Err(error),
@@ -155,7 +156,7 @@ impl<'a> Reconciler<'a> {
         let timeout = self.terms.timeout.filter(|_| !self.must_stay);
         let raced = self.terms.bound(cx, timeout, cx.race(run, give_way)).await;
 
-        let is_following = trigger == Trigger::Following;
+        let is_following = !trigger.is_for_request();
         match (summary, &mut self.summary) {
             (Some(later), Some(first)) if is_following => {
                 // Until the stack has been up, a failure that follows is the request's.
@@ -192,7 +193,7 @@ impl<'a> Reconciler<'a> {
             if let Some(ending) = journal.ending() {
                 control.stop(ending.into());
             } else if self.seen.has_newer_request(&work)
-                || (has_command && trigger == Trigger::Following)
+                || (has_command && !trigger.is_for_request())
             {
                 control.stop(StopReason::Superseded);
                 // The request may be rejected, and the stack then has to be walked again.
@@ -233,7 +234,8 @@ fn compile(setup: &Setup, version: i64, request: &Request) -> Result<Goal, Error
 }
 
 /// How to take up a stored request, given how far an earlier holder got with it.
-fn first_trigger(progress: &Progress, version: i64) -> Trigger {
+fn first_trigger(progress: &Progress, goal: &Goal) -> Trigger {
+    let version = goal.version;
     let result = progress
         .run_state
         .result
@@ -243,7 +245,11 @@ fn first_trigger(progress: &Progress, version: i64) -> Trigger {
         _ if progress.request != version => Trigger::Requested,
         // The request has been answered, and only the live resources need a holder.
         Some(result) if result.is_live && result.status.phase != Phase::Interrupted => {
-            Trigger::Following
+            if progress.status.phase == Phase::Failed && !goal.options.keep_going {
+                Trigger::Adopting
+            } else {
+                Trigger::Following
+            }
         }
         _ => Trigger::Resumed,
     }
@@ -264,8 +270,13 @@ impl Resolver for Reconciler<'_> {
         if self.seen.has_newer_request(work) {
             return Next::Run(Operation::Compile);
         }
-        if let Some(trigger) = self.first_trigger {
-            return Next::Run(Operation::Run(trigger));
+        match self.first_trigger {
+            // A command has come since, and asks for more than that.
+            Some(Trigger::Adopting) if self.parts.journal.work().is_requeued() => {
+                return Next::Run(Operation::Run(Trigger::Following));
+            }
+            Some(trigger) => return Next::Run(Operation::Run(trigger)),
+            None => {}
         }
         let Some(goal) = self.goal.as_ref().filter(|goal| self.may_stay(goal)) else {
             return Next::Stop;

@@ -1,6 +1,6 @@
 //! Plays a history against the engine, through its public methods.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::mem::take;
 use std::pin::pin;
@@ -44,6 +44,8 @@ pub(super) struct RoundResult {
     pub(super) things: Vec<Thing>,
     /// A crash left an outcome unknown, or the `up` after it was entitled to clear a failure.
     pub(super) may_differ: bool,
+    /// The broken services that were not running when the round began, and so could not be kept.
+    pub(super) unstartable: Vec<String>,
 }
 
 struct Player<'a> {
@@ -56,6 +58,8 @@ struct Player<'a> {
     holder: Process<'a>,
     /// The conditions whose handles have had a success.
     satisfied: RefCell<BTreeSet<String>>,
+    /// Whether the stack was failed when it last came to rest.
+    was_failed: Cell<bool>,
 }
 
 pub(super) fn play(history: &History) -> Played {
@@ -112,6 +116,7 @@ impl<'a> Player<'a> {
             client,
             holder: Process::default(),
             satisfied: RefCell::default(),
+            was_failed: Cell::new(false),
         }
     }
 
@@ -137,6 +142,12 @@ impl<'a> Player<'a> {
                 thing.text = "tampered with".into();
             }
         }
+        let running = self.things();
+        let mut unstartable = Vec::from_iter(round.broken.iter().cloned());
+        unstartable.retain(|name| {
+            name.starts_with("service") && !running.iter().any(|it| it.path == *name)
+        });
+
         let mut senders = Vec::new();
         for sender in &round.senders {
             // Whether a failure beats a success that is already there would be a matter of timing.
@@ -176,6 +187,7 @@ impl<'a> Player<'a> {
             ],
             things: without_services(things),
             may_differ: may_differ || !self.unknown_outcomes().await?.is_empty(),
+            unstartable,
         })
     }
 
@@ -306,7 +318,11 @@ impl<'a> Player<'a> {
     /// A request clears the failures so far if the last run ended as failed. Says if there were any.
     async fn clear_failures_if_entitled(&self) -> Result<bool, Error> {
         let status = self.client.status(self.cx).await?;
-        let has_failed = status.is_some_and(|it| it.status().phase() == Phase::Failed);
+        let has_failed = match status.map(|it| it.status().phase()) {
+            // A worker that has just taken a live stack over has not run a request.
+            Some(Phase::InProgress) if self.history.mode == Mode::Workers => self.was_failed.get(),
+            phase => phase == Some(Phase::Failed),
+        };
         Ok(has_failed && !take(&mut self.world.facts().failed_conditions).is_empty())
     }
 
@@ -339,7 +355,9 @@ impl<'a> Player<'a> {
             self.cx.sleep(SECOND * 5).await?;
             self.replace_worker();
             let status = self.client.status(self.cx).await?;
-            if status.is_none_or(|it| it.status().phase() != Phase::InProgress) {
+            let phase = status.map(|it| it.status().phase());
+            if phase != Some(Phase::InProgress) {
+                self.was_failed.set(phase == Some(Phase::Failed));
                 return Ok(());
             }
             assert!(self.cx.now() < deadline, "it runs on:\n{}", self.history);

@@ -13,7 +13,7 @@ use crate::call::StepError;
 use crate::error::Error;
 use crate::stack::Scope;
 use crate::state::path::{child, parent};
-use crate::state::{Instance, Instances, Secrets};
+use crate::state::{Instance, Instances, Phase, Secrets};
 use crate::sync::lock;
 use crate::walk::{
     Decision, Doubt, Expansion, Inspection, Invalid, LiveSet, Node, Resource, ResourceValues, Step,
@@ -118,6 +118,9 @@ impl State {
         if step.has_drifted {
             let one_line = planned.drift.take_if(|text| text.lines().count() == 1);
             planned.reason = one_line.unwrap_or_else(|| "it has drifted".into());
+            // Its supervisor may be restarting it, and `up` then only waits.
+            planned.certain &=
+                !matches!(&step.decision, Decision::Apply(row) if row.phase() == Phase::InProgress);
         }
         self.influences.weigh(&mut planned, resource, step);
         self.withdrawals.note(&planned, schema, props);

@@ -49,7 +49,7 @@ pub(crate) struct Instance {
     pub(crate) stamp: Option<Stamp>,
 }
 
-/// The latest request for which a worker has acted on an instance.
+/// The latest request for which a worker has acted on an instance, or has taken its fingerprint.
 ///
 /// A worker that resumes that request learns from it what was counted and what has failed.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]

@@ -9,7 +9,7 @@ use stepclock_resources::resource::Map;
 use super::instance::is_default;
 use super::{Action, Listen, PendingHook, Phase, RunOutcome, Status, StoredEvent, Summary, Tally};
 
-/// The others are in the timeline.
+/// How many failures a stored result lists. The timeline has all of them.
 const KEPT_FAILURES: usize = 100;
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]

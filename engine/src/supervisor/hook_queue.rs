@@ -121,7 +121,7 @@ impl HookQueue {
         }
     }
 
-    /// Has the hooks that failed tried again by the run that begins.
+    /// Leaves the failed hooks to the run that begins, which tries each of them again.
     pub(super) fn hold_failures(&mut self) {
         for entry in self.entries.values_mut() {
             if entry.has_failed() {
@@ -165,17 +165,16 @@ impl HookQueue {
         )
     }
 
-    /// When the first splay ends, of the hooks that `matters` picks.
+    /// When the first splay ends, of the hooks that `matters` picks, and whose that is.
     pub(super) fn splay_end(
         &self,
         now: Instant,
         matters: impl Fn(&Hook) -> bool,
-    ) -> Option<Instant> {
+    ) -> Option<(Instant, String)> {
         let entries = self.entries.iter().filter(|(hook, _)| matters(hook));
-        entries
-            .filter_map(|(_, entry)| entry.not_before)
-            .filter(|&end| end > now)
-            .min()
+        let ends = entries.filter_map(|(hook, entry)| Some((entry.not_before?, hook.path())));
+        let (end, path) = ends.filter(|&(end, _)| end > now).min()?;
+        Some((end, path.to_owned()))
     }
 
     /// The next time at which a hook falls due by itself.
@@ -184,7 +183,8 @@ impl HookQueue {
             State::Failed { retry_at } if retry_at > now => Some(retry_at),
             _ => None,
         });
-        retries.chain(self.splay_end(now, |_| true)).min()
+        let splay_end = self.splay_end(now, |_| true).map(|(end, _)| end);
+        retries.chain(splay_end).min()
     }
 
     /// Records that the hook has run, as of when `done` was read. Gives whether it had failed.

@@ -64,13 +64,13 @@ impl HookRunner {
         }
     }
 
-    /// Releases the hooks that `matters` picks, and tries them once. Gives the time at which to call
-    /// it again, if one of them waits for its splay.
+    /// Releases the hooks that `matters` picks, and tries them once. If one of them waits for its
+    /// splay, it gives the time at which that ends, and the resource's path.
     pub(crate) async fn run_now(
         &self,
         cx: &Cx,
         matters: impl Fn(&Hook) -> bool,
-    ) -> Result<Option<Instant>, StepError> {
+    ) -> Result<Option<(Instant, String)>, StepError> {
         if !self
             .hooks
             .queue()

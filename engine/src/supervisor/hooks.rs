@@ -78,7 +78,7 @@ impl Hooks {
         }
     }
 
-    /// Has the hooks that failed tried again by the run that begins.
+    /// Leaves the failed hooks to the run that begins, which tries each of them again.
     pub(crate) fn hold_failures(&self) {
         self.queue().hold_failures();
     }

@@ -284,3 +284,52 @@ fn a_type_whose_check_panics_fails_its_own_stack_and_no_other() {
         Ok(())
     });
 }
+
+#[test]
+fn a_takeover_does_not_act_on_an_edit_that_came_after_the_request_had_kept_the_job() {
+    let built = "resources:\n  build: {type: Test::Job, properties: {stack: a}}";
+    let pause = "  pause: {type: OS::Heat::Delay, depends_on: build, properties: {min_wait: 100}}";
+    play(async |cx, fleet| {
+        fleet.edit_inputs("one");
+        fleet.submit_text(cx, "a", built).await?;
+        fleet.set(0, Mode::Running);
+        at(cx, 10.0).await?;
+        fleet
+            .submit_text(cx, "a", &format!("{built}\n{pause}"))
+            .await?;
+        at(cx, 20.0).await?;
+        fleet.edit_inputs("two");
+        fleet.set(0, Mode::Draining);
+        fleet.set(1, Mode::Running);
+        at(cx, 200.0).await?;
+        assert_eq!(fleet.runs("a"), ["build"]);
+        let summary = fleet.summary("a");
+        assert_eq!((summary.created(), summary.unchanged()), (1, 1));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_takeover_of_a_failed_live_stack_starts_no_step_that_the_failure_held_back() {
+    let text = "
+resources:
+  app: {type: Test::Service, properties: {stack: a}}
+  word: {type: OS::Heat::Value, depends_on: app, properties: {value: ready}}
+  bad: {type: Test::Job, properties: {stack: {get_attr: [word, value]}}}
+  slow: {type: Test::Job, properties: {stack: a}}
+  later: {type: Test::Job, depends_on: slow, properties: {stack: a}}";
+    play(async |cx, fleet| {
+        fleet.submit_text(cx, "a", text).await?;
+        fleet.set(0, Mode::Running);
+        at(cx, 10.0).await?;
+        assert_eq!(fleet.runs("a"), ["slow"]);
+        fleet.set(0, Mode::Draining);
+        fleet.set(1, Mode::Running);
+        at(cx, 100.0).await?;
+        assert_eq!(fleet.log().last().unwrap(), "10s 1 took a");
+        assert_eq!(fleet.runs("a"), ["slow"]);
+        assert_eq!(fleet.status("a"), "CREATE_FAILED");
+        assert!(fleet.summary("a").reason().starts_with("bad: "));
+        Ok(())
+    });
+}

@@ -23,20 +23,27 @@ pub(super) async fn keep(
     if resource.driver.schema().is_live() {
         return Box::pin(keep_live(cx, parts, control, resource, stored)).await;
     }
-    keep_record(cx, &parts.journal, resource, stored).await
+    let mut row = stored.clone();
+    // A worker that resumes this request must not take the fingerprint again, and act on an edit.
+    if resource.inputs().fingerprint.is_some() && !resource.driver.schema().is_pure() {
+        control.stamp(&mut row);
+    }
+    let is_stamped = row.stamp != stored.stamp;
+    keep_record(cx, &parts.journal, resource, row, is_stamped).await
 }
 
 async fn keep_record(
     cx: &Cx,
     journal: &Journal,
     resource: &Resource<'_>,
-    stored: &Instance,
+    mut row: Instance,
+    mut is_changed: bool,
 ) -> Result<Instance, StepError> {
-    let mut row = stored.clone();
-    if !stored.is_complete() {
+    if !row.is_complete() {
         row.complete();
+        is_changed = true;
     }
-    if update_record(&mut row, resource) || !stored.is_complete() {
+    if update_record(&mut row, resource) || is_changed {
         journal.put(cx, &row).await?;
     }
     Ok(row)
@@ -64,7 +71,7 @@ async fn keep_live(
     };
     let mut row = latest()?;
     if !supervisor.has(id) && row.phase() != Phase::Stopped && row.intent().is_none() {
-        keep_record(cx, journal, resource, &row).await?;
+        keep_record(cx, journal, resource, row, false).await?;
         supervisor.start(cx, id);
     } else if update_record(&mut row, resource) {
         let _guard = supervisor.guard(cx, id).await?;

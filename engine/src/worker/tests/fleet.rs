@@ -58,7 +58,11 @@ pub(super) struct Fleet {
 
 /// Takes three seconds. Like a command on another machine, it cannot tell whether it has run.
 #[derive(Clone, Default)]
-struct Job(Arc<Mutex<Vec<(String, String)>>>);
+struct Job {
+    /// The stack and the name of each one that has begun.
+    runs: Arc<Mutex<Vec<(String, String)>>>,
+    fingerprint: Arc<Mutex<Option<String>>>,
+}
 
 #[derive(Deserialize)]
 struct Props {
@@ -79,7 +83,7 @@ impl Resource for Job {
 
     async fn create(&self, cx: &Cx, site: &Site, props: Props) -> Result<(), ResourceError> {
         site.checkpoint(cx, &true).await?;
-        lock(&self.0).push((props.stack, site.name().into()));
+        lock(&self.runs).push((props.stack, site.name().into()));
         Ok(cx.sleep(Duration::from_secs(3)).await?)
     }
 
@@ -88,6 +92,15 @@ impl Resource for Job {
             Some(_) => Recovered::Unknown("it may have begun".into()),
             None => Recovered::Redo,
         })
+    }
+
+    async fn fingerprint(
+        &self,
+        _: &Cx,
+        _: &Site,
+        _: Props,
+    ) -> Result<Option<String>, ResourceError> {
+        Ok(lock(&self.fingerprint).clone())
     }
 }
 
@@ -284,12 +297,21 @@ impl Fleet {
 resources:
   word: {type: OS::Heat::Value, properties: {value: ready}}
   bad: {type: Test::Job, properties: {stack: {get_attr: [word, value]}}}";
-        self.client(name).submit(cx, self.up(text)?).await
+        self.submit_text(cx, name, text).await
     }
 
     pub(super) async fn submit_service(&self, cx: &Cx, name: &str) -> Result<(), Error> {
         let up = self.up("resources: {it: {type: Test::Service, properties: {stack: any}}}")?;
         self.client(name).submit(cx, up).await
+    }
+
+    pub(super) async fn submit_text(&self, cx: &Cx, name: &str, text: &str) -> Result<(), Error> {
+        self.client(name).submit(cx, self.up(text)?).await
+    }
+
+    /// Changes what every job reads.
+    pub(super) fn edit_inputs(&self, text: &str) {
+        *lock(&self.job.fingerprint) = Some(text.to_owned());
     }
 
     fn up(&self, text: &str) -> Result<Up, Error> {
@@ -310,7 +332,7 @@ resources:
 
     /// The jobs of a stack that have begun.
     pub(super) fn runs(&self, stack: &str) -> Vec<String> {
-        let runs = lock(&self.job.0);
+        let runs = lock(&self.job.runs);
         let own = runs.iter().filter(|(other, _)| other == stack);
         own.map(|(_, job)| job.clone()).collect()
     }

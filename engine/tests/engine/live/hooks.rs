@@ -275,3 +275,40 @@ fn an_up_ends_only_after_the_reload_that_a_splay_delays() {
     assert_eq!(rig.up(&edited).updated(), 1);
     assert_eq!(rig.world.news(), "write conf new, reload app");
 }
+
+#[test]
+fn an_up_that_waits_for_a_splay_says_so() {
+    let stack = SPLAYED.replace("1h", "1000h");
+    let mut rig = Rig::supervising(&stack);
+    rig.world.set("conf", "1");
+    rig.pass(5);
+    let up = rig.stack(&stack);
+    let status = rig.ask(async |cx, engine| {
+        let look = async {
+            cx.sleep(SECOND * 5).await?;
+            engine.status(cx).await
+        };
+        cx.race(look, async { engine.up(cx, up).await.map(|_| None) })
+            .await
+    });
+    let status = status.unwrap().unwrap();
+    let note = status.resource("app").unwrap().note();
+    assert_eq!(note, Some("waiting out its splay before a reload"));
+}
+
+#[test]
+fn an_up_leaves_a_service_to_the_supervision_that_is_restarting_it() {
+    let mut rig = Rig::supervising(PROXY);
+    rig.world.set("proxy", "crash");
+    rig.pass(2);
+    let up = rig.stack(PROXY);
+    let plan = rig
+        .ask(async |cx, engine| engine.plan(cx, &up).await)
+        .unwrap();
+    assert!(!plan.steps()[1].is_certain());
+
+    let began = rig.clock.elapsed();
+    assert_eq!(rig.up(PROXY).unchanged(), 2);
+    assert_eq!(rig.world.news(), "start proxy");
+    assert!(rig.clock.elapsed() - began >= SECOND * 8);
+}
