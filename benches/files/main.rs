@@ -48,7 +48,7 @@ fn follow(stepclock: &Path, agent: &Agent, table: &Table, options: &Options) {
     let peer = "a blocking query and a synced write";
     let work = "a write to Consul, until the file is renamed";
     table.row(work, plain, peer, bare, Goal::Within(2.0));
-    let work = "the same with `on_change`, whose debt is stored first";
+    let work = "the same with `on_change`, whose pending hook is stored first";
     table.row(work, owing, peer, bare, Goal::Within(2.0));
 }
 

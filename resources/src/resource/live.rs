@@ -40,8 +40,8 @@ impl PendingChange<'_> {
     ///
     /// If it cannot be stored. The change should then not be made.
     pub async fn owe(&self, cx: &Cx, key: Option<&str>) -> Result<(), ResourceError> {
-        let debt = Record::Hooks(key.map(str::to_owned));
-        self.site.store(cx, debt).await
+        let hooks = Record::Hooks(key.map(str::to_owned));
+        self.site.store(cx, hooks).await
     }
 }
 

@@ -147,7 +147,7 @@ impl TestSite {
         self.double.lock().health.clone()
     }
 
-    /// The key of each debt that has been [stored](super::PendingChange::owe), oldest first.
+    /// The key of each pending hook that has been [stored](super::PendingChange::owe), oldest first.
     pub fn debts(&self) -> Vec<Option<String>> {
         self.double.lock().debts.clone()
     }

@@ -78,12 +78,12 @@ impl Shared {
 impl Notifier {
     async fn follow(self: &Arc<Self>, cx: &Cx, path: &Path, feed: &Feed) -> stepclock::Result<()> {
         let changed = Changed::empty();
-        let mut rung = changed.reader();
+        let mut changes = changed.reader();
         let (mut _route, mut deadline) = (None, cx.now() + PATIENCE);
         loop {
-            let (notifier, owned, ringer) = (self.clone(), path.to_owned(), changed.clone());
+            let (notifier, owned, sender) = (self.clone(), path.to_owned(), changed.clone());
             match cx
-                .io(unblock(move || Route::watch(&notifier, &owned, &ringer)))
+                .io(unblock(move || Route::watch(&notifier, &owned, &sender)))
                 .await?
             {
                 Some(route) => _route = Some(route),
@@ -92,15 +92,15 @@ impl Notifier {
             let answer = look(cx, path).await?;
             self.drain();
             // What was read while the file changed may be torn.
-            if !rung.has_changed() || cx.now() >= deadline {
+            if !changes.has_changed() || cx.now() >= deadline {
                 feed.answer(answer);
-                rung.changed(cx).await?;
+                changes.changed(cx).await?;
                 deadline = cx.now() + PATIENCE;
             }
             until_written(cx, &changed, deadline).await?;
             changed.set(false);
             if let Some(latest) = changed.latest() {
-                rung.acknowledge(&latest);
+                changes.acknowledge(&latest);
             }
         }
     }
@@ -124,7 +124,7 @@ impl Notifier {
             if flags.contains(ReadFlags::QUEUE_OVERFLOW) {
                 let all = table.watches.values().flat_map(HashMap::values);
                 all.flat_map(BTreeMap::values)
-                    .for_each(|changed| ring(changed, flags));
+                    .for_each(|changed| notify(changed, flags));
             }
             let name = OsStr::from_bytes(event.file_name().unwrap_or_default().to_bytes());
             let watches = table
@@ -132,13 +132,13 @@ impl Notifier {
                 .get(&event.wd())
                 .and_then(|names| names.get(name));
             let watches = watches.into_iter().flat_map(BTreeMap::values);
-            watches.for_each(|changed| ring(changed, flags));
+            watches.for_each(|changed| notify(changed, flags));
         }
     }
 }
 
 /// A file that has just been made, emptied or moved aside is usually about to be written.
-fn ring(changed: &Changed, flags: ReadFlags) {
+fn notify(changed: &Changed, flags: ReadFlags) {
     let begun = ReadFlags::CREATE | ReadFlags::MODIFY | ReadFlags::DELETE | ReadFlags::MOVED_FROM;
     let ended = ReadFlags::CLOSE_WRITE | ReadFlags::MOVED_TO | ReadFlags::ISDIR;
     changed.update(|is_half_way| {
@@ -149,13 +149,13 @@ fn ring(changed: &Changed, flags: ReadFlags) {
 /// Waits until no writer is half-way, or until the deadline.
 async fn until_written(cx: &Cx, changed: &Changed, deadline: Instant) -> stepclock::Result<()> {
     let written = async {
-        let mut rung = changed.reader();
+        let mut changes = changed.reader();
         loop {
-            let is_half_way = rung.changed(cx).await?;
+            let is_half_way = changes.changed(cx).await?;
             if !*is_half_way {
                 return Ok(());
             }
-            rung.acknowledge(&is_half_way);
+            changes.acknowledge(&is_half_way);
         }
     };
     cx.race(written, cx.sleep_until(deadline)).await
@@ -249,7 +249,7 @@ mod tests {
         TaskRunner::with_clock(FakeClock::new(), async |cx| {
             let writer = async {
                 for &flags in events {
-                    ring(&changed, flags);
+                    notify(&changed, flags);
                     cx.sleep(Duration::from_millis(100)).await?;
                 }
                 cx.sleep(Duration::MAX).await
