@@ -7,6 +7,7 @@
 //! [user](Command::user) gets no supplementary groups.
 
 mod account;
+mod descriptor_limit;
 mod diagnosis;
 mod error;
 mod exit;
@@ -14,6 +15,7 @@ pub mod keeper;
 mod launch;
 mod leader;
 mod process;
+pub(crate) mod shortage;
 mod signal;
 mod streams;
 mod subreaper;
@@ -30,6 +32,7 @@ use std::time::Duration;
 
 use stepclock::Cx;
 
+pub use self::descriptor_limit::raise_descriptor_limit;
 pub use self::error::{CommandError, StartError, Survivors};
 pub use self::exit::Exit;
 pub use self::process::Process;
@@ -65,6 +68,10 @@ pub struct Command {
     foreground: bool,
     /// Only a keeper has none: it makes a session, which the leader of a group cannot.
     has_own_group: bool,
+    /// A keeper that is to start it, and to stop it if this process dies.
+    attachment: Option<keeper::Attachment>,
+    /// Whether it is such a keeper, which passes a stop on by itself.
+    is_attached_keeper: bool,
     stop_signal: UnixSignal,
     stop_timeout: Duration,
 }
@@ -98,6 +105,8 @@ impl Command {
             on_output: None,
             foreground: false,
             has_own_group: true,
+            attachment: None,
+            is_attached_keeper: false,
             stop_signal: UnixSignal::TERM,
             stop_timeout: STOP_TIMEOUT,
         }
@@ -207,18 +216,29 @@ impl Command {
 
     /// Starts it, for a caller that signals it or decides itself when it stops.
     ///
+    /// While the system is short of descriptors, processes or memory, it waits and says so.
+    ///
     /// # Errors
     ///
-    /// If it cannot be started, or the task is interrupted already.
+    /// If it cannot be started, or the task is interrupted before it has been.
     pub async fn spawn(&self, cx: &Cx) -> Result<Process, CommandError> {
-        if let Some(interrupt) = cx.interrupt() {
-            return Err(interrupt.into());
+        let mut failures = 0;
+        loop {
+            if let Some(interrupt) = cx.interrupt() {
+                return Err(interrupt.into());
+            }
+            let command = self.clone();
+            // A launch that has begun is seen through, so that the process has an owner to stop it.
+            let launch = cx.io(blocking::unblock(|| launch::spawn(command)));
+            match cx.shield(launch).await? {
+                Err(StartError {
+                    shortage: Some(shortage),
+                    ..
+                }) => shortage.pause(cx, failures).await?,
+                launched => return Ok(launched?),
+            }
+            failures = failures.saturating_add(1);
         }
-        let command = self.clone();
-        // A launch that has begun is seen through, so that the process has an owner to stop it.
-        Ok(cx
-            .shield(cx.io(blocking::unblock(|| launch::spawn(command))))
-            .await??)
     }
 
     /// Replaces this process with the command, which keeps its id, group and standard streams.

@@ -63,6 +63,15 @@ impl LogFile {
     ///
     /// As for [`read`](Self::read).
     pub fn read_from(&self, position: &mut LogPosition) -> io::Result<Vec<u8>> {
+        self.read_at_most(position, u64::MAX)
+    }
+
+    /// As [`read_from`](Self::read_from), but no more than `limit` bytes.
+    ///
+    /// # Errors
+    ///
+    /// As for [`read`](Self::read).
+    pub fn read_at_most(&self, position: &mut LogPosition, limit: u64) -> io::Result<Vec<u8>> {
         // The current one first: if it is rotated meanwhile, it is found twice and not missed.
         let mut files = Vec::<(File, LogPosition)>::new();
         for path in [self.0.clone(), self.older()] {
@@ -83,9 +92,14 @@ impl LogFile {
         }
         let mut bytes = Vec::new();
         for (mut file, end) in files.into_iter().rev() {
-            file.read_to_end(&mut bytes)?;
+            (&file)
+                .take(limit - bytes.len() as u64)
+                .read_to_end(&mut bytes)?;
             let offset = file.stream_position()?;
             *position = LogPosition { offset, ..end };
+            if bytes.len() as u64 == limit {
+                break;
+            }
         }
         Ok(bytes)
     }

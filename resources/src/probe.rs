@@ -167,6 +167,12 @@ impl Probe {
         self.map_command(|command| command.user(user))
     }
 
+    /// Has a `cmd:` target run under a keeper, which stops it if this process dies.
+    #[cfg(feature = "local")]
+    pub(crate) fn attached(self, keeper: &crate::command::keeper::Keeper) -> Self {
+        self.map_command(|command| command.attached(keeper, true))
+    }
+
     fn map_command(mut self, change: impl FnOnce(Command) -> Command) -> Self {
         self.command = change(self.command);
         self

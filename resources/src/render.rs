@@ -21,6 +21,7 @@
 mod consul;
 mod file;
 mod inputs;
+pub(crate) mod isolated;
 mod jinja;
 mod rendering;
 mod source;
@@ -38,6 +39,7 @@ use self::inputs::Inputs;
 pub use self::rendering::{Rendered, Rendering};
 use self::source::Function;
 pub use self::source::Source;
+use crate::command::keeper::Keeper;
 use crate::sync::lock;
 
 /// The most that a template may give, and that `file(..)` reads.
@@ -56,6 +58,8 @@ pub struct Sources {
     variables: Variables,
     inputs: Inputs,
     evaluations: Semaphore,
+    /// Starts the processes in which templates that could run wild are evaluated.
+    keeper: Option<Keeper>,
 }
 
 impl Sources {
@@ -64,7 +68,19 @@ impl Sources {
         Self::from_variables(|name| std::env::var(name).ok())
     }
 
-    /// The same, with `variable` in place of this process's environment, for `env` and for
+    /// Has each template that could build a value without end evaluated in a process that `keeper`
+    /// starts, under limits on memory and time. Otherwise such a template can end this process.
+    pub fn isolated(mut self, keeper: Keeper) -> Self {
+        self.keeper = Some(keeper);
+        self
+    }
+
+    #[cfg(feature = "local")]
+    pub(crate) fn keeper(&self) -> Option<&Keeper> {
+        self.keeper.as_ref()
+    }
+
+    /// The same as [`new`](Self::new), with `variable` in place of this process's environment, for `env` and for
     /// finding Consul.
     pub fn from_variables(
         variable: impl Fn(&str) -> Option<String> + Send + Sync + 'static,
@@ -74,6 +90,7 @@ impl Sources {
             functions: Arc::default(),
             variables: Arc::new(variable),
             inputs: Inputs::default(),
+            keeper: None,
             evaluations: Semaphore::new(MAX_EVALUATIONS),
         };
         sources

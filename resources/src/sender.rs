@@ -7,13 +7,13 @@ use stepclock::{Backoff, Check, Cx, Interrupt, poll};
 
 use crate::http::{Address, Client, ConfigError, Request, Response};
 use crate::net::Fault;
-use crate::text::{MASK, printable};
-use crate::wait::Signal;
+use crate::text::{MASK, printable, shortened};
+use crate::wait::{HandleFull, Signal};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10);
-const MAX_MESSAGE_BYTES: usize = 300;
+const MAX_MESSAGE_CHARS: usize = 300;
 
 /// Sends signals to one handle's URL, until each is acknowledged.
 ///
@@ -121,7 +121,8 @@ impl Sender {
 
     /// Sends `signal` until the server acknowledges it or the task is interrupted.
     ///
-    /// It tries again after a connection error, 408 or 5xx, and what went wrong is the task's note.
+    /// It tries again after a connection error, 408, 429 or 5xx, but no sooner than `Retry-After`
+    /// says. What went wrong is the task's note. A handle that is full is a refusal.
     /// A signal with no id is given a random one, so that a repeat cannot count twice.
     ///
     /// # Errors
@@ -152,7 +153,22 @@ impl Sender {
     async fn check(&self, cx: &Cx, request: Request) -> Result<Check<()>, SendError> {
         let attempt = cx.timeout(ATTEMPT_TIMEOUT, self.attempt(cx, request)).await;
         match (attempt, cx.interrupt()) {
-            (Ok(verdict), _) => verdict.map(Check::Ready),
+            (Ok(Answer::Accepted), _) => Ok(Check::Ready(())),
+            (Ok(Answer::Refused(error)), _) => Err(error),
+            (Ok(Answer::Later(fault, pause)), _) => {
+                let last = self.describe(&fault);
+                cx.note(format!(
+                    "{last}; it asks for a pause of {}",
+                    humantime::format_duration(pause)
+                ));
+                match cx.sleep(pause).await {
+                    Ok(()) => Ok(Check::transient(last)),
+                    Err(interrupt) => Err(SendError::Interrupted {
+                        interrupt,
+                        last: Some(last),
+                    }),
+                }
+            }
             (Err(fault @ (Fault::Untrusted(_) | Fault::Hopeless(_))), _) => {
                 Err(SendError::Failed {
                     reason: self.describe(&fault),
@@ -184,16 +200,20 @@ impl Sender {
     }
 
     /// Gives the server's verdict, or a fault if there was none.
-    async fn attempt(&self, cx: &Cx, request: Request) -> Result<Result<(), SendError>, Fault> {
+    async fn attempt(&self, cx: &Cx, request: Request) -> Result<Answer, Fault> {
         let mut response = self.client.send(cx, request).await?;
         let status = response.status();
         if (200..300).contains(&status) {
-            return Ok(Ok(()));
+            return Ok(Answer::Accepted);
         }
         let message = self.message(cx, &mut response).await;
-        match status {
-            408 | 500.. => Err(Fault::Unclear(message)),
-            _ => Ok(Err(SendError::Refused { status, message })),
+        match (status, retry_after(cx, &response)) {
+            (408 | 413 | 429 | 500.., Some(pause)) => {
+                Ok(Answer::Later(Fault::Unclear(message), pause))
+            }
+            (408 | 500.., None) => Err(Fault::Unclear(message)),
+            (429, None) if !message.contains(HandleFull::WORDS) => Err(Fault::Unclear(message)),
+            _ => Ok(Answer::Refused(SendError::Refused { status, message })),
         }
     }
 
@@ -207,7 +227,7 @@ impl Sender {
         for secret in parts.filter(|part| part.len() >= 8) {
             line = line.replace(secret, MASK);
         }
-        line.truncate(line.floor_char_boundary(MAX_MESSAGE_BYTES));
+        line = shortened(&line, MAX_MESSAGE_CHARS);
         if line.is_empty() || line.starts_with('<') {
             return response.summary();
         }
@@ -221,6 +241,27 @@ impl Sender {
             printable(&fault.to_string())
         )
     }
+}
+
+enum Answer {
+    Accepted,
+    Refused(SendError),
+    /// The server has named the pause before the next attempt.
+    Later(Fault, Duration),
+}
+
+/// The header holds seconds or a date. A date counts from the server's own clock, if it gives that.
+fn retry_after(cx: &Cx, response: &Response) -> Option<Duration> {
+    let value = response.header("retry-after")?;
+    if let Ok(seconds) = value.trim().parse() {
+        return Some(Duration::from_secs(seconds));
+    }
+    let date = |text: &str| httpdate::parse_http_date(text.trim()).ok();
+    let now = response.header("date").and_then(|it| date(&it));
+    let pause = date(&value)?.duration_since(now.unwrap_or(cx.wall_time()));
+    Some(Duration::from_secs(
+        pause.unwrap_or_default().as_secs_f64().ceil() as u64,
+    ))
 }
 
 impl fmt::Debug for Sender {

@@ -2,6 +2,7 @@
 
 #[cfg(any(feature = "listener", feature = "render"))]
 mod encoding;
+mod readable;
 
 use std::borrow::Cow;
 use std::io;
@@ -9,6 +10,7 @@ use std::path::Path;
 
 #[cfg(any(feature = "listener", feature = "render"))]
 pub(crate) use self::encoding::decode;
+pub use self::readable::{Colours, readable};
 
 /// What stands in for a secret.
 pub(crate) const MASK: &str = "***";
@@ -36,12 +38,35 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(shown)
 }
 
+/// Cuts text after so many characters. The engine knows the dots for a cut, and masks the part of a
+/// secret before them.
+pub(crate) fn shortened(text: &str, characters: usize) -> String {
+    match text.char_indices().nth(characters) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
 /// Adds to an error what was being done to which file.
 pub(crate) fn cannot(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> io::Error {
-    move |error| {
-        let path = path.to_string_lossy();
-        let message = format!("cannot {verb} {}: {error}", printable(&path));
-        io::Error::new(error.kind(), message)
+    move |cause| {
+        Cannot::wrap(
+            format!("{verb} {}", printable(&path.to_string_lossy())),
+            cause,
+        )
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot {action}: {cause}")]
+pub(crate) struct Cannot {
+    action: String,
+    pub(crate) cause: io::Error,
+}
+
+impl Cannot {
+    pub(crate) fn wrap(action: String, cause: io::Error) -> io::Error {
+        io::Error::new(cause.kind(), Self { action, cause })
     }
 }
 

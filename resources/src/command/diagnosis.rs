@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::io::Errno;
 
+use super::shortage::Shortage;
 use super::{Command, Program, StartError};
 
 pub(super) const SHELL: &str = "/bin/sh";
@@ -29,6 +30,7 @@ pub(super) fn explain(command: &Command, error: &io::Error) -> StartError {
         program: crate::text::masked(&program.to_string_lossy()).into_owned(),
         reason: reason.unwrap_or_else(|| error.to_string()),
         kind: error.kind(),
+        shortage: Shortage::behind(error),
     }
 }
 

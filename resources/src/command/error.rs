@@ -5,6 +5,7 @@ use std::{fmt, io};
 use stepclock::Interrupt;
 
 use super::Exit;
+use super::shortage::Shortage;
 use super::table::Entry;
 use crate::text::printable;
 
@@ -47,6 +48,7 @@ pub struct StartError {
     pub(super) program: String,
     pub(super) reason: String,
     pub(super) kind: io::ErrorKind,
+    pub(super) shortage: Option<Shortage>,
 }
 
 impl StartError {

@@ -25,8 +25,13 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
+mod attached;
+mod capacity;
+mod claim;
 mod folder;
+mod identity;
 mod job;
+mod launcher;
 mod outcome;
 mod run;
 mod script;
@@ -35,27 +40,40 @@ mod strays;
 
 use std::io;
 use std::path::PathBuf;
+#[cfg(feature = "render")]
+use std::process::{ChildStdin, ChildStdout};
+use std::sync::{Arc, OnceLock};
 
 use stepclock::Cx;
 
+pub(crate) use self::attached::Attachment;
+use self::capacity::Capacity;
+use self::folder::Folder;
 pub use self::job::Job;
+use self::launcher::Launcher;
 pub use self::outcome::Outcome;
 pub use self::run::Run;
 use self::run::Unclaimed;
-use super::{Command, CommandError, Output};
+use super::shortage::Shortage;
+use super::{Command, CommandError};
+
+#[cfg(feature = "render")]
+const ROLE_VARIABLE: &str = "STEPCLOCK_KEEPER_ROLE";
 
 /// Starts keepers.
 #[derive(Clone, Debug)]
 pub struct Keeper {
-    launcher: Command,
+    launcher: Arc<Launcher>,
+    /// It is worked out at the first start, by when the program has raised its limits.
+    capacity: Arc<OnceLock<Capacity>>,
 }
 
 impl Keeper {
     /// Keepers that are started by `launcher`, a command that calls [`serve`](Self::serve).
-    pub fn new(mut launcher: Command) -> Self {
-        launcher.has_own_group = false;
+    pub fn new(launcher: Command) -> Self {
         Self {
-            launcher: launcher.output(Output::Capture),
+            launcher: Arc::new(Launcher::new(launcher)),
+            capacity: Arc::default(),
         }
     }
 
@@ -64,33 +82,42 @@ impl Keeper {
     /// The folder must exist and be empty, and its name must never have served another run. Store
     /// the name before the call, and no crash can leave a command that is not to be found.
     ///
+    /// It waits its turn while as many commands run as the limits on descriptors, processes and
+    /// memory allow.
+    ///
     /// # Errors
     ///
-    /// If the keeper does not start, or the task is interrupted already. A command that does not
-    /// start is an [`Outcome`].
+    /// If the keeper does not start, or the task is interrupted before it has. A command that does
+    /// not start is an [`Outcome`]. After an error, only [`Run::find`] can tell that nothing began.
     pub async fn start(&self, cx: &Cx, folder: impl Into<PathBuf>, job: &Job) -> io::Result<Run> {
-        let folder = folder.into();
+        let folder = Folder(folder.into());
+        let capacity = self.capacity.get_or_init(Capacity::of_this_process);
+        // A service does not end, so no turn would come of waiting for it.
+        let mut turn = None;
+        if !job.is_service {
+            turn = Some(capacity.turn_to_run(cx).await?);
+        }
+        let _starting = capacity.turn_to_start(cx).await?;
+
         // The job goes through a pipe, since it may hold secrets.
-        let launcher = self.launcher.clone().stdin(job.encode(&folder)?);
-        let unclaimed = Unclaimed::new(folder.clone());
-        let mut keeper = launcher.spawn(cx).await.map_err(into_io)?;
-        cx.shield(async {
-            // A keeper that is killed leaves no record. One that is ordered to kill does.
-            keeper.spare();
-            // It closes its output once it has claimed the folder and started the command.
-            let complaint = keeper.until_silent(cx).await?;
-            keeper.release(cx).await?;
-            let found = Run::find(cx, folder).await?;
-            unclaimed.disarm();
-            found.ok_or_else(|| {
-                let reason = match complaint.as_str() {
-                    "" => "it ended without a word",
-                    complaint => complaint,
-                };
-                io::Error::other(format!("the keeper did not start: {reason}"))
-            })
-        })
-        .await
+        let mut launcher = self.launcher.command().stdin(job.encode(&folder.0)?);
+        launcher.has_own_group = false;
+        let unclaimed = Unclaimed::new(folder.0.clone());
+        let mut failures = 0;
+        let complaint = loop {
+            let complaint = launch(cx, &launcher).await?;
+            match Shortage::named_in(&complaint).filter(|_| folder.is_unclaimed()) {
+                Some(shortage) => shortage.pause(cx, failures).await?,
+                None => break complaint,
+            }
+            failures = failures.saturating_add(1);
+        };
+        unclaimed.disarm();
+        match Run::find(cx, folder.0).await? {
+            Some(run) => Ok(run.holding(turn)),
+            None if complaint.is_empty() => Err(did_not_start("it ended without a word")),
+            None => Err(did_not_start(complaint)),
+        }
     }
 
     /// Makes this process the keeper of the job on its standard input, until that has ended.
@@ -101,13 +128,37 @@ impl Keeper {
     ///
     /// If there is no job, or its folder cannot be used. Print the error on standard error.
     pub fn serve() -> io::Result<()> {
+        #[cfg(feature = "render")]
+        if std::env::var_os(ROLE_VARIABLE).is_some_and(|it| it == crate::render::isolated::ROLE) {
+            return crate::render::isolated::serve();
+        }
         serve::serve()
+    }
+
+    /// Starts the keeper's program for another job than keeping a command. Gives its input and its
+    /// output, and a value that reaps it. It blocks.
+    #[cfg(feature = "render")]
+    pub(crate) fn spawn_as(
+        &self,
+        role: &str,
+    ) -> io::Result<(impl Sized + use<>, ChildStdin, ChildStdout)> {
+        super::launch::piped(&self.launcher.command().env(ROLE_VARIABLE, role))
     }
 }
 
-fn into_io(error: CommandError) -> io::Error {
-    match error {
+/// Starts a keeper, and gives what it has printed by the time it has started its command, or ended.
+async fn launch(cx: &Cx, launcher: &Command) -> io::Result<String> {
+    let mut keeper = launcher.spawn(cx).await.map_err(|error| match error {
         CommandError::Interrupted(interrupt) => interrupt.into(),
-        error => io::Error::other(format!("the keeper did not start: {error}")),
-    }
+        error => did_not_start(error),
+    })?;
+    // A keeper that is killed leaves no record. One that is ordered to kill does.
+    keeper.spare();
+    let complaint = cx.shield(keeper.until_silent(cx)).await?;
+    keeper.release(cx).await?;
+    Ok(complaint)
+}
+
+fn did_not_start(reason: impl std::fmt::Display) -> io::Error {
+    io::Error::other(format!("the keeper did not start: {reason}"))
 }

@@ -10,16 +10,20 @@ use super::diagnosis::{self, SHELL};
 use super::leader::Leader;
 use super::streams::Streams;
 use super::terminal::Terminal;
-use super::{Command, Output, Process, Program, StartError, subreaper};
+use super::{Command, Output, Process, Program, StartError, descriptor_limit, subreaper};
 
 pub(super) fn spawn(command: Command) -> Result<Process, StartError> {
-    try_spawn(&command).map_err(|error| diagnosis::explain(&command, &error))
+    let spawned = match &command.attachment {
+        Some(attachment) => attachment.wrap(&command).and_then(|it| try_spawn(&it)),
+        None => try_spawn(&command),
+    };
+    spawned.map_err(|error| diagnosis::explain(&command, &error))
 }
 
 fn try_spawn(command: &Command) -> io::Result<Process> {
     let terminal = command.foreground.then(Terminal::open).flatten();
     // Whatever can fail comes first, so that an error means that nothing ran.
-    let mut streams = Streams::new(command.on_output.clone());
+    let mut streams = Streams::new(command.on_output.clone(), other_user(command));
     let stdin = match &command.stdin {
         Some(bytes) => streams.feed(bytes.clone())?,
         None if command.foreground => Stdio::inherit(),
@@ -40,11 +44,36 @@ fn try_spawn(command: &Command) -> io::Result<Process> {
         }
         subreaper::spawn(native.stdin(stdin).stdout(stdout).stderr(stderr))
     })?;
-    let mut process = Process::new(command.clone(), Leader::new(child), streams);
+    let leader = Leader::new(child);
+    descriptor_limit::restore_for(leader.pid());
+    let mut process = Process::new(command.clone(), leader, streams);
     if let Some(terminal) = terminal {
         process.lend(terminal)?;
     }
     Ok(process)
+}
+
+/// Starts a command for a caller that talks to it itself. What it says of errors is dropped.
+#[cfg(feature = "render")]
+pub(super) fn piped(
+    command: &Command,
+) -> io::Result<(Leader, std::process::ChildStdin, std::process::ChildStdout)> {
+    let mut child = start(command, |native| {
+        native
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
+        // Ctrl-C is for the caller to act on.
+        subreaper::spawn(native.process_group(0))
+    })?;
+    let pipes = child.stdin.take().zip(child.stdout.take());
+    let (input, output) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+    Ok((Leader::new(child), input, output))
+}
+
+/// The id of the user that it runs as, if that is another. The start reports one that is unknown.
+pub(super) fn other_user(command: &Command) -> Option<u32> {
+    Account::find(command.user.as_deref()?).ok()?.id_if_other()
 }
 
 pub(super) fn exec(command: &Command) -> StartError {

@@ -10,6 +10,9 @@ use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 use super::exit::Ending;
 use super::{subreaper, table};
 
+/// There may be thousands of these threads, under a limit on address space.
+const REAPER_STACK_BYTES: usize = 64 << 10;
+
 /// A child that is reaped only when this is dropped.
 ///
 /// Until then the kernel cannot give its id to another process or group, so both are safe to
@@ -68,6 +71,7 @@ impl Drop for Leader {
         // Without a thread it stays a zombie, and there is nobody to tell.
         let _ = std::thread::Builder::new()
             .name("stepclock-reap".into())
+            .stack_size(REAPER_STACK_BYTES)
             .spawn(move || {
                 let _ = child.wait();
                 subreaper::forget(pid);

@@ -134,6 +134,13 @@ impl Process {
     /// If any are still there 5 s after `KILL`. If the task's grace ends first, they get `KILL` at
     /// once and the error is the interrupt.
     pub async fn stop(mut self, cx: &Cx) -> Result<Exit, CommandError> {
+        if self.command.is_attached_keeper {
+            let ask = async {
+                self.ask_leader_to_stop(cx).await;
+                stepclock::ok(())
+            };
+            cx.shield(ask).await?;
+        }
         let stopped = cx.shield(self.stop_tree(cx)).await;
         match stopped {
             Err(CommandError::Survivors(survivors)) => Err(CommandError::Survivors(Survivors {
@@ -147,7 +154,13 @@ impl Process {
     /// As [`stop`](Self::stop), but the stop signal goes to this process alone, which may have its
     /// own way with its children. What it leaves gets `TERM`, and the rest of the stop timeout.
     pub(super) async fn stop_from_the_top(mut self, cx: &Cx) -> Result<Exit, CommandError> {
-        let (began, patience) = (cx.now(), self.command.stop_timeout);
+        self.ask_leader_to_stop(cx).await;
+        self.stop(cx).await
+    }
+
+    async fn ask_leader_to_stop(&mut self, cx: &Cx) {
+        let began = cx.now();
+        let patience = self.command.stop_timeout;
         for signal in [self.command.stop_signal, UnixSignal(Signal::CONT)] {
             // If it refuses, it is found again as a survivor.
             let _ = self.signal(signal);
@@ -155,7 +168,6 @@ impl Process {
         let _ = cx.timeout(patience, self.wait(cx)).await;
         self.command.stop_signal = UnixSignal::TERM;
         self.command.stop_timeout = patience.saturating_sub(cx.now() - began);
-        self.stop(cx).await
     }
 
     async fn stop_tree(&mut self, cx: &Cx) -> Result<Exit, CommandError> {

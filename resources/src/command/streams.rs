@@ -49,6 +49,8 @@ pub(super) struct Streams {
     input: Option<Input>,
     pipes: Vec<Pipe>,
     sink: Sink,
+    /// The user that the command runs as, if that is another.
+    user: Option<u32>,
 }
 
 struct Input {
@@ -73,7 +75,7 @@ struct Sink {
 }
 
 impl Streams {
-    pub(super) fn new(callback: Option<Callback>) -> Self {
+    pub(super) fn new(callback: Option<Callback>, user: Option<u32>) -> Self {
         let sink = Sink {
             buffer: Vec::new(),
             tail: Tail::default(),
@@ -83,12 +85,21 @@ impl Streams {
             input: None,
             pipes: Vec::new(),
             sink,
+            user,
         }
+    }
+
+    fn pipe(&self) -> io::Result<(PipeReader, PipeWriter)> {
+        let (reader, writer) = io::pipe()?;
+        if let Some(user) = self.user {
+            hand_over(&writer, user);
+        }
+        Ok((reader, writer))
     }
 
     /// Makes the command's standard input.
     pub(super) fn feed(&mut self, bytes: Arc<[u8]>) -> io::Result<Stdio> {
-        let (reader, writer) = io::pipe()?;
+        let (reader, writer) = self.pipe()?;
         self.input = Some(Input {
             pipe: Async::new(writer)?,
             bytes,
@@ -107,7 +118,7 @@ impl Streams {
     }
 
     fn add_pipe(&mut self, stream: Stream, copy_to: Option<impl AsFd>) -> io::Result<Stdio> {
-        let (reader, writer) = io::pipe()?;
+        let (reader, writer) = self.pipe()?;
         // A descriptor of its own, so that a stuck write does not hold the lock on ours.
         let copy_to = copy_to
             .map(|ours| ours.as_fd().try_clone_to_owned())
@@ -271,6 +282,12 @@ impl Pipe {
         };
         launch::keep_reading(reader.into_inner()?.into(), destination)
     }
+}
+
+/// Lets a user open a pipe again by a name such as `/dev/stdout`.
+pub(super) fn hand_over(pipe: impl AsFd, user: u32) {
+    // Only root may, and the start then says that only root can run it as that user.
+    let _ = std::os::unix::fs::fchown(pipe, Some(user), None);
 }
 
 /// Writes everything, also to a descriptor that our parent left non-blocking, as Node does.

@@ -5,8 +5,9 @@ use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
-use crate::sync::lock;
 use rustix::process::{Pid, Signal, getpid, kill_process};
+
+use crate::sync::lock;
 
 /// One process. The kernel reuses ids, so only the id and the start time together name it.
 #[derive(Clone, Debug)]
@@ -15,7 +16,10 @@ pub(super) struct Entry {
     pub(super) started: u64,
     pub(super) parent: Option<Pid>,
     pub(super) group: Option<Pid>,
+    pub(super) session: Option<Pid>,
     pub(super) name: String,
+    /// Whether it is running or reading from a disk, and not waiting for an event.
+    pub(super) is_busy: bool,
     pub(super) is_zombie: bool,
 }
 
@@ -81,7 +85,9 @@ impl Entry {
             started: field(22)?.parse().ok()?,
             parent: pid_in(4),
             group: pid_in(5),
+            session: pid_in(6),
             name: name.to_owned(),
+            is_busy: matches!(field(3)?, "R" | "D"),
             // A process whose main thread has exited shows as a zombie while other threads run.
             is_zombie: matches!(field(3)?, "Z" | "X") && matches!(field(20)?, "0" | "1"),
         })

@@ -2,6 +2,7 @@
 
 const MAX_BYTES: usize = 4096;
 const MAX_LINES: usize = 20;
+const TOO_LONG: &str = "(a line that is too long to show)";
 
 #[derive(Debug, Default)]
 pub(super) struct Tail {
@@ -22,9 +23,13 @@ impl Tail {
     pub(super) fn text(&self) -> String {
         let text = String::from_utf8_lossy(&self.bytes);
         // Replacement characters are longer than the bytes that they stand for.
-        let text = &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_BYTES))..];
-        let lines: Vec<_> = text.trim_end().lines().collect();
-        let torn_lines = usize::from(self.torn && lines.len() > 1);
+        let start = text.ceil_char_boundary(text.len().saturating_sub(MAX_BYTES));
+        let lines: Vec<_> = text[start..].trim_end().lines().collect();
+        // A part of a line may hold a part of a secret, which could not be masked.
+        let torn_lines = usize::from((self.torn || start > 0) && !lines.is_empty());
+        if torn_lines == 1 && lines.len() == 1 {
+            return TOO_LONG.to_owned();
+        }
         lines[lines.len().saturating_sub(MAX_LINES).max(torn_lines)..].join("\n")
     }
 }
@@ -41,7 +46,7 @@ mod tests {
     fn a_torn_first_line_is_left_out() {
         let mut tail = Tail::default();
         tail.push(&[b'x'; 5000]);
-        assert_eq!(tail.text().len(), MAX_BYTES);
+        assert_eq!(tail.text(), TOO_LONG);
         tail.push(b"\r\nwhole\r\n");
         assert_eq!(tail.text(), "whole");
     }

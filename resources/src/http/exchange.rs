@@ -9,11 +9,13 @@ use futures_lite::{AsyncRead, AsyncWrite, FutureExt, future};
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Bytes, Incoming};
 use hyper::client::conn::http1;
+use hyper::header::{CONTENT_ENCODING, TRANSFER_ENCODING};
 use smol_hyper::rt::FuturesIo;
 use stepclock::Cx;
 
 use super::Address;
 use crate::net::{Fault, Stage, describe};
+use crate::text::printable;
 
 const MAX_HEADERS: usize = 1000;
 const MAX_HEAD_BYTES: usize = 256 * 1024;
@@ -85,8 +87,30 @@ impl Response {
         Some(String::from_utf8_lossy(value.as_bytes()).into_owned())
     }
 
+    /// The compression or other coding of the body, if it has one.
+    fn coding(&self) -> Option<String> {
+        let headers = self.message.headers();
+        let values = [CONTENT_ENCODING, TRANSFER_ENCODING].map(|name| headers.get_all(name));
+        let lists = values
+            .iter()
+            .flatten()
+            .map(|it| String::from_utf8_lossy(it.as_bytes()));
+        let all = Vec::from_iter(lists).join(",").to_lowercase();
+        let mut codings = all.split(',').map(str::trim);
+        codings
+            .find(|it| !matches!(*it, "" | "identity" | "chunked"))
+            .map(str::to_owned)
+    }
+
     /// The next piece of the body, or `None` at its end.
     pub(crate) async fn piece(&mut self, cx: &Cx) -> Result<Option<Bytes>, Fault> {
+        if let Some(coding) = self.coding() {
+            let reason = format!(
+                "the body is encoded as {}, which cannot be read",
+                printable(&coding)
+            );
+            return Err(Fault::Unclear(format!("{}, but {reason}", self.summary())));
+        }
         let frame = self.connection.during(self.message.body_mut().frame());
         let frame = Stage::Body
             .io(cx, frame)

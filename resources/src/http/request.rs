@@ -3,7 +3,8 @@
 use http_body_util::Full;
 use hyper::body::Bytes;
 use hyper::header::{
-    ACCEPT, AUTHORIZATION, CONNECTION, CONTENT_TYPE, HOST, PROXY_AUTHORIZATION, USER_AGENT,
+    ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONNECTION, CONTENT_TYPE, HOST, PROXY_AUTHORIZATION,
+    USER_AGENT,
 };
 use hyper::{HeaderMap, Method};
 
@@ -49,6 +50,8 @@ impl Request {
             .header(HOST, self.address.authority())
             .header(USER_AGENT, concat!("stepclock/", env!("CARGO_PKG_VERSION")))
             .header(ACCEPT, "*/*")
+            // With no such header, a server may choose any coding.
+            .header(ACCEPT_ENCODING, "identity")
             .header(CONNECTION, "close");
         if self.json.is_some() {
             message = message

@@ -15,7 +15,7 @@ use super::target::Kind;
 use crate::command::{Command, CommandError};
 use crate::http::{Address, Request};
 use crate::net::{self, Fault, Stage, describe};
-use crate::text::masked;
+use crate::text::{masked, shortened};
 
 const FILE_PIECE_BYTES: u64 = 256 * 1024;
 const MAX_LINE_CHARS: usize = 200;
@@ -113,6 +113,22 @@ async fn get(cx: &Cx, probe: &Probe, address: &Address) -> Result<String, Fault>
             return Ok(summary);
         }
     }
+    let kind = response
+        .header("content-type")
+        .unwrap_or_default()
+        .to_lowercase();
+    let charset = kind
+        .split_once("charset=")
+        .map(|(_, it)| it.trim_start_matches('"'));
+    let hides_text = |it: &str| {
+        ["utf-16", "utf-32"].iter().any(|wide| it.starts_with(wide))
+            || !(text.is_ascii() || it.starts_with("utf"))
+    };
+    if charset.is_some_and(hides_text) {
+        return Err(Fault::Unclear(format!(
+            "{summary}, but the body is not in UTF-8"
+        )));
+    }
     Err(Fault::Absent(format!(
         "{summary}, but the body does not contain {text:?}"
     )))
@@ -131,7 +147,7 @@ async fn run(cx: &Cx, command: &Command) -> Result<String, Fault> {
     }
     let detail = match exit.last_output().lines().next_back() {
         Some(line) => {
-            let line: String = masked(line.trim()).chars().take(MAX_LINE_CHARS).collect();
+            let line = shortened(&masked(line.trim()), MAX_LINE_CHARS);
             format!("{}: {line}", exit.headline())
         }
         None => exit.headline(),

@@ -8,11 +8,11 @@ use std::{io, mem, panic, thread};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Kwargs, Rest, Serde, ValueKind, ValueOrKwargs, from_args};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Value};
-use serde_json::Value as Json;
+use serde_json::{Map, Value as Json};
 
 use super::inputs::{Answer, Key};
 use super::source::Function;
-use super::{MAX_TEXT_BYTES, Sources, Template, Variables, lock};
+use super::{MAX_TEXT_BYTES, Sources, Template, Variables, isolated, lock};
 use crate::text::printable;
 
 pub(super) const MAX_INPUTS: usize = 10_000;
@@ -28,6 +28,12 @@ const STACK_BYTES: [usize; 2] = [1 << 30, 16 << 20];
 /// Stands in for a missing value, so that one pass finds many inputs. No name has a NUL in it, so
 /// a call whose argument was made from this is known for a guess.
 const MISSING: &str = "\0";
+
+/// Answers a template's call, given the function, its argument and whether it has a default.
+pub(super) type Call = Arc<dyn Fn(&str, &str, bool) -> Reply + Send + Sync>;
+
+/// `None` stands for the call's default.
+pub(super) type Reply = Result<Option<Value>, String>;
 
 pub(super) struct Evaluation {
     /// It means nothing unless `absent` and `unknown` are empty.
@@ -65,11 +71,14 @@ pub(super) fn evaluate(
         answers,
         ..Reads::default()
     }));
-    let output = on_deep_stack(|| {
-        let mut environment = environment();
-        add_functions(&mut environment, sources, &reads);
-        render(&environment, template)
-    });
+    let call = calls(sources, &reads);
+    let functions = Vec::from_iter(sources.functions.keys().map(|name| name.to_string()));
+    let output = match &sources.keeper {
+        Some(keeper) if isolated::is_needed(&template.text) => {
+            isolated::render(keeper, template, functions, &call)
+        }
+        _ => on_deep_stack(|| render(&template.text, &template.vars, &functions, &call)).flatten(),
+    };
     let mut reads = mem::take(&mut *lock(&reads));
     if reads.is_overfull {
         // To fetch them all would only put off the error.
@@ -78,7 +87,7 @@ pub(super) fn evaluate(
         reads.absent.clear();
     }
     Evaluation {
-        output: output.unwrap_or_else(Err),
+        output,
         read: reads.read,
         absent: reads.absent.into_iter().collect(),
         unknown: reads.unknown,
@@ -115,17 +124,25 @@ fn environment() -> Environment<'static> {
     environment
 }
 
-fn add_functions(environment: &mut Environment<'_>, sources: &Sources, reads: &Arc<Mutex<Reads>>) {
+fn calls(sources: &Sources, reads: &Arc<Mutex<Reads>>) -> Call {
     let variables = sources.variables.clone();
-    environment.add_function("env", move |arguments: Rest<ValueOrKwargs>| {
-        let (name, default) = name_and_default("env", arguments)?;
-        variable(&variables, &name, default)
-    });
-    for (called, function) in sources.functions.iter() {
-        let (called, function, reads) = (called.clone(), function.clone(), reads.clone());
-        environment.add_function(called.to_string(), move |arguments: Rest<ValueOrKwargs>| {
+    let functions = sources.functions.clone();
+    let reads = reads.clone();
+    Arc::new(
+        move |called, argument, has_default| match functions.get_key_value(called) {
+            Some((called, function)) => lock(&reads).read(called, function, argument, has_default),
+            None => variable(&variables, argument, has_default),
+        },
+    )
+}
+
+fn add_functions(environment: &mut Environment<'_>, functions: &[String], call: &Call) {
+    for called in functions.iter().cloned().chain(["env".to_owned()]) {
+        let call = call.clone();
+        environment.add_function(called.clone(), move |arguments: Rest<ValueOrKwargs>| {
             let (argument, default) = name_and_default(&called, arguments)?;
-            lock(&reads).read(&called, &function, &argument, default)
+            let value = call(&called, &argument, default.is_some()).map_err(invalid)?;
+            Ok(value.or(default).unwrap_or_default())
         });
     }
 }
@@ -153,12 +170,14 @@ fn name_and_default(
     }
 }
 
-fn variable(variables: &Variables, name: &str, default: Option<Value>) -> Result<Value, Error> {
+fn variable(variables: &Variables, name: &str, has_default: bool) -> Reply {
     if name.contains(MISSING) {
-        return Ok(MISSING.into());
+        return Ok(Some(MISSING.into()));
     }
-    let value = variables(name).map(Value::from).or(default);
-    value.ok_or_else(|| invalid(format!("the variable \"{name}\" is not set")))
+    match variables(name) {
+        None if !has_default => Err(format!("the variable \"{name}\" is not set")),
+        value => Ok(value.map(Value::from)),
+    }
 }
 
 impl Reads {
@@ -167,50 +186,59 @@ impl Reads {
         called: &Arc<str>,
         function: &Function,
         argument: &str,
-        default: Option<Value>,
-    ) -> Result<Value, Error> {
+        has_default: bool,
+    ) -> Reply {
         let empty = || function.when_absent().map(|json| Value::from(Serde(json)));
         let stand_in = || empty().unwrap_or_else(|| MISSING.into());
         let key = |name: &str| Key {
             function: called.clone(),
             name: name.into(),
         };
-        let refuse = |reason: &str| invalid(format!("{}: {reason}", key(argument)));
+        let refuse = |reason: &str| format!("{}: {reason}", key(argument));
         if argument.contains(MISSING) {
-            return match self.absent.is_empty() && self.unknown.is_empty() {
-                true => Err(refuse("a name cannot have a NUL in it")),
-                false => Ok(stand_in()),
-            };
+            if self.absent.is_empty() && self.unknown.is_empty() {
+                return Err(refuse("a name cannot have a NUL in it"));
+            }
+            return Ok(Some(stand_in()));
         }
         let name = function.name(argument, &self.directory);
         let key = key(&name.map_err(|reason| refuse(&reason))?);
         let is_first = self.read.insert(key.clone());
         if self.read.len() > MAX_INPUTS {
             self.is_overfull = true;
-            return Err(invalid(format!("it reads more than {MAX_INPUTS} inputs")));
+            return Err(format!("it reads more than {MAX_INPUTS} inputs"));
         }
         match self.answers.get(&key) {
             Some(Answer::Found(json)) => {
                 let value = self.values.entry(key);
-                Ok(value.or_insert_with(|| Serde(&**json).into()).clone())
+                Ok(Some(value.or_insert_with(|| Serde(&**json).into()).clone()))
             }
             Some(Answer::Unusable(reason)) => Err(refuse(reason)),
-            Some(Answer::Absent) => Ok(default.or_else(empty).unwrap_or_else(|| {
+            Some(Answer::Absent) if has_default => Ok(None),
+            Some(Answer::Absent) => Ok(Some(empty().unwrap_or_else(|| {
                 self.absent.insert(key);
                 MISSING.into()
-            })),
+            }))),
             None => {
                 self.unknown.extend(is_first.then_some(key));
-                Ok(stand_in())
+                Ok(Some(stand_in()))
             }
         }
     }
 }
 
-fn render(environment: &Environment<'_>, template: &Template) -> Result<String, String> {
-    let compiled = environment.template_from_str(&template.text);
-    let (compiled, mut output) = (compiled.map_err(explain)?, Bounded(Vec::new()));
-    let rendered = compiled.render_captured_to(Serde(&template.vars), &mut output);
+/// It may recurse deeply.
+pub(super) fn render(
+    text: &str,
+    vars: &Map<String, Json>,
+    functions: &[String],
+    call: &Call,
+) -> Result<String, String> {
+    let mut environment = environment();
+    add_functions(&mut environment, functions, call);
+    let compiled = environment.template_from_str(text).map_err(explain)?;
+    let mut output = Bounded(Vec::new());
+    let rendered = compiled.render_captured_to(Serde(vars), &mut output);
     rendered.map_err(explain)?;
     String::from_utf8(output.0).map_err(|error| error.to_string())
 }

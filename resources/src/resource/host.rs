@@ -41,6 +41,8 @@
 //! ```
 
 mod driver;
+#[cfg(unix)]
+pub(crate) mod open_folder;
 mod randomness;
 
 use std::path::PathBuf;
@@ -53,6 +55,8 @@ use stepclock::Cx;
 
 pub use self::driver::Driver;
 pub(super) use self::driver::{restored, stored, typed};
+#[cfg(unix)]
+pub use self::open_folder::OpenFolder;
 pub use self::randomness::SeededBytes;
 use super::{Attempt, Health, LogFile, Mailbox, ResourceError};
 use crate::wait::Signal;
@@ -129,6 +133,8 @@ pub struct Assignment {
     pub log_file: Option<LogFile>,
     pub last_checkpoint: Option<Json>,
     pub previous_state: Option<Json>,
+    /// The names of the properties that hold a secret.
+    pub secret_properties: Vec<String>,
 }
 
 impl Assignment {
@@ -145,6 +151,7 @@ impl Assignment {
             log_file: None,
             last_checkpoint: None,
             previous_state: None,
+            secret_properties: Vec::new(),
         }
     }
 }

@@ -27,6 +27,8 @@ pub struct Schema {
     reload_property: Option<String>,
     splay_property: Option<String>,
     signal_timeout_property: Option<String>,
+    undo_properties: Option<(String, String)>,
+    file_property: Option<String>,
 }
 
 impl Schema {
@@ -145,6 +147,22 @@ impl Schema {
         self
     }
 
+    /// Its delete runs what the property `undo` says, in the folder that the property `folder`
+    /// names, and so may undo the work of any resource that has the same two.
+    ///
+    /// A resource that leaves a stack while an identical one arrives has then moved, and neither
+    /// acts. If the two only share these properties, the run is refused.
+    pub fn undone_by(mut self, undo: impl Into<String>, folder: impl Into<String>) -> Self {
+        self.undo_properties = Some((undo.into(), folder.into()));
+        self
+    }
+
+    /// It writes the file whose path is in this property. Two resources with one file are an error.
+    pub fn owns_file(mut self, property: impl Into<String>) -> Self {
+        self.file_property = Some(property.into());
+        self
+    }
+
     /// What the type is for.
     pub fn description(&self) -> &str {
         &self.description
@@ -235,6 +253,17 @@ impl Schema {
     /// The property that has its timeout, if it [waits for signals](Self::waits_for_signals).
     pub fn signal_timeout_property(&self) -> Option<&str> {
         self.signal_timeout_property.as_deref()
+    }
+
+    /// The two properties that it is [undone by](Self::undone_by).
+    pub fn undo_properties(&self) -> Option<(&str, &str)> {
+        let (undo, folder) = self.undo_properties.as_ref()?;
+        Some((undo, folder))
+    }
+
+    /// The property that has the path of [its file](Self::owns_file).
+    pub fn file_property(&self) -> Option<&str> {
+        self.file_property.as_deref()
     }
 }
 

@@ -248,6 +248,12 @@ impl Site {
         self.host.fill_random(bytes)
     }
 
+    #[cfg(feature = "local")]
+    pub(crate) fn is_secret(&self, property: &str) -> bool {
+        let secret = &self.assignment.secret_properties;
+        secret.iter().any(|name| name == property)
+    }
+
     pub(super) async fn store(&self, cx: &Cx, record: Record) -> Result<(), ResourceError> {
         cx.shield(self.host.store(cx, record)).await
     }

@@ -1,8 +1,8 @@
-//! `Local::File`. It uses only what is public.
+//! `Local::File`.
 
 mod destination;
 mod diff;
-mod holders;
+mod owners;
 mod props;
 mod writer;
 
@@ -14,9 +14,10 @@ use serde::{Deserialize, Serialize};
 use stepclock::{Backoff, Cx, Debounce};
 
 use self::destination::Destination;
-use self::holders::{Holder, Holders};
+use self::owners::{Owner, Owners};
 use self::props::{Contents, Props};
 use self::writer::{WriteError, Writer};
+use crate::command::keeper::Keeper;
 use crate::render::{Rendered, Rendering, Sources};
 use crate::resource::{
     Health, PendingChange, Previous, Recovered, Resource, ResourceError, Schema, Site, Types,
@@ -29,7 +30,8 @@ const BACKOFF: Backoff = Backoff::exponential(Duration::from_secs(1)).cap(Durati
 /// `Local::File`, with templates that read from `sources`. Needs the `local` feature.
 ///
 /// [`local`](super::local) has it with the built-in sources. Add this after it to give templates a
-/// [source](crate::render::Source) of your own.
+/// [source](crate::render::Source) of your own. `check` and `on_change` run under the keeper
+/// that the sources are [isolated](Sources::isolated) with, if there is one.
 ///
 /// ```
 /// use stepclock_resources::{render::Sources, types};
@@ -38,12 +40,18 @@ const BACKOFF: Backoff = Backoff::exponential(Duration::from_secs(1)).cap(Durati
 /// assert!(types.schema("Local::File").unwrap().is_host_bound());
 /// ```
 pub fn file(sources: Sources) -> Types {
-    Types::new().with("Local::File", LocalFile::new(sources))
+    let file = LocalFile {
+        keeper: sources.keeper().cloned(),
+        sources,
+        owners: Owners::default(),
+    };
+    Types::new().with("Local::File", file)
 }
 
 struct LocalFile {
     sources: Sources,
-    holders: Holders,
+    owners: Owners,
+    keeper: Option<Keeper>,
 }
 
 #[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
@@ -65,7 +73,7 @@ impl Resource for LocalFile {
     }
 
     async fn create(&self, cx: &Cx, site: &Site, props: Props) -> Result<State, ResourceError> {
-        let writer = Writer::for_create(cx, site, &props)?;
+        let writer = Writer::for_create(cx, site, &props, self.keeper.as_ref())?;
         self.write_first(cx, site, &props, writer).await
     }
 
@@ -76,7 +84,7 @@ impl Resource for LocalFile {
         props: Props,
         previous: Previous<Props, State>,
     ) -> Result<Updated<State>, ResourceError> {
-        let writer = Writer::new(cx, site, &props, previous.state);
+        let writer = Writer::new(cx, site, &props, self.keeper.as_ref(), previous.state);
         let state = self.write_first(cx, site, &props, writer).await?;
         Ok(Updated::InPlace(state))
     }
@@ -89,13 +97,13 @@ impl Resource for LocalFile {
         state: Option<State>,
     ) -> Result<(), ResourceError> {
         let created = state.or(site.last_checkpoint()?).and_then(|it| it.created);
-        let (destination, holders) = (Destination::new(site, &props), self.holders.clone());
-        let holder = Holder::of(cx, site).await;
+        let (destination, owners) = (Destination::new(site, &props), self.owners.clone());
+        let owner = Owner::of(cx, site).await;
         let removed = unblock(move || {
             let target = destination.target();
-            let inherited = holders.leave(&target, &holder).then_some(target);
+            let inherited = owners.leave(&target, &owner).then_some(target);
             match created.map(|it| destination.locate(&it)).or(inherited) {
-                Some(ours) if !holders.bequeath(&ours, &holder)? => destination.remove(Some(ours)),
+                Some(ours) if !owners.pass_on(&ours, &owner)? => destination.remove(Some(ours)),
                 _ => destination.remove(None),
             }
         });
@@ -115,7 +123,7 @@ impl Resource for LocalFile {
         state: Option<State>,
     ) -> Result<Option<String>, ResourceError> {
         if state.is_some() {
-            self.hold(cx, site, &props).await?;
+            self.own(cx, site, &props).await?;
         }
         let text = match props.contents(site) {
             Contents::Text(text) => Ok(text),
@@ -155,28 +163,21 @@ impl Resource for LocalFile {
         let Contents::Template(template) = props.contents(site) else {
             return Ok(());
         };
-        let writer = Writer::new(cx, site, &props, state);
+        let writer = Writer::new(cx, site, &props, self.keeper.as_ref(), state);
         let follow = |rendering| follow(cx, site, props.settle(), rendering, writer);
         self.sources.with_rendering(cx, template, follow).await
     }
 
     async fn after_change(&self, cx: &Cx, site: &Site, props: Props) -> Result<(), ResourceError> {
-        writer::run_on_change(cx, site, &props).await
+        writer::run_on_change(cx, site, &props, self.keeper.as_ref()).await
     }
 }
 
 impl LocalFile {
-    fn new(sources: Sources) -> Self {
-        Self {
-            sources,
-            holders: Holders::default(),
-        }
-    }
-
-    async fn hold(&self, cx: &Cx, site: &Site, props: &Props) -> stepclock::Result<()> {
-        let (destination, holders) = (Destination::new(site, props), self.holders.clone());
-        let holder = Holder::of(cx, site).await;
-        cx.io(unblock(move || holders.enter(destination.target(), holder)))
+    async fn own(&self, cx: &Cx, site: &Site, props: &Props) -> stepclock::Result<()> {
+        let (destination, owners) = (Destination::new(site, props), self.owners.clone());
+        let owner = Owner::of(cx, site).await;
+        cx.io(unblock(move || owners.enter(destination.target(), owner)))
             .await
     }
 
@@ -198,7 +199,7 @@ impl LocalFile {
             .write(&change, text)
             .await
             .map_err(WriteError::into_error)?;
-        cx.shield(self.hold(cx, site, props)).await?;
+        cx.shield(self.own(cx, site, props)).await?;
         Ok(State {
             path: Destination::new(site, props)
                 .path()
@@ -282,10 +283,9 @@ async fn follow(
 async fn render(cx: &Cx, rendering: &mut Rendering, path: &Path) -> stepclock::Result<Rendered> {
     let rendered = rendering.render(cx).await?;
     let is_own = |(function, name)| function == "file" && path == Path::new(name);
-    Ok(match rendering.inputs().any(is_own) {
-        true => {
-            Rendered::Failed("the template reads its own output, and would never settle".into())
-        }
-        false => rendered,
-    })
+    if rendering.inputs().any(is_own) {
+        let reason = "the template reads its own output, and would never settle";
+        return Ok(Rendered::Failed(reason.into()));
+    }
+    Ok(rendered)
 }

@@ -1,4 +1,4 @@
-//! The `Local::*` types. They use only what is public.
+//! The `Local::*` types.
 
 mod command;
 mod inputs;
@@ -15,9 +15,10 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use crate::command::keeper::Keeper;
+use crate::render::Sources;
 use crate::resource::{Kind, Seconds, Types};
 
-/// `Local::Command`, `Local::Probe` and `Local::Port`. Needs the `local` feature.
+/// The `Local::*` types: commands, services, probes, ports and files. Needs the `local` feature.
 ///
 /// Commands run under keepers that `keeper` starts.
 ///
@@ -32,10 +33,10 @@ use crate::resource::{Kind, Seconds, Types};
 pub fn local(keeper: Keeper) -> Types {
     Types::new()
         .with("Local::Command", command::LocalCommand(keeper.clone()))
-        .with("Local::Service", service::LocalService(keeper))
+        .with("Local::Service", service::LocalService::new(keeper.clone()))
         .with("Local::Port", port::LocalPort::default())
-        .with("Local::Probe", probe::LocalProbe)
-        .with_all(super::file(crate::render::Sources::new()))
+        .with("Local::Probe", probe::LocalProbe(keeper.clone()))
+        .with_all(super::file(Sources::new().isolated(keeper)))
 }
 
 /// A property that is a string, or a list of them.

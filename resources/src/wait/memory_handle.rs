@@ -44,11 +44,16 @@ struct State {
 #[non_exhaustive]
 pub enum HandleFull {
     /// Too many senders.
-    #[error("the handle is full: it holds at most {0} signals")]
+    #[error("{words}: it holds at most {0} signals", words = Self::WORDS)]
     Signals(usize),
     /// Too much data.
-    #[error("the handle is full: it holds at most {0} bytes")]
+    #[error("{words}: it holds at most {0} bytes", words = Self::WORDS)]
     Bytes(usize),
+}
+
+impl HandleFull {
+    /// By these a sender tells our 429, which lasts, from that of a rate limiter on the way.
+    pub(crate) const WORDS: &str = "the handle is full";
 }
 
 impl MemoryHandle {

@@ -2,8 +2,9 @@
 //!
 //! | File | Is |
 //! |---|---|
+//! | `outcome.new` | room for the outcome, so that a disk which fills up does not lose it |
 //! | `lock` | a named pipe that the keeper holds open until the outcome is stored |
-//! | `claim` | a file if the keeper made it, or a folder if whoever looked for the run did |
+//! | `claim` | the [`Claim`] if the keeper made it, or a folder if whoever looked for the run did |
 //! | `process` | the identity of the command's process |
 //! | `outcome` | the [`Record`] |
 //!
@@ -14,6 +15,7 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, ErrorKind, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -22,9 +24,13 @@ use rustix::fs::OFlags;
 use rustix::io::Errno;
 use rustix::process::Signal;
 
+use super::claim::Claim;
 use super::outcome::Record;
 use crate::command::UnixSignal;
 use crate::text::cannot;
+
+/// One block. A longer outcome waits for room on the disk.
+const RESERVED_BYTES: usize = 4096;
 
 /// What can be written to the lock.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,18 +69,44 @@ pub(super) struct Folder(pub(super) PathBuf);
 
 impl Folder {
     /// Takes the lock and claims the run, durably. Gives the end of the lock that orders come from.
-    pub(super) fn claim(&self) -> io::Result<File> {
+    pub(super) fn claim(&self, claim: &Claim) -> io::Result<File> {
+        let reserved = self.stage_outcome(&[b' '; RESERVED_BYTES]);
+        reserved.map_err(cannot("write in", &self.0))?;
         let lock = self.0.join("lock");
         nix::unistd::mkfifo(&lock, Mode::S_IRUSR | Mode::S_IWUSR)
             .map_err(|error| cannot("make the named pipe", &lock)(error.into()))?;
-        // Opened for writing too, it neither waits for a writer nor ends when one leaves.
-        let orders = OpenOptions::new().read(true).write(true).open(&lock);
-        let orders = orders.map_err(cannot("open", &lock))?;
-        create_private(&self.0.join("claim"))
-            .and_then(|_| self.sync())
+        let take = || {
+            // Opened for writing too, it neither waits for a writer nor ends when one leaves.
+            let orders = OpenOptions::new().read(true).write(true).open(&lock)?;
+            let folder = File::open(&self.0)?;
+            create_private(&self.0.join("claim"))?.write_all(&serde_json::to_vec(claim)?)?;
+            folder.sync_all().map(|()| orders)
+        };
+        take()
             .inspect_err(|_| self.remove_lock())
-            .map_err(cannot("claim", &self.0))?;
-        Ok(orders)
+            .map_err(cannot("claim", &self.0))
+    }
+
+    pub(super) fn is_unclaimed(&self) -> bool {
+        self.0
+            .join("claim")
+            .try_exists()
+            .is_ok_and(|exists| !exists)
+    }
+
+    /// There is none if an earlier version made the claim.
+    pub(super) fn read_claim(&self) -> io::Result<Option<Claim>> {
+        let bytes = self.read("claim")?;
+        Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+    }
+
+    /// The same folder, wherever it has been moved since its lock was opened.
+    pub(super) fn moved_with(&self, lock: &File) -> Self {
+        let lock = fs::read_link(format!("/proc/self/fd/{}", lock.as_raw_fd()));
+        match lock.as_deref().map(Path::parent) {
+            Ok(Some(folder)) if folder.is_dir() => Self(folder.to_owned()),
+            _ => self.clone(),
+        }
     }
 
     /// A named pipe that is left lying about makes programs hang that read a whole folder.
@@ -111,31 +143,41 @@ impl Folder {
         create_private(&self.0.join("process"))?.write_all(identity.as_bytes())
     }
 
-    pub(super) fn read_process(&self) -> Option<String> {
-        fs::read_to_string(self.0.join("process")).ok()
+    pub(super) fn read_process(&self) -> io::Result<Option<String>> {
+        let bytes = self.read("process")?;
+        Ok(bytes.and_then(|bytes| String::from_utf8(bytes).ok()))
     }
 
     pub(super) fn write_outcome(&self, record: &Record) -> io::Result<()> {
-        let staged = self.0.join("outcome.new");
-        let mut file = create_private(&staged)?;
-        file.write_all(&serde_json::to_vec(record)?)?;
-        file.sync_all()?;
-        fs::rename(staged, self.0.join("outcome"))?;
-        self.sync()
+        self.stage_outcome(&serde_json::to_vec(record)?)?
+            .sync_all()?;
+        fs::rename(self.0.join("outcome.new"), self.0.join("outcome"))?;
+        File::open(&self.0)?.sync_all()
+    }
+
+    /// Writes over what the file holds, which needs no new room.
+    fn stage_outcome(&self, bytes: &[u8]) -> io::Result<File> {
+        let mut options = OpenOptions::new();
+        options.write(true).create(true).mode(0o600);
+        let mut file = options.open(self.0.join("outcome.new"))?;
+        file.write_all(bytes)?;
+        file.set_len(bytes.len() as u64)?;
+        Ok(file)
     }
 
     /// A record that is damaged is as good as none.
     pub(super) fn read_outcome(&self) -> io::Result<Option<Record>> {
-        let path = self.0.join("outcome");
+        let bytes = self.read("outcome")?;
+        Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+    }
+
+    fn read(&self, name: &str) -> io::Result<Option<Vec<u8>>> {
+        let path = self.0.join(name);
         match fs::read(&path) {
-            Ok(bytes) => Ok(serde_json::from_slice(&bytes).ok()),
+            Ok(bytes) => Ok(Some(bytes)),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(cannot("read", &path)(error)),
         }
-    }
-
-    fn sync(&self) -> io::Result<()> {
-        File::open(&self.0)?.sync_all()
     }
 }
 
@@ -148,6 +190,9 @@ pub(super) fn create_private(path: &Path) -> io::Result<File> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::command::Command;
+    use crate::command::keeper::Job;
+    use crate::resource::host::OpenFolder;
 
     fn folder() -> (tempfile::TempDir, Folder) {
         let scratch = tempfile::tempdir().unwrap();
@@ -155,21 +200,26 @@ mod tests {
         (scratch, folder)
     }
 
+    fn claim(folder: &Folder) -> io::Result<File> {
+        let job = Job::new(Command::new("true"));
+        folder.claim(&Claim::new(&OpenFolder::new(&folder.0)?, &job)?)
+    }
+
     #[test]
     fn a_run_that_was_found_not_to_have_begun_can_never_begin() {
         let (_scratch, folder) = folder();
         assert!(!folder.has_begun().unwrap());
-        assert_eq!(folder.claim().unwrap_err().kind(), ErrorKind::AlreadyExists);
+        assert_eq!(claim(&folder).unwrap_err().kind(), ErrorKind::AlreadyExists);
         assert!(!folder.has_begun().unwrap());
     }
 
     #[test]
     fn a_run_begins_once() {
         let (_scratch, folder) = folder();
-        let _orders = folder.claim().unwrap();
+        let _orders = claim(&folder).unwrap();
         assert!(folder.has_begun().unwrap());
         assert!(folder.open_lock().unwrap().is_some());
-        assert_eq!(folder.claim().unwrap_err().kind(), ErrorKind::AlreadyExists);
+        assert_eq!(claim(&folder).unwrap_err().kind(), ErrorKind::AlreadyExists);
     }
 
     #[test]

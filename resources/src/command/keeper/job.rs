@@ -8,7 +8,7 @@ use std::time::Duration;
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 
-use crate::command::{Command, Program, UnixSignal};
+use crate::command::{Command, Program, UnixSignal, descriptor_limit};
 use crate::log_file::LogFile;
 
 /// A command for a keeper to run. Its output is always captured, and it has no terminal.
@@ -20,6 +20,10 @@ pub struct Job {
     pub(super) timeout: Duration,
     pub(super) log: Option<LogFile>,
     pub(super) is_service: bool,
+    /// The process with whose death the command is stopped, if it is [attached](super::attached).
+    pub(super) attached_to: Option<u32>,
+    /// The soft limit on open files that the command gets, if the keeper has inherited another.
+    pub(super) descriptor_limit: Option<u64>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -38,6 +42,10 @@ struct Wire {
     timeout: Duration,
     log: Option<OsString>,
     is_service: bool,
+    #[serde(default)]
+    attached_to: Option<u32>,
+    #[serde(default)]
+    descriptor_limit: Option<u64>,
 }
 
 impl Job {
@@ -49,6 +57,8 @@ impl Job {
             timeout: Duration::MAX,
             log: None,
             is_service: false,
+            attached_to: None,
+            descriptor_limit: None,
         }
     }
 
@@ -98,6 +108,8 @@ impl Job {
             timeout: self.timeout,
             log: self.log.as_ref().map(|log| log.path().into()),
             is_service: self.is_service,
+            attached_to: self.attached_to,
+            descriptor_limit: descriptor_limit::original(),
         })?)
     }
 
@@ -124,6 +136,8 @@ impl Job {
             timeout: wire.timeout,
             log: wire.log.map(LogFile::new),
             is_service: wire.is_service,
+            attached_to: wire.attached_to,
+            descriptor_limit: wire.descriptor_limit,
         };
         Ok((job, wire.folder.into()))
     }

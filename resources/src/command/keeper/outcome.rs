@@ -56,6 +56,8 @@ pub(super) enum Record {
         last_output: String,
     },
     Stopped,
+    /// The real record does not fit on the disk yet, and the keeper goes on trying.
+    Pending,
 }
 
 impl Record {
@@ -88,6 +90,9 @@ impl From<Record> for Outcome {
             Record::NotStarted(reason) => Self::NotStarted(reason),
             Record::TimedOut { last_output } => Self::TimedOut { last_output },
             Record::Stopped => Self::Stopped,
+            Record::Pending => Self::Lost {
+                running: Vec::new(),
+            },
         }
     }
 }

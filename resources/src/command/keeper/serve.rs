@@ -1,7 +1,8 @@
 //! The life of a keeper. The process has this one task, so its steps may block.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, ErrorKind};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -11,48 +12,91 @@ use futures_lite::future::{or, pending};
 use futures_lite::{AsyncReadExt, StreamExt};
 use stepclock::{Cx, TaskRunner};
 
+use super::claim::Claim;
 use super::folder::{Folder, Order};
 use super::outcome::Record;
 use super::script::ScriptFile;
-use super::{Job, Outcome, strays};
-use crate::command::{Command, Process, Stream, Subreaper};
+use super::{Job, Outcome, attached, identity, strays};
+use crate::command::shortage::Shortage;
+use crate::command::{Command, Process, Stream, Subreaper, descriptor_limit, launch};
+use crate::log_file::LogFile;
+use crate::resource::host::OpenFolder;
 use crate::sync;
+use crate::text::cannot;
+
+/// How often an outcome that does not fit on the disk is tried again.
+const STORE_INTERVAL: Duration = Duration::from_millis(500);
+
+/// How often a command is tried that the system is too short of something to start. The pauses come
+/// to about a minute.
+const START_ATTEMPTS: u32 = 80;
 
 /// Standard output so far. `None` once it is too long, or the command has ended.
 type Stdout = Arc<Mutex<Option<Vec<u8>>>>;
 
 pub(super) fn serve() -> io::Result<()> {
+    let (job, folder) = Job::decode(io::stdin().lock())?;
+    if job.descriptor_limit.is_some() {
+        descriptor_limit::set(job.descriptor_limit);
+    }
+    if let Some(parent) = job.attached_to {
+        return attached::serve(&job, parent);
+    }
     // Neither Ctrl-C nor a closed terminal reaches another session. A group's leader cannot make
     // one, but is out of their way already.
     let _ = rustix::process::setsid();
-    let (job, folder) = Job::decode(io::stdin().lock())?;
-    let folder = Folder(folder);
     let _subreaper = Subreaper::install()?;
     let mut signals = Signals::new([Signal::Term, Signal::Int, Signal::Hup, Signal::Quit])?;
     let nowhere = File::options().write(true).open("/dev/null")?;
 
-    let lock = Async::new(folder.claim()?)?;
+    let path = std::path::absolute(folder)?;
+    let folder = OpenFolder::new(&path).map_err(cannot("open", &path))?;
+    let stdout = Arc::new(Mutex::new((!job.is_service).then(Vec::new)));
+    let command = listened_to(&job, &path, Arc::clone(&stdout))?;
+    let claim = Claim::new(&folder, &job)?;
+    let lock = Async::new(Folder(path).claim(&claim)?)?;
 
     let life = async |cx: &Cx| {
-        let stdout = Arc::new(Mutex::new((!job.is_service).then(Vec::new)));
-        let started = start(cx, &job, &folder, &stdout).await;
+        let started = start(cx, &job, command, &folder, &claim).await;
         rustix::stdio::dup2_stdout(&nowhere)?;
         rustix::stdio::dup2_stderr(&nowhere)?;
         let (record, left) = match started {
             Ok((process, _script)) => run(cx, &job, process, &stdout, &lock, &mut signals).await,
             Err(error) => (Record::NotStarted(error.to_string()), None),
         };
-        let recorded = folder.write_outcome(&record);
-        folder.remove_lock();
-        drop(lock);
+        let stored = store(cx, &folder, &record, lock).await;
         if let Some(mut process) = left {
             let silence = async { drop(process.until_silent(cx).await) };
             or(silence, async { drop(signals.next().await) }).await;
             process.release(cx).await?;
         }
-        recorded
+        stored
     };
     TaskRunner::new(life).grace(Duration::MAX).run()
+}
+
+/// Stores the outcome and lets go of the lock. On a full disk it goes on trying, and says so in the
+/// record if there is room for that.
+async fn store(cx: &Cx, open: &OpenFolder, record: &Record, lock: Async<File>) -> io::Result<()> {
+    let mut lock = Some(lock);
+    while let Some(folder) = open.find().map(Folder) {
+        let stored = folder.write_outcome(record);
+        let may_pass = stored.as_ref().is_err_and(|error| {
+            matches!(
+                error.kind(),
+                ErrorKind::StorageFull | ErrorKind::QuotaExceeded
+            ) || Shortage::behind(error).is_some()
+        });
+        if !may_pass || (lock.is_some() && folder.write_outcome(&Record::Pending).is_ok()) {
+            folder.remove_lock();
+            lock = None;
+        }
+        if !may_pass {
+            return stored;
+        }
+        cx.sleep(STORE_INTERVAL).await?;
+    }
+    Ok(())
 }
 
 /// Gives the process too, if it ended by itself: what it left in the background may still print.
@@ -93,9 +137,10 @@ async fn run(
         None
     };
     let stopped = async {
-        match job.is_service {
-            true => process.stop_from_the_top(cx).await.ok(),
-            false => process.stop(cx).await.ok(),
+        if job.is_service {
+            process.stop_from_the_top(cx).await.ok()
+        } else {
+            process.stop(cx).await.ok()
         }
     };
     // Dropping the process kills it. Survivors are found again by whoever stops the run.
@@ -110,33 +155,45 @@ async fn run(
     (record, None)
 }
 
-async fn start(
+async fn start<'a>(
     cx: &Cx,
     job: &Job,
-    folder: &Folder,
-    stdout: &Stdout,
-) -> io::Result<(Process, Option<ScriptFile>)> {
-    let user = job.command.user.as_deref();
-    let script = job.script.as_deref();
-    let script = script.map(|text| ScriptFile::write(folder, text, user));
-    let script = script.transpose()?;
-    let command = listened_to(job, folder, Arc::clone(stdout))
+    command: Command,
+    folder: &'a OpenFolder,
+    claim: &'a Claim,
+) -> io::Result<(Process, Option<ScriptFile<'a>>)> {
+    let write = |text| ScriptFile::write(folder, claim, text, launch::other_user(&command));
+    let script = job.script.as_deref().map(write).transpose()?;
+    let command = command
         .args(script.as_ref().map(ScriptFile::path))
-        .env(strays::MARK, strays::mark(folder).unwrap_or_default());
-    let process = command.spawn(cx).await.map_err(io::Error::other)?;
-    if let Some(identity) = strays::identity(process.id()) {
+        .env(strays::MARK, &claim.mark);
+    let mut failures = 0;
+    let process = loop {
+        let launched = launch::spawn(command.clone());
+        match launched.as_ref().err().and_then(|error| error.shortage) {
+            Some(shortage) if failures < START_ATTEMPTS => shortage.pause(cx, failures).await?,
+            _ => break launched.map_err(io::Error::other)?,
+        }
+        failures += 1;
+    };
+    if let Some(identity) = identity::of(process.id()) {
         // Without it, the mark in the environment has to do.
-        let _ = folder.write_process(&identity);
+        let _ = Folder(folder.path()).write_process(&identity);
     }
     Ok((process, script))
 }
 
-fn listened_to(job: &Job, folder: &Folder, stdout: Stdout) -> Command {
-    let (log, home) = (job.log.clone(), folder.0.with_file_name("."));
-    job.command.clone().on_output(move |stream, piece| {
-        if let Some(log) = log.as_ref().filter(|_| home.exists()) {
+/// The job's command, with its output kept and logged. The log follows a move of its folder.
+fn listened_to(job: &Job, folder: &Path, stdout: Stdout) -> io::Result<Command> {
+    let home = OpenFolder::new(folder.with_file_name("."))?;
+    let log = job.log.as_ref().and_then(|log| {
+        let logs = OpenFolder::new(log.path().with_file_name(".")).ok()?;
+        Some((logs, log.path().file_name()?.to_owned()))
+    });
+    Ok(job.command.clone().on_output(move |stream, piece| {
+        if let Some((logs, name)) = log.as_ref().filter(|_| home.find().is_some()) {
             // A full disk is no reason to harm the command.
-            let _ = log.append(piece);
+            let _ = LogFile::new(logs.path().join(name)).append(piece);
         }
         if stream == Stream::Stdout {
             let mut stdout = sync::lock(&stdout);
@@ -145,7 +202,7 @@ fn listened_to(job: &Job, folder: &Folder, stdout: Stdout) -> Command {
                 kept.extend_from_slice(piece);
             }
         }
-    })
+    }))
 }
 
 /// Orders that a later version may add are passed over.

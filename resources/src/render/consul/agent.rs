@@ -4,7 +4,7 @@ use stepclock::Cx;
 
 use crate::http::{Address, Client, Header, Request};
 use crate::net::Fault;
-use crate::text::printable;
+use crate::text::{printable, shortened};
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:8500";
 const MAX_BODY_BYTES: usize = 64 << 20;
@@ -102,7 +102,7 @@ impl Agent for HttpAgent {
 fn refusal(summary: String, body: &[u8]) -> Fault {
     let body = String::from_utf8_lossy(body);
     let first = body.trim().lines().next().unwrap_or_default();
-    let quoted: String = first.chars().take(MAX_QUOTED_CHARS).collect();
+    let quoted = shortened(first, MAX_QUOTED_CHARS);
     Fault::Unclear(match quoted.is_empty() {
         true => summary,
         false => format!("{summary}: {}", printable(&quoted)),

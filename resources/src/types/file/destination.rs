@@ -21,6 +21,8 @@ pub(super) struct Destination {
     /// It is the same each time, so that what a crash leaves is found again. It is hidden and has
     /// an ending of its own, so that no `*.conf` takes it in.
     staged_name: String,
+    /// Whether the staged file has the destination's extension all the same. A checker may go by it.
+    is_checked: bool,
     mode: Option<u32>,
     owner: String,
     backup: bool,
@@ -73,6 +75,7 @@ impl Destination {
             directory: site.stack_folder().to_owned(),
             path: std::path::absolute(&path).unwrap_or(path),
             staged_name: format!(".stepclock-{}.staged", site.id()),
+            is_checked: props.check.is_some(),
             mode: props.mode(),
             owner: props.owner.clone(),
             backup: props.backup,
@@ -126,7 +129,9 @@ impl Destination {
 
     /// Writes `text` beside the file. If the file holds it already, it only gets its mode and owner.
     pub(super) fn stage(&self, text: &str) -> io::Result<Option<Staged>> {
-        let (wanted, old) = (self.wanted_access()?, self.find()?);
+        let wanted = self.wanted_access()?;
+        let old = self.find()?;
+        self.remove_staged();
         if let Some(old) = &old
             && self.holds(old, text)?
         {
@@ -136,13 +141,11 @@ impl Destination {
         fs::create_dir_all(&folder).map_err(cannot("make", &folder))?;
         let target = self.target();
         let access = wanted.or(old.as_ref().map(Access::of).unwrap_or_default());
-        let path = target.with_file_name(&self.staged_name);
-        let opened = remove(&path).and_then(|()| {
-            let mut options = OpenOptions::new();
-            // With no mode to give it, it gets what the umask allows.
-            let mode = access.mode.map_or(0o666, |_| 0o600);
-            options.write(true).create_new(true).mode(mode).open(&path)
-        });
+        let path = self.staged_path(&target, self.is_checked);
+        let mut options = OpenOptions::new();
+        // With no mode to give it, it gets what the umask allows.
+        let mode = access.mode.map_or(0o666, |_| 0o600);
+        let opened = options.write(true).create_new(true).mode(mode).open(&path);
         let mut file = opened.map_err(cannot("write", &self.path))?;
         let reopened = File::open(&path);
         let staged = Staged {
@@ -160,12 +163,27 @@ impl Destination {
 
     /// Removes a staged file that a crash left, and the file that is `ours`.
     pub(super) fn remove(&self, ours: Option<PathBuf>) -> io::Result<()> {
-        // A folder that is read-only refuses even when there is nothing to remove.
-        let _ = remove(&self.target().with_file_name(&self.staged_name));
+        self.remove_staged();
         let is_file = |path: &PathBuf| path.symlink_metadata().is_ok_and(|it| it.is_file());
         match ours.filter(is_file) {
             Some(path) => remove(&path).map_err(cannot("remove", &path)),
             None => Ok(()),
+        }
+    }
+
+    fn staged_path(&self, target: &Path, with_extension: bool) -> PathBuf {
+        let mut path = target.with_file_name(&self.staged_name);
+        if let Some(extension) = self.path.extension().filter(|_| with_extension) {
+            path.add_extension(extension);
+        }
+        path
+    }
+
+    fn remove_staged(&self) {
+        let target = self.target();
+        for with_extension in [false, true] {
+            // A folder that is read-only refuses even when there is nothing to remove.
+            let _ = remove(&self.staged_path(&target, with_extension));
         }
     }
 
@@ -228,20 +246,52 @@ impl Staged {
         Ok(self)
     }
 
+    /// A file that has another name, or is a mount point, is written in place. That is not atomic,
+    /// but a rename would leave the other name with the old text, or fail.
     pub(super) fn install(self) -> io::Result<()> {
         if self.backup {
-            let mut backup = self.target.clone();
-            backup.as_mut_os_string().push(".bak");
-            let linked = remove(&backup).and_then(|()| fs::hard_link(&self.target, &backup));
-            let copied = linked.or_else(|_| fs::copy(&self.target, &backup).map(drop));
+            let backup = self.target.with_added_extension("bak");
+            let copied = remove(&backup).and_then(|()| copy(&self.target, &backup));
             copied.map_err(cannot("write", &backup))?;
         }
-        let renamed = fs::rename(&self.path, &self.target);
-        renamed.map_err(cannot("replace", &self.target))?;
+        if self.target.metadata().is_ok_and(|old| old.nlink() > 1) {
+            return self.write_in_place("the hard-linked file");
+        }
+        match fs::rename(&self.path, &self.target) {
+            Err(error) if error.kind() == ErrorKind::ResourceBusy => {
+                return self.write_in_place("the mount point");
+            }
+            renamed => renamed.map_err(cannot("replace", &self.target))?,
+        }
         // The file is in place, and some file systems cannot sync a folder.
         let _ = File::open(self.target.with_file_name("")).and_then(|folder| folder.sync_all());
         Ok(())
     }
+
+    fn write_in_place(&self, what: &str) -> io::Result<()> {
+        copy(&self.path, &self.target).map_err(cannot(&format!("write {what}"), &self.target))
+    }
+}
+
+/// Gives `to` the text, the mode and the owners of `from`, durably.
+fn copy(from: &Path, to: &Path) -> io::Result<()> {
+    let mut source = File::open(from)?;
+    let access = Access::of(&source.metadata()?);
+    let mut options = OpenOptions::new();
+    let mut file = options.write(true).create(true).mode(0o600).open(to)?;
+    let lacking = access.lacking_in(&file.metadata()?);
+    if lacking.has_owner() {
+        fchown(&file, lacking.user, lacking.group)?;
+    }
+    if let Some(mode) = access
+        .mode
+        .filter(|_| lacking.has_owner() || lacking.mode.is_some())
+    {
+        file.set_permissions(Permissions::from_mode(mode))?;
+    }
+    let length = io::copy(&mut source, &mut file)?;
+    file.set_len(length)?;
+    file.sync_all()
 }
 
 impl Drop for Staged {

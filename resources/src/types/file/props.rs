@@ -71,6 +71,7 @@ impl Props {
         .fold(schema.property(path.check(check_path)), Schema::property)
         .exactly_one_of(["content", "template"])
         .attribute(Attribute::new("path", "Its absolute path."))
+        .owns_file("path")
         .host_bound()
         .live()
     }

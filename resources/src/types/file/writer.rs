@@ -10,10 +10,11 @@ use stepclock::Cx;
 use super::State;
 use super::destination::Destination;
 use super::props::Props;
-use crate::command::{Command, CommandError};
+use crate::command::keeper::Keeper;
+use crate::command::{Command, CommandError, shortage};
 use crate::resource::{PendingChange, ResourceError, Site};
 use crate::types::local::Strings;
-use crate::types::local::program::as_unix_text;
+use crate::types::local::program::command_of;
 
 /// Why the old file stays.
 pub(super) enum WriteError {
@@ -57,6 +58,7 @@ pub(super) struct Writer<'a> {
     cx: &'a Cx,
     site: &'a Site,
     props: &'a Props,
+    keeper: Option<&'a Keeper>,
     destination: Destination,
     state: State,
     /// A create that is tried again gets no state, so it keeps its own in the checkpoint.
@@ -64,11 +66,18 @@ pub(super) struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub(super) fn new(cx: &'a Cx, site: &'a Site, props: &'a Props, state: State) -> Self {
+    pub(super) fn new(
+        cx: &'a Cx,
+        site: &'a Site,
+        props: &'a Props,
+        keeper: Option<&'a Keeper>,
+        state: State,
+    ) -> Self {
         Self {
             cx,
             site,
             props,
+            keeper,
             destination: Destination::new(site, props),
             state,
             is_create: false,
@@ -79,11 +88,12 @@ impl<'a> Writer<'a> {
         cx: &'a Cx,
         site: &'a Site,
         props: &'a Props,
+        keeper: Option<&'a Keeper>,
     ) -> Result<Self, ResourceError> {
         let state = site.last_checkpoint()?.unwrap_or_default();
         Ok(Self {
             is_create: true,
-            ..Self::new(cx, site, props, state)
+            ..Self::new(cx, site, props, keeper, state)
         })
     }
 
@@ -104,12 +114,12 @@ impl<'a> Writer<'a> {
         let (cx, site, props) = (self.cx, self.site, self.props);
         let destination = self.destination.clone();
         // A thread that was left behind could meet the next write at the same staged file.
-        let staged = cx.shield(cx.io(unblock(move || destination.stage(&text))));
+        let staged = cx.shield(shortage::unblock(cx, move || destination.stage(&text)));
         let Some(staged) = staged.await?? else {
             return Ok(());
         };
         if let Some(check) = &props.check {
-            let check = command(site, check).env("STAGED", staged.path());
+            let check = command(site, self.keeper, "check", check).env("STAGED", staged.path());
             run(cx, site, props, "check", check).await?;
         }
         if let Some(created) = staged
@@ -117,9 +127,10 @@ impl<'a> Writer<'a> {
             .filter(|&it| self.state.created.as_deref() != Some(it))
         {
             self.state.created = Some(created.to_owned());
-            match self.is_create {
-                true => site.checkpoint(cx, &self.state).await?,
-                false => site.publish(cx, &self.state).await?,
+            if self.is_create {
+                site.checkpoint(cx, &self.state).await?;
+            } else {
+                site.publish(cx, &self.state).await?;
             }
         }
         let key = props.on_change.as_ref().map(|line| identity(site, line));
@@ -135,23 +146,22 @@ pub(super) async fn run_on_change(
     cx: &Cx,
     site: &Site,
     props: &Props,
+    keeper: Option<&Keeper>,
 ) -> Result<(), ResourceError> {
-    match &props.on_change {
-        Some(line) => run(cx, site, props, "on_change", command(site, line))
-            .await
-            .map_err(WriteError::into_error),
-        None => Ok(()),
-    }
+    let Some(line) = &props.on_change else {
+        return Ok(());
+    };
+    let command = command(site, keeper, "on_change", line);
+    let ran = run(cx, site, props, "on_change", command).await;
+    ran.map_err(WriteError::into_error)
 }
 
-fn command(site: &Site, line: &Strings) -> Command {
-    let command = match line {
-        Strings::One(line) => Command::shell(as_unix_text(line)),
-        Strings::Many(words) => {
-            Command::new(words.first().map_or("", String::as_str)).args(words.iter().skip(1))
-        }
-    };
-    command.cwd(site.stack_folder())
+fn command(site: &Site, keeper: Option<&Keeper>, property: &str, line: &Strings) -> Command {
+    let command = command_of(line, site.is_secret(property)).cwd(site.stack_folder());
+    match keeper {
+        Some(keeper) => command.attached(keeper, false),
+        None => command,
+    }
 }
 
 /// The same for the same command in the same folder. It is stored, so it must hold no secret.

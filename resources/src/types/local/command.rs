@@ -10,10 +10,11 @@ use stepclock::{Cx, RetryError, retry};
 
 use self::props::Props;
 use self::verdict::Verdict;
-use super::runs::{Runs, follow};
+use super::runs::{Runs, follow, unknown};
 use super::signalling::{Sender, Signalling};
 use super::{inputs, limit};
 use crate::command::keeper::{Keeper, Outcome};
+use crate::command::shortage;
 use crate::resource::{Previous, Recovered, Resource, ResourceError, Schema, Site, Updated};
 
 /// A deeper value could not be read back from the state.
@@ -136,8 +137,7 @@ impl LocalCommand {
             }
         }
         let (directory, files) = (site.stack_folder().to_owned(), props.inputs().to_vec());
-        cx.io(unblock(move || inputs::require(&directory, &files)))
-            .await??;
+        shortage::unblock(cx, move || inputs::require(&directory, &files)).await??;
 
         let ended = retry(props.retry.backoff(), || self.run_once(cx, site, props))
             .when(ResourceError::is_retried)
@@ -174,7 +174,8 @@ impl LocalCommand {
 
 /// Sees the run that this action began before a crash or an interrupt to its end, if there is one.
 async fn rejoin(cx: &Cx, site: &Site, props: &Props) -> Result<Option<Verdict>, ResourceError> {
-    let Some(run) = Runs::of(cx, site)?.own().await? else {
+    let found = async { Runs::of(cx, site)?.own().await };
+    let Some(run) = found.await.map_err(unknown)? else {
         return Ok(None);
     };
     let was_running = run.is_running();
@@ -201,11 +202,11 @@ async fn fingerprint(cx: &Cx, site: &Site, props: &Props) -> Result<Option<Strin
     }
     let mailbox = signal.and_then(|signal| site.mailbox(&signal.handle).ok());
     let directory = site.stack_folder().to_owned();
-    let digest = unblock(move || {
+    let digest = shortage::unblock(cx, move || {
         let token = mailbox.as_ref().map_or("", |mailbox| mailbox.token());
         inputs::digest(&directory, &files, token)
     });
-    Ok(Some(cx.io(digest).await??))
+    Ok(Some(digest.await??))
 }
 
 impl State {

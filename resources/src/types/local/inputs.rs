@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use crate::text::printable;
+use crate::text::{Cannot, printable};
 
 /// These change by themselves, so `inputs: .` would rerun its command every time.
 const PASSED_OVER: [&str; 2] = [".git", ".stepclock"];
@@ -21,7 +21,7 @@ pub(super) fn digest(directory: &Path, inputs: &[String], salt: &str) -> io::Res
     let mut hasher = Sha256::new_with_prefix(Sha256::digest(salt));
     while let Some((name, is_listed)) = pending.pop() {
         let summed = sum(directory, &name, is_listed, &mut pending);
-        let (kind, contents) = summed.map_err(|error| unreadable(&name, &error))?;
+        let (kind, contents) = summed.map_err(|error| unreadable(&name, error))?;
         hasher.update(Sha256::digest(name.as_os_str().as_encoded_bytes()));
         hasher.update([kind]);
         hasher.update(contents.finalize());
@@ -34,7 +34,7 @@ pub(super) fn digest(directory: &Path, inputs: &[String], salt: &str) -> io::Res
 pub(super) fn require(directory: &Path, inputs: &[String]) -> io::Result<()> {
     inputs.iter().try_for_each(|input| {
         let found = fs::metadata(directory.join(input)).map(drop);
-        found.map_err(|error| unreadable(input.as_ref(), &error))
+        found.map_err(|error| unreadable(input.as_ref(), error))
     })
 }
 
@@ -76,10 +76,9 @@ fn sum(
     Ok((kind, contents))
 }
 
-fn unreadable(name: &Path, error: &io::Error) -> io::Error {
+fn unreadable(name: &Path, error: io::Error) -> io::Error {
     let name = name.to_string_lossy();
-    let message = format!("cannot read the input \"{}\": {error}", printable(&name));
-    io::Error::new(error.kind(), message)
+    Cannot::wrap(format!("read the input \"{}\"", printable(&name)), error)
 }
 
 #[cfg(test)]

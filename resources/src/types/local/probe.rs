@@ -8,6 +8,7 @@ use serde::Deserialize;
 use stepclock::Cx;
 
 use super::{Strings, limit};
+use crate::command::keeper::Keeper;
 use crate::http::{Client, Header, Statuses};
 use crate::probe::{Probe, Probes, Target};
 use crate::resource::{
@@ -16,7 +17,7 @@ use crate::resource::{
 };
 use crate::types::time_left;
 
-pub(super) struct LocalProbe;
+pub(super) struct LocalProbe(pub(super) Keeper);
 
 #[derive(Deserialize)]
 pub(super) struct Props {
@@ -75,7 +76,7 @@ impl Resource for LocalProbe {
     }
 
     async fn create(&self, cx: &Cx, site: &Site, props: Props) -> Result<(), ResourceError> {
-        let probes = props.probes(site, props.client(cx, site).await?)?;
+        let probes = props.probes(site, &self.0, props.client(cx, site).await?)?;
         let timeout = time_left(cx, site, limit(props.timeout));
         let is_ready = if props.once {
             cx.timeout(timeout, probes.check(cx)).await
@@ -126,7 +127,12 @@ impl Props {
         }
     }
 
-    fn probes(&self, site: &Site, client: Client) -> Result<Probes, ResourceError> {
+    fn probes(
+        &self,
+        site: &Site,
+        keeper: &Keeper,
+        client: Client,
+    ) -> Result<Probes, ResourceError> {
         let statuses = self
             .status
             .as_ref()
@@ -134,6 +140,7 @@ impl Props {
         let statuses: Option<Statuses> = statuses.transpose().map_err(ResourceError::new)?;
         let probe = |target: &String| {
             let mut probe = Probe::new(target.parse().map_err(ResourceError::new)?)
+                .attached(keeper)
                 .cwd(site.stack_folder().join("."))
                 .contains(self.contains.as_deref().unwrap_or_default())
                 .status(statuses.clone().unwrap_or_default())

@@ -81,11 +81,9 @@ impl Program {
     /// The job that runs it, after `adjust` has had its say.
     pub(super) fn job(&self, site: &Site, adjust: impl FnOnce(Command) -> Command) -> Job {
         let script = self.script.as_deref().map(as_unix_text);
+        let is_secret = site.is_secret("command") || site.is_secret("on_delete");
         let command = match &self.command {
-            Some(Strings::One(line)) => Command::shell(as_unix_text(line)),
-            Some(Strings::Many(words)) => {
-                Command::new(words.first().map_or("", String::as_str)).args(words.iter().skip(1))
-            }
+            Some(words) => command_of(words, is_secret),
             None => interpreter(script.as_deref().unwrap_or_default()),
         };
         let variables = self.env.iter();
@@ -107,6 +105,21 @@ pub(in crate::types) fn command_property(name: &str, description: &str) -> Prope
     })
 }
 
+/// The command in such a property. A shell line that is secret goes through the environment, where
+/// other users cannot read it.
+pub(in crate::types) fn command_of(words: &Strings, is_secret: bool) -> Command {
+    match words {
+        Strings::One(line) if is_secret => {
+            let run = r#"eval "unset STEPCLOCK_LINE; $STEPCLOCK_LINE""#;
+            Command::shell(run).env("STEPCLOCK_LINE", as_unix_text(line))
+        }
+        Strings::One(line) => Command::shell(as_unix_text(line)),
+        Strings::Many(words) => {
+            Command::new(words.first().map_or("", String::as_str)).args(words.iter().skip(1))
+        }
+    }
+}
+
 fn check_env(env: &Value) -> Result<(), String> {
     let mut names = env.as_map().into_iter().flat_map(|env| env.keys());
     match names.find(|name| name.is_empty() || name.contains(['=', '\0'])) {
@@ -116,7 +129,7 @@ fn check_env(env: &Value) -> Result<(), String> {
 }
 
 /// Undoes what a Windows editor does. A script whose first line ends plainly means its `\r`s.
-pub(in crate::types) fn as_unix_text(text: &str) -> String {
+fn as_unix_text(text: &str) -> String {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     match text.split_once('\n') {
         Some((first, _)) if first.ends_with('\r') => text.replace("\r\n", "\n"),

@@ -2,13 +2,13 @@
 
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::{fmt, fs, io};
 
-use blocking::unblock;
 use serde::{Deserialize, Serialize};
 use stepclock::Cx;
 
 use crate::command::keeper::{Job, Keeper, Outcome, Run};
+use crate::command::shortage;
 use crate::resource::{ResourceError, Site};
 use crate::text::cannot;
 
@@ -92,10 +92,19 @@ impl Settled<'_> {
         };
         let folder = next.folder(home);
         let (new, spared) = (folder.clone(), latest.map(|latest| latest.folder(home)));
-        let made = unblock(move || make_room(&new, spared.as_deref()));
-        cx.io(made).await?.map_err(cannot("make", &folder))?;
+        let made = shortage::unblock(cx, move || make_room(&new, spared.as_deref()));
+        made.await?.map_err(cannot("make", &folder))?;
         site.checkpoint(cx, &next).await?;
-        Ok(keeper.start(cx, folder, job).await?)
+        let error = match keeper.start(cx, &folder, job).await {
+            Ok(run) => return Ok(run),
+            Err(error) => error,
+        };
+        // The keeper may have begun it all the same.
+        match Run::find(cx, folder).await {
+            Ok(Some(run)) => Ok(run),
+            Ok(None) => Err(error.into()),
+            Err(error) => Err(unknown(error)),
+        }
     }
 }
 
@@ -120,6 +129,15 @@ pub(super) async fn follow(cx: &Cx, mut run: Run) -> Result<Outcome, ResourceErr
     match run.wait(cx).await {
         Ok(outcome) => Ok(outcome),
         Err(_) if cx.interrupt().is_some() => Ok(run.stop(cx).await?),
-        Err(error) => Err(ResourceError::unknown(error)),
+        Err(error) => {
+            // It may end well, and a later run stops it if it has to.
+            run.release();
+            Err(unknown(error))
+        }
     }
+}
+
+/// For an error of ours once a command may have begun. An ordinary failure would be tried again.
+pub(super) fn unknown(error: impl fmt::Display) -> ResourceError {
+    ResourceError::unknown(format!("outcome unknown: {error}"))
 }

@@ -6,6 +6,7 @@
 mod kept;
 mod policy;
 mod props;
+mod started;
 
 use serde::{Deserialize, Serialize};
 use stepclock::Cx;
@@ -13,11 +14,24 @@ use stepclock::Cx;
 use self::kept::Kept;
 use self::policy::{Process, Restarts};
 use self::props::Props;
+use self::started::Started;
 use super::inputs;
 use crate::command::keeper::Keeper;
 use crate::resource::{Previous, Recovered, Resource, ResourceError, Schema, Site, Updated};
 
-pub(super) struct LocalService(pub(super) Keeper);
+pub(super) struct LocalService {
+    keeper: Keeper,
+    started: Started,
+}
+
+impl LocalService {
+    pub(super) fn new(keeper: Keeper) -> Self {
+        Self {
+            keeper,
+            started: Started::default(),
+        }
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default)]
@@ -38,7 +52,7 @@ impl Resource for LocalService {
     }
 
     async fn create(&self, cx: &Cx, site: &Site, props: Props) -> Result<State, ResourceError> {
-        let mut kept = Kept::find(cx, site, &self.0, &props).await?;
+        let mut kept = Kept::find(cx, site, self, &props).await?;
         let started = policy::start(cx, &mut kept, &props.policy).await;
         kept.release(started)
     }
@@ -103,13 +117,13 @@ impl Resource for LocalService {
         props: Props,
         state: State,
     ) -> Result<(), ResourceError> {
-        let mut kept = Kept::find(cx, site, &self.0, &props).await?;
+        let mut kept = Kept::find(cx, site, self, &props).await?;
         let ended = policy::supervise(cx, site, &mut kept, &props.policy, state).await;
         kept.release(ended)
     }
 
     async fn stop(&self, cx: &Cx, site: &Site, props: Props) -> Result<(), ResourceError> {
-        Kept::find(cx, site, &self.0, &props).await?.stop(cx).await
+        Kept::find(cx, site, self, &props).await?.stop(cx).await
     }
 
     async fn reload(
@@ -119,7 +133,7 @@ impl Resource for LocalService {
         props: Props,
         state: State,
     ) -> Result<(), ResourceError> {
-        let mut kept = Kept::find(cx, site, &self.0, &props).await?;
+        let mut kept = Kept::find(cx, site, self, &props).await?;
         let reloaded = policy::reload(cx, site, &mut kept, &props.policy, state).await;
         kept.release(reloaded)
     }

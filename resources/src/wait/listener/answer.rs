@@ -1,6 +1,7 @@
 //! What a request asks for, and what it is told.
 
 use std::pin::pin;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Bytes, Incoming};
@@ -12,6 +13,9 @@ use super::exchange::{Request, Response};
 use crate::wait::{BodyError, InboxError, Token};
 
 const MAX_BODY_BYTES: usize = 1 << 20;
+
+/// In seconds since 1970.
+const YEAR_10000: u64 = 253_402_300_800;
 
 /// Why a request is turned away. The message goes to the sender, and to the inbox.
 #[derive(Debug, thiserror::Error)]
@@ -32,6 +36,10 @@ pub(super) enum Rejection {
     Broken,
     #[error("the request has a body but no Content-Length")]
     Unframed,
+    #[error("the body is compressed; send it as it is")]
+    Encoded,
+    #[error("the body is only a part, by its Content-Range")]
+    Partial,
 }
 
 impl Rejection {
@@ -43,7 +51,8 @@ impl Rejection {
             Self::Inbox(InboxError::Deleted) => StatusCode::GONE,
             Self::Inbox(InboxError::Full(_)) => StatusCode::TOO_MANY_REQUESTS,
             Self::Inbox(InboxError::Unavailable) => StatusCode::SERVICE_UNAVAILABLE,
-            Self::Body(_) | Self::Broken => StatusCode::BAD_REQUEST,
+            Self::Encoded => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            Self::Body(_) | Self::Broken | Self::Partial => StatusCode::BAD_REQUEST,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
             Self::Unframed => StatusCode::LENGTH_REQUIRED,
@@ -58,6 +67,12 @@ impl Rejection {
         headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
         if let Self::Method = self {
             headers.insert(header::ALLOW, HeaderValue::from_static("POST, PUT"));
+        }
+        if let Self::Encoded = self {
+            headers.insert(
+                header::ACCEPT_ENCODING,
+                HeaderValue::from_static("identity"),
+            );
         }
         response
     }
@@ -88,6 +103,40 @@ pub(super) fn check_method(request: &Request) -> Result<(), Rejection> {
     match *request.method() {
         Method::POST | Method::PUT => Ok(()),
         _ => Err(Rejection::Method),
+    }
+}
+
+/// Refuses a body that is not the signal as it stands.
+pub(super) fn check_body(request: &Request) -> Result<(), Rejection> {
+    let headers = request.headers();
+    // Some clients put the name of a character set there.
+    let is_compression = |value: &HeaderValue| {
+        let codings = value.to_str().unwrap_or_default().to_lowercase();
+        ["gzip", "deflate", "compress", "br", "zstd"]
+            .iter()
+            .any(|it| codings.contains(it))
+    };
+    if headers
+        .get_all(header::CONTENT_ENCODING)
+        .iter()
+        .any(is_compression)
+    {
+        return Err(Rejection::Encoded);
+    }
+    if headers.contains_key(header::CONTENT_RANGE) {
+        return Err(Rejection::Partial);
+    }
+    Ok(())
+}
+
+/// A fake clock may show a time that HTTP has no date for.
+pub(super) fn set_date(response: &mut Response, now: SystemTime) {
+    if now
+        .duration_since(UNIX_EPOCH)
+        .is_ok_and(|since| since.as_secs() < YEAR_10000)
+        && let Ok(date) = httpdate::fmt_http_date(now).try_into()
+    {
+        response.headers_mut().insert(header::DATE, date);
     }
 }
 

@@ -142,6 +142,7 @@ impl<I: Inbox> Connection<'_, I> {
         S: AsyncRead + AsyncWrite + Unpin,
     {
         answer::check_method(&request)?;
+        answer::check_body(&request)?;
         let unavailable = || Rejection::Inbox(InboxError::Unavailable);
         let checked = self
             .unless_late(INBOX_TIMEOUT, self.inbox.check(token))
@@ -179,11 +180,12 @@ impl<I: Inbox> Connection<'_, I> {
     async fn respond<S>(
         &self,
         exchange: &mut Exchange<S>,
-        response: Response,
+        mut response: Response,
     ) -> stepclock::Result<()>
     where
         S: AsyncRead + AsyncWrite + Unpin,
     {
+        answer::set_date(&mut response, self.cx.wall_time());
         self.within(ANSWER_TIMEOUT, exchange.respond(response))
             .await
     }

@@ -68,6 +68,7 @@ impl Props {
         .fold(Program::describe(schema), Schema::property)
         .attribute(Attribute::new("stdout", stdout))
         .attribute(Attribute::new("json", json))
+        .undone_by("on_delete", "cwd")
         .host_bound()
     }
 

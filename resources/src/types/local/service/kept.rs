@@ -9,14 +9,13 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use blocking::unblock;
 use stepclock::Cx;
 
-use super::State;
 use super::policy::{End, Process};
 use super::props::Props;
-use crate::command::UnixSignal;
-use crate::command::keeper::{Keeper, Outcome, Run};
+use super::{LocalService, State};
+use crate::command::keeper::{Outcome, Run};
+use crate::command::{UnixSignal, shortage};
 use crate::probe::{Probe, Probes, Target};
 use crate::resource::{ResourceError, Site};
 use crate::text::{cannot, printable};
@@ -30,10 +29,15 @@ const PRECHECK_TIMEOUT: Duration = Duration::from_secs(2);
 /// Longer than a tick of the clock that stamps files.
 const FILE_TICK: Duration = Duration::from_millis(20);
 
+/// How long a service with no `ready` and no `signal` is watched after its start. It is the longer
+/// time if its process is busy throughout.
+const MIN_START_WATCH: Duration = Duration::from_millis(50);
+const MAX_START_WATCH: Duration = Duration::from_millis(500);
+
 /// Dropping it kills the service. [`release`](Self::release) does not.
 pub(super) struct Kept<'a> {
     site: &'a Site,
-    keeper: &'a Keeper,
+    service: &'a LocalService,
     props: &'a Props,
     home: &'a Path,
     /// The number of the latest start, or 0.
@@ -54,18 +58,25 @@ impl<'a> Kept<'a> {
     pub(super) async fn find(
         cx: &Cx,
         site: &'a Site,
-        keeper: &'a Keeper,
+        service: &'a LocalService,
         props: &'a Props,
     ) -> Result<Self, ResourceError> {
         let home = site.own_folder(cx).await?;
-        let start = latest_start(cx, home).await?;
-        let run = match start {
-            0 => None,
-            _ => Run::find(cx, home.join(start.to_string())).await?,
+        let stored = latest_start(cx, home).await?;
+        let (start, run) = match service.started.take(site.id()) {
+            // The state folder has been deleted.
+            Some((start, run)) if stored == 0 => (start, Some(run)),
+            None if stored == 0 => (0, None),
+            known => {
+                if let Some((_, run)) = known {
+                    run.release();
+                }
+                (stored, Run::find(cx, home.join(stored.to_string())).await?)
+            }
         };
         Ok(Self {
             site,
-            keeper,
+            service,
             props,
             home,
             start,
@@ -77,12 +88,36 @@ impl<'a> Kept<'a> {
 
     /// Lets the service run on, and passes `result` through.
     pub(super) fn release<T>(self, result: T) -> T {
-        self.run.into_iter().for_each(Run::release);
+        if let Some(run) = self.run {
+            self.service.started.put(self.site.id(), self.start, run);
+        }
         result
     }
 
     fn probe(&self, target: &Target) -> Probe {
-        self.props.program.probe(self.site, target.clone())
+        let probe = self.props.program.probe(self.site, target.clone());
+        probe.attached(&self.service.keeper)
+    }
+
+    /// For a service with nothing to show that it is ready: gives it a moment to fail. An end that a
+    /// restart may mend is left to the supervision.
+    async fn watch_start(&mut self, cx: &Cx) -> Result<(), ResourceError> {
+        let deadline = cx.now() + MAX_START_WATCH;
+        let mut pause = MIN_START_WATCH;
+        while let Some(run) = &mut self.run {
+            match cx.timeout(pause, until_ended(cx, Some(&mut *run))).await {
+                Ok(end)
+                    if end.could_not_run || (!end.is_clean && !self.props.policy.restarts()) =>
+                {
+                    return Err(ResourceError::new(end.account));
+                }
+                Ok(_) => break,
+                Err(error) if cx.interrupt().is_some() => return Err(error),
+                Err(_) if run.is_idle() || cx.now() >= deadline => break,
+                Err(_) => pause = MIN_START_WATCH / 2,
+            }
+        }
+        Ok(())
     }
 
     /// A target that passes already would let the service pass for ready, whatever it did.
@@ -122,7 +157,9 @@ impl Process for Kept<'_> {
     }
 
     fn signal(&self, signal: UnixSignal) {
-        self.run.iter().for_each(|run| run.signal(signal));
+        if let Some(run) = &self.run {
+            run.signal(signal);
+        }
     }
 
     async fn launch(&mut self, cx: &Cx) -> Result<(), ResourceError> {
@@ -136,7 +173,7 @@ impl Process for Kept<'_> {
         self.start += 1;
         let folder = self.home.join(self.start.to_string());
         let new = folder.clone();
-        let made = cx.io(unblock(move || make_room(&new))).await?;
+        let made = shortage::unblock(cx, move || make_room(&new)).await?;
         let began = made.map_err(cannot("make", &folder))?;
         if targets.iter().any(Target::is_file) {
             cx.sleep(FILE_TICK).await?;
@@ -148,18 +185,28 @@ impl Process for Kept<'_> {
             let command = self.sender.iter().fold(command, Sender::tell);
             (command.stop_signal(props.stop_signal.0)).stop_timeout(props.stop_timeout.0)
         });
-        self.run = Some(self.keeper.start(cx, folder, &job.service()).await?);
+        self.run = Some(
+            self.service
+                .keeper
+                .start(cx, folder, &job.service())
+                .await?,
+        );
         Ok(())
     }
 
     async fn until_ready(&mut self, cx: &Cx) -> Result<(), ResourceError> {
         let has_no_process = cfg!(target_os = "linux") && self.state().pid.is_none();
-        let (probes, sender) = (&self.probes, self.sender.as_ref());
+        if !has_no_process && self.props.ready.is_none() && self.sender.is_none() {
+            return self.watch_start(cx).await;
+        }
+        let probes = &self.probes;
+        let sender = self.sender.as_ref();
         let ended = async {
             let account = until_ended(cx, self.run.as_mut()).await?.account;
-            Err(ResourceError::new(match has_no_process {
-                true => account,
-                false => format!("ended before it was ready: {account}"),
+            Err(ResourceError::new(if has_no_process {
+                account
+            } else {
+                format!("ended before it was ready: {account}")
             }))
         };
         if has_no_process {
@@ -199,6 +246,8 @@ async fn until_ended(cx: &Cx, run: Option<&mut Run>) -> Result<End, ResourceErro
         outcome.map_err(|error| cx.interrupt().map_or(error.into(), ResourceError::from))?;
     Ok(End {
         is_clean: matches!(&outcome, Outcome::Ended { exit, .. } if exit.success()),
+        // The statuses with which a shell says so.
+        could_not_run: matches!(&outcome, Outcome::Ended { exit, .. } if matches!(exit.code(), Some(126 | 127))),
         account: match outcome {
             Outcome::Ended { exit, .. } => exit.to_string(),
             Outcome::NotStarted(reason) => reason,
@@ -235,14 +284,17 @@ fn starts(home: &Path) -> io::Result<Vec<(u64, PathBuf)>> {
 
 async fn latest_start(cx: &Cx, home: &Path) -> Result<u64, ResourceError> {
     let folder = home.to_owned();
-    let starts = cx.io(unblock(move || starts(&folder))).await?;
+    let starts = shortage::unblock(cx, move || starts(&folder)).await?;
     let starts = starts.map_err(cannot("read", home))?;
     Ok(starts.iter().map(|(number, _)| *number).max().unwrap_or(0))
 }
 
 /// Makes a start's folder and removes the others. Gives the time, as files are stamped with it.
 fn make_room(new: &Path) -> io::Result<SystemTime> {
-    fs::DirBuilder::new().mode(0o700).create(new)?;
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(new)?;
     for (_, old) in starts(&new.with_file_name(""))? {
         if old != new {
             // What stays is tried again next time, and goes with the resource.

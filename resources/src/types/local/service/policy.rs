@@ -46,6 +46,13 @@ pub(super) struct Policy {
     reload_signal: Option<SignalName>,
 }
 
+impl Policy {
+    /// Whether a service that has failed is ever started again.
+    pub(super) fn restarts(&self) -> bool {
+        !matches!(self.restart, Restart::Never) && self.max_restarts > 0
+    }
+}
+
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 enum Restart {
@@ -57,7 +64,19 @@ enum Restart {
 /// How a service's process ended by itself.
 pub(super) struct End {
     pub(super) is_clean: bool,
+    /// Whether its program is missing, or cannot be executed.
+    pub(super) could_not_run: bool,
     pub(super) account: String,
+}
+
+impl End {
+    fn failure(account: impl Into<String>) -> Self {
+        Self {
+            is_clean: false,
+            could_not_run: false,
+            account: account.into(),
+        }
+    }
 }
 
 /// The latest process of a service. An interrupt leaves it as it is.
@@ -117,12 +136,12 @@ pub(super) async fn supervise(
     let mut latest = ready.restarts;
     let in_a_row = |latest: Option<Restarts>| latest.map_or(0, |it| it.count_at(cx.wall_time()));
     let mut restarts = in_a_row(latest);
-    let mut end = (process.state().start != ready.start).then(|| End {
-        is_clean: false,
-        account: "its last start did not succeed".into(),
-    });
+    let mut end = (process.state().start != ready.start)
+        .then(|| End::failure("its last start did not succeed"));
     loop {
-        let End { is_clean, account } = match end.take() {
+        let End {
+            is_clean, account, ..
+        } = match end.take() {
             Some(end) => end,
             None => {
                 site.report(cx, Health::Ready).await?;
@@ -147,8 +166,10 @@ pub(super) async fn supervise(
         restarts += 1;
         let (most, when) = (policy.max_restarts, format_duration(pause));
         let reason = format!("restart {restarts} of {most} in {when}: {account}");
-        site.report(cx, Health::Unready(reason)).await?;
+        site.report(cx, Health::Unready(reason.clone())).await?;
         cx.sleep(pause).await?;
+        // This fails if the project has been moved meanwhile, and the site's paths are out of date.
+        site.report(cx, Health::Unready(reason)).await?;
         match start(cx, process, policy).await {
             Ok(mut state) => {
                 latest = Some(Restarts {
@@ -159,12 +180,7 @@ pub(super) async fn supervise(
                 site.publish(cx, &state).await?;
             }
             Err(error) if cx.interrupt().is_some() => return Err(error),
-            Err(error) => {
-                end = Some(End {
-                    is_clean: false,
-                    account: error.to_string(),
-                });
-            }
+            Err(error) => end = Some(End::failure(error.to_string())),
         }
     }
 }

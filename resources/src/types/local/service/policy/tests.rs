@@ -76,6 +76,7 @@ impl Process for Actor {
         cx.sleep(span).await?;
         Ok(End {
             is_clean: matches!(self.life, Some(Life::Finishes(_))),
+            could_not_run: false,
             account: "it ended".into(),
         })
     }
@@ -88,7 +89,7 @@ impl Process for Actor {
 
 fn policy(mut props: Json) -> Policy {
     props["command"] = "server".into();
-    let service = LocalService(Keeper::new(Command::new("keeper")));
+    let service = LocalService::new(Keeper::new(Command::new("keeper")));
     coerce(&service, &props).unwrap().policy
 }
 
