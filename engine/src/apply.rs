@@ -10,8 +10,10 @@ mod delete;
 mod progress;
 mod readiness;
 mod records;
+mod renames;
 mod run;
 mod step;
+mod tidy;
 
 use std::path::PathBuf;
 use std::sync::Arc;

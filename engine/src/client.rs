@@ -26,7 +26,7 @@ pub use self::status::{ResourceStatus, StackStatus};
 pub use self::up::Up;
 use crate::controller::{Observers, Setup, Stay};
 use crate::error::Error;
-use crate::logs::{Log, LogFollower, Logs};
+use crate::logs::{Log, LogFollower, LogReader, Logs};
 use crate::plan::Plan;
 use crate::stack::suggestion;
 use crate::state::{Event, Instances, Remembered, Resolution, Summary};
@@ -195,14 +195,7 @@ impl Engine {
     ///
     /// If the state cannot be read.
     pub async fn remembered(&self, cx: &Cx) -> Result<Option<Remembered>, Error> {
-        let latest = self
-            .setup
-            .store
-            .latest_request(cx, &self.setup.name)
-            .await?;
-        Ok(latest
-            .and_then(|(_, request)| request.up)
-            .map(|up| up.given))
+        up::remembered(cx, &self.setup).await
     }
 
     /// The logs of the resource at `path` and of those inside it, or of all, in order of path.
@@ -215,6 +208,15 @@ impl Engine {
         Logs::new(&self.setup.store, &self.setup.name, path)
             .read(cx)
             .await
+    }
+
+    /// Gives the same as [`logs`](Self::logs), a piece at a time and so in little memory.
+    ///
+    /// # Errors
+    ///
+    /// If the logs cannot be listed.
+    pub async fn read_logs(&self, cx: &Cx, path: Option<&str>) -> Result<LogReader, Error> {
+        LogReader::start(cx, Logs::new(&self.setup.store, &self.setup.name, path)).await
     }
 
     /// Follows the logs that [`logs`](Self::logs) would give, from their start. It includes those

@@ -38,6 +38,8 @@ pub(crate) struct Journal {
     /// Ahead of the store while a write that changes it waits for its commit.
     progress: Mutex<Option<Progress>>,
     secrets: Mutex<Secrets>,
+    /// Those of the parameters that the latest run has met.
+    parameter_secrets: Mutex<Secrets>,
     /// The first error that is no resource's fault.
     fault: Mutex<Option<Error>>,
     work: WorkQueue,
@@ -94,6 +96,7 @@ impl Journal {
         Self {
             commits: GroupCommit::new(),
             secrets: Mutex::new(stored.secrets()),
+            parameter_secrets: Mutex::default(),
             instances: Mutex::new(stored.instances),
             progress: Mutex::new(stored.progress),
             fault: Mutex::default(),
@@ -205,7 +208,7 @@ impl Journal {
 
     /// Text from outside, fit to be stored as a reason or a note.
     pub(crate) fn masked(&self, text: &str) -> String {
-        let mut text = lock(&self.secrets).mask(text);
+        let mut text = lock(&self.secrets).mask_message(text);
         if text.len() > MAX_REASON_BYTES {
             text.truncate(text.floor_char_boundary(MAX_REASON_BYTES));
             text += "...";
@@ -214,9 +217,9 @@ impl Journal {
     }
 
     pub(crate) fn learn_secrets(&self, values: &[Value]) {
-        let mut secrets = lock(&self.secrets);
         for value in values {
-            secrets.learn(value);
+            lock(&self.secrets).learn(value);
+            lock(&self.parameter_secrets).learn(value);
         }
     }
 
@@ -232,8 +235,19 @@ impl Journal {
         past.split_off(past.len().saturating_sub(KEPT_SECRETS))
     }
 
-    /// Forgets the secrets that neither an instance nor the stored progress holds any more.
-    pub(crate) fn forget_old_secrets(&self) {
+    /// The past secrets that are not those of the parameters either, oldest first.
+    pub(crate) fn unused_secrets(&self) -> Vec<String> {
+        let past = Secrets::of(&self.past_secrets(), std::iter::empty());
+        past.beyond(&lock(&self.parameter_secrets))
+    }
+
+    pub(crate) fn forget_secrets(&self, texts: &[String]) {
+        lock(&self.secrets).forget(texts);
+    }
+
+    /// Is called as a run begins. Forgets what neither an instance nor the stored progress holds.
+    pub(crate) fn begin_secrets(&self) {
+        *lock(&self.parameter_secrets) = Secrets::default();
         let past = self.past_secrets();
         if past.len() == KEPT_SECRETS {
             let kept = Secrets::of(&past, self.instances().iter().map(|row| &**row));
@@ -290,7 +304,7 @@ mod tests {
         for number in 0..KEPT_SECRETS + 5 {
             journal.learn_secrets(&[Value::from(secret(number).as_str()).secret()]);
         }
-        journal.forget_old_secrets();
+        journal.begin_secrets();
         assert_eq!(journal.masked(&secret(4)), secret(4));
         assert_eq!(journal.masked(&secret(5)), Value::MASK);
     }

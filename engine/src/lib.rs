@@ -50,7 +50,7 @@ mod worker;
 
 pub use client::{Down, Engine, ResourceStatus, StackStatus, Up};
 pub use error::{Error, StoreError};
-pub use logs::{Log, LogFollower};
+pub use logs::{Log, LogFollower, LogReader};
 pub use plan::{Change, Difference, Plan, PlannedStep};
 pub use state::{
     Action, Event, Holder, Listen, Phase, Remembered, Resolution, RunOutcome, Status, Summary,

@@ -1,6 +1,8 @@
 //! The logs of a stack's resources.
 
 mod follow;
+mod masker;
+mod reader;
 
 use std::collections::HashSet;
 use std::fs;
@@ -9,10 +11,10 @@ use stepclock::Cx;
 use stepclock_resources::resource::LogFile;
 
 pub use self::follow::LogFollower;
+pub use self::reader::LogReader;
 use crate::error::{Error, StoreError};
-use crate::journal::StoredStack;
-use crate::state::Instances;
 use crate::state::path::is_within;
+use crate::state::{Instances, Secrets};
 use crate::store::Store;
 
 /// How many logs are kept of resources that the stack no longer has.
@@ -54,20 +56,33 @@ impl Logs {
         }
     }
 
-    pub(crate) async fn read(&self, cx: &Cx) -> Result<Vec<Log>, Error> {
-        let logs = self.clone();
-        let read = move || {
-            let texts = logs
-                .files()?
-                .into_iter()
-                .map(|(path, file)| match file.read() {
-                    Ok(bytes) => Ok((path, bytes)),
-                    Err(error) => Err(StoreError::io(file.path(), &error)),
-                });
-            texts.collect::<Result<Vec<_>, _>>()
+    /// Each log as a whole.
+    pub(crate) async fn read(self, cx: &Cx) -> Result<Vec<Log>, Error> {
+        let mut reader = LogReader::start(cx, self).await?;
+        let mut logs = Vec::<Log>::new();
+        while let Some(piece) = reader.next(cx).await? {
+            match logs.last_mut().filter(|log| log.resource == piece.resource) {
+                Some(log) => log.text += &piece.text,
+                None => logs.push(piece),
+            }
+        }
+        Ok(logs)
+    }
+
+    /// Those of `secrets` that occur in no log.
+    pub(crate) async fn lacking(self, cx: &Cx, secrets: Vec<String>) -> Result<Vec<String>, Error> {
+        let store = self.store.clone();
+        let search = move || {
+            let mut lacking = Secrets::of(&secrets, std::iter::empty());
+            for (_, file) in self.files()? {
+                let bytes = file
+                    .read()
+                    .map_err(|error| StoreError::io(file.path(), &error))?;
+                lacking.forget_those_in(&String::from_utf8_lossy(&bytes));
+            }
+            Ok(lacking.beyond(&Secrets::default()))
         };
-        let texts = self.store.offload(cx, read).await??;
-        self.masked(cx, texts).await
+        store.offload(cx, search).await?
     }
 
     /// Removes the oldest logs of resources that are not among `instances`.
@@ -89,23 +104,6 @@ impl Logs {
             Ok(())
         };
         self.store.offload(cx, prune).await?
-    }
-
-    async fn masked(&self, cx: &Cx, texts: Vec<(String, Vec<u8>)>) -> Result<Vec<Log>, Error> {
-        if texts.is_empty() {
-            return Ok(Vec::new());
-        }
-        // Read second, so that every secret in the logs is in the state.
-        let stored = StoredStack::load(cx, &self.store, &self.stack).await?;
-        let mask = move || {
-            let mut secrets = stored.secrets();
-            let log = |(resource, bytes): (String, Vec<u8>)| Log {
-                resource,
-                text: secrets.mask(&String::from_utf8_lossy(&bytes)),
-            };
-            texts.into_iter().map(log).collect()
-        };
-        Ok(self.store.offload(cx, mask).await?)
     }
 
     /// The files, in order of path. It blocks.

@@ -56,6 +56,8 @@ pub enum Change {
     Blocked,
     /// It is a nested stack whose count or conditions are not known yet.
     Undecided,
+    /// It has been renamed. Its record gets the new name, and nothing runs.
+    Move,
 }
 
 /// A property that would get a new value.
@@ -191,6 +193,7 @@ impl fmt::Display for Change {
             Self::Recover => "recover",
             Self::Blocked => "blocked",
             Self::Undecided => "undecided",
+            Self::Move => "move",
         })
     }
 }

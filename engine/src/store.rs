@@ -58,6 +58,9 @@ const RELEASE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) type Answer<'a, T> = Pin<Box<dyn Future<Output = Result<T, StoreError>> + Send + 'a>>;
 
+/// The fence of a stack's latest holder, and the number of that holder's commits.
+pub(crate) type Version = (i64, i64);
+
 /// A database. Each call is atomic, and durable by the time it answers. A call that was dropped,
 /// or that failed, may still have taken effect.
 pub(crate) trait Backend: Send + Sync {
@@ -65,6 +68,11 @@ pub(crate) trait Backend: Send + Sync {
 
     /// The part of [`load`](Self::load) that is small however large the stack is.
     fn progress<'a>(&'a self, stack: &'a str) -> Answer<'a, Option<Progress>>;
+
+    /// What changes with each commit to the stack, if the backend has such a thing.
+    fn version<'a>(&'a self, _stack: &'a str) -> Answer<'a, Option<Version>> {
+        Box::pin(async { Ok(None) })
+    }
 
     fn incoming<'a>(&'a self, stack: &'a str, since: Cursor) -> Answer<'a, Incoming>;
 
@@ -111,6 +119,7 @@ pub struct Store {
     channels: Arc<Channels>,
     /// Its name in messages.
     place: Arc<str>,
+    warnings: Arc<[String]>,
 }
 
 #[derive(Default)]
@@ -163,15 +172,17 @@ impl Store {
     /// the tables. No message holds the password.
     pub async fn connect(cx: &Cx, url: &str, folder: impl AsRef<Path>) -> Result<Self, Error> {
         let url = url.to_owned();
-        let (options, place) = cx.io(unblock(move || Postgres::locate(&url))).await??;
+        let settings = cx.io(unblock(move || Postgres::locate(&url))).await??;
+        let limit = CONNECT_TIMEOUT.saturating_add(settings.total_timeout().unwrap_or_default());
         let nothing = Self {
-            place: place.into(),
+            place: settings.to_string().into(),
             ..Self::memory()
         };
-        let opened = Box::pin(Postgres::open(options, folder.as_ref().to_owned()));
-        let backend = nothing.within(cx, CONNECT_TIMEOUT, opened).await??;
+        let opened = Box::pin(Postgres::open(settings, folder.as_ref().to_owned()));
+        let backend = nothing.within(cx, limit, opened).await??;
         Ok(Self {
             folder: Some(backend.folder().clone()),
+            warnings: backend.warnings().into(),
             backend: Arc::new(backend),
             ..nothing
         })
@@ -202,12 +213,18 @@ impl Store {
         listing::list(cx, self).await
     }
 
+    /// What its user should be told, such as the settings of libpq that have been ignored.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
     pub(crate) fn new(backend: impl Backend + 'static, folder: Option<Folder>) -> Self {
         Self {
             backend: Arc::new(backend),
             folder,
             channels: Arc::default(),
             place: "memory".into(),
+            warnings: Arc::default(),
         }
     }
 

@@ -248,13 +248,21 @@ impl Supervisor {
         driver: Driver,
         row: Arc<Instance>,
     ) -> stepclock::Result<()> {
-        let context = CallContext::new(&self.caller, &driver, &row, Purpose::Supervision);
-        let ended = self.caller.supervise(&cx, &context).await;
-        if cx.interrupt().is_some() || self.journal.has_fault() {
-            return Ok(());
-        }
+        let mut row = Arc::unwrap_or_clone(row);
+        // After a move of the project, it begins again with the new paths.
+        let ended = loop {
+            let context = CallContext::new(&self.caller, &driver, &row, Purpose::Supervision);
+            let moved = async { Err(context.until_moved(&cx).await) };
+            let ended = cx.race(self.caller.supervise(&cx, &context), moved).await;
+            if cx.interrupt().is_some() || self.journal.has_fault() {
+                return Ok(());
+            }
+            row = context.instance();
+            if !context.has_moved() {
+                break ended;
+            }
+        };
 
-        let mut row = context.instance();
         let stored = self.store_end(&cx, &mut row, &ended).await;
         let listener = {
             let mut state = lock(&self.state);

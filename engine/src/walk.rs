@@ -6,6 +6,7 @@
 mod decide;
 mod deletes;
 mod place;
+mod renames;
 mod resource;
 mod values;
 
@@ -18,6 +19,7 @@ use stepclock_resources::resource::{Map, Schema, Types, Value};
 pub(crate) use self::decide::{Decision, Target, same_secrecy};
 pub(crate) use self::deletes::{LEFT_OVER, LiveSet, Removed};
 pub(crate) use self::place::Place;
+pub(crate) use self::renames::{Leaving, Renames};
 pub(crate) use self::resource::{Doubt, Inspection, Resource, Step};
 pub(crate) use self::values::{ResourceValues, ScopeValues};
 use crate::call::{Queries, StepError, first_error, step_group};
@@ -36,6 +38,8 @@ pub(crate) struct Node<'a> {
 pub(crate) enum Invalid {
     NoSuchType,
     Properties(Problems),
+    /// Another resource has its file. This says which.
+    SharedFile(String),
 }
 
 /// How the walk over the inside of a nested stack went.
@@ -216,6 +220,16 @@ impl<V: Visitor> Walker<'_, V> {
             .properties(siblings)
             .map_err(Invalid::Properties)?;
         let props = props.as_map().cloned().unwrap_or_default();
+        if let Some(property) = driver.schema().file_property()
+            && let Some(path) = props.get(property).and_then(Value::as_str)
+        {
+            let sites = self.queries.sites();
+            let file = sites.real_path(&sites.folder(&node.place.placement.folder).join(path));
+            if let Some(other) = lock(self.live_set).claim_file(file, &node.place.path) {
+                let reason = format!("{property}: {other:?} writes the same file");
+                return Err(Invalid::SharedFile(reason));
+            }
+        }
         Ok(Resource::new(node, driver, self.queries, props))
     }
 

@@ -295,6 +295,14 @@ impl RunControl {
         lock(&self.state).changed.contains(path)
     }
 
+    pub(super) fn has_deleted(&self) -> bool {
+        lock(&self.state).tally.deleted > 0
+    }
+
+    pub(super) fn has_acted(&self) -> bool {
+        self.has_deleted() || !lock(&self.state).changed.is_empty()
+    }
+
     pub(super) fn begin_walk(&self) {
         let mut state = lock(&self.state);
         state.tally.unchanged = 0;

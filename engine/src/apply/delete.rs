@@ -1,14 +1,15 @@
 //! Deletes what is no longer wanted.
 
 use std::collections::HashSet;
-use std::io::ErrorKind;
 use std::sync::{Arc, Mutex};
 
 use stepclock::Cx;
+use stepclock_resources::resource::Schema;
 
 use super::action::{ActionSpec, Actions, resumed_attempt};
 use super::{Parts, RunControl};
 use crate::call::{StepError, schema_of, step_group};
+use crate::error::Error;
 use crate::state::delete_order::{Stage, delete_order, up_to};
 use crate::state::{Action, Followup, Instance, Phase};
 use crate::supervisor::services;
@@ -163,6 +164,7 @@ impl<'a> Deleter<'a> {
         if lock(self.live_set).is_left_over(&row.id) {
             spec.delete_reason = LEFT_OVER;
         }
+        self.prepare_folders(cx, &mut row, driver.schema()).await?;
         self.actions.perform(cx, row, spec).await?;
         // Only now: a delete that is run again may need what the folder holds.
         self.remove_folder(cx, stored).await;
@@ -181,18 +183,48 @@ impl<'a> Deleter<'a> {
         self.actions.remove(cx, &mut row, reason).await
     }
 
+    /// Marks the instance's own folder for removal, and finds a folder for its delete to run in.
+    async fn prepare_folders(
+        &self,
+        cx: &Cx,
+        row: &mut Instance,
+        schema: &Schema,
+    ) -> Result<(), StepError> {
+        let sites = self.parts.caller.queries().sites();
+        let store = sites.store();
+        let Some(folder) = store.folder().cloned().filter(|_| !schema.is_pure()) else {
+            return Ok(());
+        };
+        if let Some(made_in) = row.made_in.take() {
+            row.made_in = Some(match store.workplace(cx, sites.stack(), made_in).await {
+                Ok(workplace) => workplace,
+                Err(Error::Interrupted(_)) => return Err(StepError::Stopped),
+                Err(error) => return Err(self.parts.journal.abort(error).into()),
+            });
+        }
+        let stack = sites.stack().to_owned();
+        let uid = row.uid.clone();
+        // A delete may be what frees a full disk.
+        if let Err(error) = store
+            .offload(cx, move || folder.mark_deleting(&stack, &uid))
+            .await?
+        {
+            tracing::debug!(%error, "a crash now would leave the resource's folder behind");
+        }
+        Ok(())
+    }
+
     async fn remove_folder(&self, cx: &Cx, row: &Instance) {
-        let store = self.parts.caller.queries().sites().store();
-        let Some(folder) = store.folder().map(|folder| folder.of_instance(&row.uid)) else {
+        let sites = self.parts.caller.queries().sites();
+        let Some(folder) = sites.store().folder().cloned() else {
             return;
         };
-        let removed = cx
-            .shield(store.offload(cx, || std::fs::remove_dir_all(folder)))
-            .await;
-        // Most types never make one.
-        if let Ok(Err(error)) = removed
-            && error.kind() != ErrorKind::NotFound
-        {
+        let stack = sites.stack().to_owned();
+        let uid = row.uid.clone();
+        let remove = sites
+            .store()
+            .offload(cx, move || folder.remove_instance(&stack, &uid));
+        if let Ok(Err(error)) = cx.shield(remove).await {
             tracing::warn!(path = row.id.path, %error, "the folder of a deleted resource stays behind");
         }
     }

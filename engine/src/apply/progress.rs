@@ -1,7 +1,5 @@
 //! Stores how the stack as a whole stands: that a run has begun, its outputs, and how it ended.
 
-use std::path::Path;
-
 use stepclock::{Cx, Interrupt};
 use stepclock_resources::resource::{Map, Value};
 
@@ -10,10 +8,9 @@ use super::{Goal, Parts, RunControl, StopReason, Trigger};
 use crate::call::StepError;
 use crate::error::Error;
 use crate::journal::{Journal, NotStored};
-use crate::logs::Logs;
 use crate::stack::Scope;
 use crate::state::{Action, Phase, Progress, RunOutcome, Status, Summary, Tally};
-use crate::store::{Folder, Notes};
+use crate::store::Notes;
 use crate::walk::ScopeValues;
 
 /// How many runs back timelines, and the tokens of deleted handles, are kept.
@@ -55,26 +52,23 @@ pub(super) async fn begin(
 ) -> Result<(), NotStored> {
     let journal = &parts.journal;
     let sites = parts.caller.queries().sites();
-    let beside_state = sites.store().folder().and_then(Folder::parent);
+    let is_first = !parts.supervisor.is_enabled();
+    let stored = journal.progress(|progress| progress.directory.clone());
+    let last = sites.last_directory(stored.flatten().as_deref());
     let directory = match &goal.up {
-        Some(up) => Some(up.directory.clone()).filter(|own| Some(&**own) != beside_state),
-        None => journal
-            .progress(|progress| progress.directory.clone())
-            .flatten(),
+        Some(up) if is_first || trigger.is_for_request() => up.directory.clone(),
+        _ => last.clone(),
     };
-    let wanted = directory
-        .as_deref()
-        .or(beside_state)
-        .unwrap_or(Path::new("."));
+    let pinned = sites.pinned(&journal.instances(), &last, &directory);
     let workplace = sites
         .store()
-        .workplace(cx, sites.stack(), wanted.to_owned())
+        .workplace(cx, sites.stack(), directory.clone())
         .await;
     sites.set_directory(workplace.map_err(|error| journal.abort(error))?);
+    let directory = Some(directory).filter(|it| Some(it) != sites.beside_state().as_ref());
 
-    let is_first = !parts.supervisor.is_enabled();
     parts.supervisor.enable();
-    journal.forget_old_secrets();
+    journal.begin_secrets();
     if let Some(up) = &goal.up {
         journal.learn_secrets(&up.scope.secrets());
     }
@@ -102,6 +96,9 @@ pub(super) async fn begin(
             progress.secrets = secrets;
             progress.run_state.is_supervised &= !is_first;
         });
+        for row in &pinned {
+            write.put(row);
+        }
         if is_first {
             write.batch.notes = Some(Notes::new());
         }
@@ -208,9 +205,6 @@ pub(super) async fn finish(
     });
     stored.await?;
     let progress = ended.ok_or(NotStored)?;
-    if phase == Phase::Complete && tally.deleted > 0 {
-        prune_logs(cx, parts).await;
-    }
     Ok(Summary {
         status: progress.status,
         reason: progress.reason,
@@ -252,16 +246,5 @@ fn phase_and_reason(
                 reason.map(|it| it.to_string()).unwrap_or_default(),
             ),
         },
-    }
-}
-
-async fn prune_logs(cx: &Cx, parts: &Parts) {
-    let sites = parts.caller.queries().sites();
-    let instances = parts.journal.instances().clone();
-    if let Err(error) = Logs::new(sites.store(), sites.stack(), None)
-        .prune(cx, instances)
-        .await
-    {
-        tracing::warn!(%error, "old logs stay until after the next delete");
     }
 }

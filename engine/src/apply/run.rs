@@ -8,7 +8,9 @@ use stepclock_resources::resource::Map;
 use super::action::Actions;
 use super::delete::Deleter;
 use super::readiness::{run_hooks, until_ready};
+use super::renames::carry_out_renames;
 use super::step::Applier;
+use super::tidy::tidy;
 use super::{Goal, MAX_WALKS, Parts, RunControl, StopReason, Trigger, progress};
 use crate::call::StepError;
 use crate::stack::Scope;
@@ -50,14 +52,20 @@ pub(crate) async fn run(
     let mut outputs = Map::new();
     let mut walked = Ok(());
     if let Some(up) = &goal.up {
-        let applier = Applier::new(parts, control, &actions, &deleter, must_stay);
-        let walker = Walker {
-            types: parts.caller.types(),
-            queries: parts.caller.queries(),
-            live_set: &live_set,
-            visitor: &applier,
+        // Until a walk has shown what the stack has, nothing counts as removed.
+        *lock(&live_set) = LiveSet::default();
+        let walk = async {
+            let leaving = Box::pin(carry_out_renames(cx, parts, &up.scope)).await?;
+            let applier = Applier::new(parts, control, &actions, &deleter, leaving, must_stay);
+            let walker = Walker {
+                types: parts.caller.types(),
+                queries: parts.caller.queries(),
+                live_set: &live_set,
+                visitor: &applier,
+            };
+            bring_up(cx, parts, control, &walker, &up.scope, &mut outputs).await
         };
-        walked = bring_up(cx, parts, control, &walker, &up.scope, &mut outputs).await;
+        walked = walk.await;
     }
 
     // A following run goes on past a failure, but does not delete what the `up` would not.
@@ -89,6 +97,9 @@ pub(crate) async fn run(
 
     if parts.journal.is_handing_over() && control.has_work_left(&result) {
         return None;
+    }
+    if result.is_ok() {
+        Box::pin(tidy(cx, parts, control)).await;
     }
     Box::pin(progress::finish(
         cx, parts, control, result, outputs, before,

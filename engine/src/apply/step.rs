@@ -6,7 +6,7 @@ mod nested;
 use std::sync::{Arc, MutexGuard};
 
 use stepclock::{Cx, Permit, Report, Semaphore};
-use stepclock_resources::resource::{Attempt, Schema};
+use stepclock_resources::resource::{Attempt, Property, Schema};
 use stepclock_resources::text::printable;
 
 use super::action::{ActionSpec, Actions, Done};
@@ -23,8 +23,8 @@ use crate::state::{Hook, Instance, Instances, Phase};
 use crate::store::HandleRow;
 use crate::supervisor::reload_paths;
 use crate::walk::{
-    Decision, Doubt, Expansion, Inspection, Invalid, Node, Resource, ResourceValues, ScopeValues,
-    Visitor,
+    Decision, Doubt, Expansion, Inspection, Invalid, Leaving, Node, Resource, ResourceValues,
+    ScopeValues, Visitor,
 };
 
 /// Pure steps spend their time waiting for a commit, and more of them at once only take memory.
@@ -36,6 +36,7 @@ pub(super) struct Applier<'a> {
     control: &'a RunControl,
     actions: &'a Actions<'a>,
     deleter: &'a Deleter<'a>,
+    leaving: Leaving,
     pure_steps: Semaphore,
     /// Whether the holder has to outlast a listener that cannot be bound.
     must_stay: bool,
@@ -47,6 +48,7 @@ impl<'a> Applier<'a> {
         control: &'a RunControl,
         actions: &'a Actions<'a>,
         deleter: &'a Deleter<'a>,
+        leaving: Leaving,
         must_stay: bool,
     ) -> Self {
         Self {
@@ -54,6 +56,7 @@ impl<'a> Applier<'a> {
             control,
             actions,
             deleter,
+            leaving,
             pure_steps: Semaphore::new(MAX_PURE_STEPS),
             must_stay,
         }
@@ -71,6 +74,15 @@ impl<'a> Applier<'a> {
                 .await?;
             if let Some(Doubt::Fingerprint(error) | Doubt::Drift(error)) = &step.doubt {
                 return Err(Box::pin(self.refuse(cx, node, &error.to_string())).await);
+            }
+            let caller = &self.parts.caller;
+            let sites = caller.queries().sites();
+            // Its values may not have been known before the run.
+            if let Some(reason) =
+                self.leaving
+                    .refuse_arrival(caller.types(), sites, resource, &rows)
+            {
+                return Err(Box::pin(self.refuse(cx, node, &reason)).await);
             }
             let target = resource.target();
             let has_same_inputs = |row: &Instance| {
@@ -185,6 +197,11 @@ impl<'a> Applier<'a> {
             Box::pin(self.deleter.make_way(cx)).await?;
         }
         node.declaration.type_name().clone_into(&mut row.type_name);
+        if acts_anew(resource, &row) {
+            row.made_in = None;
+        } else {
+            keep::update_origin(self.parts.caller.queries().sites(), &mut row, &node.place);
+        }
         node.place.widen(&mut row);
         let has_mailbox =
             || row.latest_inputs().is_some() && self.parts.mailboxes.of(&row.id).is_some();
@@ -327,6 +344,24 @@ impl<'a> Applier<'a> {
     }
 }
 
+/// Whether an action makes the resource where the stack now has it, and does more than change how it
+/// is to be deleted.
+fn acts_anew(resource: &Resource<'_>, row: &Instance) -> bool {
+    let target = resource.target();
+    let Some(old) = row.applied.as_ref().filter(|_| row.intent().is_none()) else {
+        return true;
+    };
+    let is_for_delete = |name| {
+        target
+            .schema
+            .find_property(name)
+            .is_some_and(Property::is_for_delete)
+    };
+    target.schema.is_live()
+        || old.fingerprint != target.inputs.fingerprint
+        || !target.changes(&old.props).all(is_for_delete)
+}
+
 impl Visitor for Applier<'_> {
     const IS_SEQUENTIAL: bool = false;
     type Permit<'a>
@@ -370,6 +405,7 @@ impl Visitor for Applier<'_> {
         let reason = match why {
             Invalid::NoSuchType => no_such_type(node.declaration.type_name()),
             Invalid::Properties(problems) => problems.summary(),
+            Invalid::SharedFile(reason) => reason,
         };
         self.refuse(cx, node, &reason).await
     }

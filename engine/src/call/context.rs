@@ -3,6 +3,7 @@
 use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use serde_json::Value as Json;
 use stepclock::Cx;
@@ -10,9 +11,12 @@ use stepclock_resources::resource::host::{Driver, Entry, Hold, Host, Pending, Re
 use stepclock_resources::resource::{Attempt, Health, Mailbox, ResourceError, Site};
 
 use super::Caller;
+use super::sites::Location;
 use crate::journal::NotStored;
 use crate::state::{Instance, InstanceId, Phase};
 use crate::sync::lock;
+
+const MOVED: &str = "the project has been moved";
 
 /// Stores what a type reports during one call, and keeps the instance as that leaves it.
 pub(crate) struct CallContext {
@@ -23,6 +27,8 @@ pub(crate) struct CallContext {
     /// The number of the latest change that the type has begun.
     change: AtomicU64,
     has_withdrawn: AtomicBool,
+    /// Where the stack was when a supervision began.
+    location: Option<Location>,
 }
 
 /// What the type is called for, which decides what it may store.
@@ -68,6 +74,7 @@ impl CallContext {
             row: Mutex::new(row.clone()),
             change: AtomicU64::default(),
             has_withdrawn: AtomicBool::default(),
+            location: (purpose == Purpose::Supervision).then(|| caller.queries.sites().location()),
         })
     }
 
@@ -81,6 +88,21 @@ impl CallContext {
         self.has_withdrawn.load(Relaxed)
     }
 
+    /// Whether it is a supervision whose site has paths that are out of date.
+    pub(crate) fn has_moved(&self) -> bool {
+        let sites = self.caller.queries.sites();
+        self.location.as_ref().is_some_and(|it| sites.has_left(it))
+    }
+
+    /// Gives the error that ends a supervision, once a move has been noticed.
+    pub(crate) async fn until_moved(&self, cx: &Cx) -> ResourceError {
+        let moved = match &self.location {
+            Some(location) => self.caller.queries.sites().until_left(cx, location).await,
+            None => cx.sleep(Duration::MAX).await,
+        };
+        moved.map_or_else(Into::into, |()| ResourceError::new(MOVED))
+    }
+
     pub(super) fn driver(&self) -> &Driver {
         &self.driver
     }
@@ -90,6 +112,9 @@ impl CallContext {
         let sites = self.caller.queries.sites();
         let mut assignment = sites.assignment_for(cx, &row, &row.placement.folder);
         assignment.attempt = attempt;
+        if let (Purpose::Action, Some(folder)) = (self.purpose, sites.made_in(&row)) {
+            assignment.directory = folder;
+        }
         Site::new(assignment, self.clone())
     }
 
@@ -152,6 +177,11 @@ impl CallContext {
 impl Host for CallContext {
     fn store<'a>(&'a self, cx: &'a Cx, record: Record) -> Pending<'a, ()> {
         Box::pin(async move {
+            // What has happened is stored wherever the stack is. The rest leads to more work.
+            let is_fact = matches!(record, Record::State(_) | Record::Health(Health::Ready));
+            if !is_fact && self.has_moved() {
+                return Err(ResourceError::new(MOVED));
+            }
             let stored = match (record, self.purpose) {
                 (Record::Checkpoint(json), Purpose::Action) => {
                     self.update(cx, |row| row.set_checkpoint(json)).await

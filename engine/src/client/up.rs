@@ -14,6 +14,7 @@ use crate::error::Error;
 use crate::plan::Plan;
 use crate::stack::{Problems, Scope, Stack};
 use crate::state::{Listen, Remembered, Request, RunOptions, Summary, UpRequest};
+use crate::store::Folder;
 
 /// A stack to bring up, and how.
 #[derive(Clone, Debug)]
@@ -164,6 +165,26 @@ pub(super) async fn up(cx: &Cx, setup: &Setup, up: Up, stay: Stay) -> Result<Sum
     let scope = up.bind(cx, setup).await?;
     let terms = Terms { stay, ..up.terms };
     make_request(cx, setup, up.into_request(), Some(scope), terms).await
+}
+
+pub(super) async fn remembered(cx: &Cx, setup: &Setup) -> Result<Option<Remembered>, Error> {
+    let Setup { store, name, .. } = setup;
+    let Some((version, Request { up: Some(up), .. })) = store.latest_request(cx, name).await?
+    else {
+        return Ok(None);
+    };
+    // A project that lay beside its state may have been moved with it since.
+    let progress = cx.io(store.backend().progress(name)).await??;
+    let was_beside_state =
+        progress.is_some_and(|it| it.request == version && it.directory.is_none());
+    let beside_state = store.folder().and_then(Folder::parent);
+    let directory = beside_state
+        .filter(|_| was_beside_state)
+        .unwrap_or(up.directory);
+    Ok(Some(Remembered {
+        file: directory.join(up.sources.entry()),
+        ..up.given
+    }))
 }
 
 pub(super) async fn submit(cx: &Cx, setup: &Setup, up: Up) -> Result<(), Error> {

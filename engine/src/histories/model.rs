@@ -71,7 +71,7 @@ fn certain_calls(step: &PlannedStep) -> Option<&'static [Call]> {
         Change::Update => Some(&[Call::Update]),
         Change::Replace => Some(&[Call::Create, Call::Delete]),
         Change::Delete => Some(&[Call::Delete]),
-        Change::Keep | Change::Blocked => Some(&[]),
+        Change::Keep | Change::Blocked | Change::Move => Some(&[]),
         Change::Recover | Change::Undecided => None,
     }
 }

@@ -5,8 +5,8 @@ use std::fmt;
 use std::time::Duration;
 
 use stepclock::Cx;
-use stepclock_resources::resource::LogPosition;
 
+use super::masker::{Masker, Tail};
 use super::{Log, Logs};
 use crate::error::{Error, StoreError};
 use crate::store::Watcher;
@@ -17,22 +17,29 @@ const PAUSE: Duration = Duration::from_millis(25);
 /// How often they are read where the system cannot say that they have changed.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
-/// A line that is longer is given in parts.
-const MAX_LINE_BYTES: usize = 64 << 10;
+/// How many batches `finish` reads, since a log may grow faster than that.
+const MAX_LAST_BATCHES: usize = 64;
+
+/// Once this much has been read, it is given before any more is.
+const BATCH_BYTES: usize = 1 << 20;
 
 /// Gives what a stack's resources add to their logs. See [`follow_logs`](crate::Engine::follow_logs).
 pub struct LogFollower {
     logs: Logs,
     watcher: Option<Watcher>,
     is_behind: bool,
+    masker: Masker,
     tails: HashMap<String, Tail>,
+    /// The log with which the latest batch was full. The next batch begins after it.
+    last_read: String,
 }
 
-#[derive(Clone, Default)]
-struct Tail {
-    position: LogPosition,
-    /// A line that has not ended. A secret in it could not be masked yet.
-    unfinished: Vec<u8>,
+/// What one look at the logs has read.
+#[derive(Default)]
+struct Batch {
+    tails: Vec<(String, Tail)>,
+    /// Whether a log has more, or has not been looked at.
+    is_behind: bool,
 }
 
 impl LogFollower {
@@ -51,7 +58,9 @@ impl LogFollower {
             watcher: logs.store.offload(cx, watch).await??,
             logs,
             is_behind: true,
+            masker: Masker::default(),
             tails: HashMap::new(),
+            last_read: String::new(),
         })
     }
 
@@ -65,11 +74,7 @@ impl LogFollower {
         let ends = move || {
             let mut tails = HashMap::new();
             for (path, file) in logs.files()? {
-                let tail = Tail {
-                    position: file.end(),
-                    unfinished: Vec::new(),
-                };
-                tails.insert(path, tail);
+                tails.insert(path, Tail::at_end_of(&file));
             }
             Ok::<_, StoreError>(tails)
         };
@@ -94,7 +99,7 @@ impl LogFollower {
                 }
                 self.is_behind = true;
             }
-            let logs = self.read(cx, false).await?;
+            let logs = self.read(cx).await?;
             if !logs.is_empty() {
                 return Ok(logs);
             }
@@ -107,39 +112,81 @@ impl LogFollower {
     ///
     /// As for [`next`](Self::next).
     pub async fn finish(mut self, cx: &Cx) -> Result<Vec<Log>, Error> {
-        self.read(cx, true).await
-    }
-
-    async fn read(&mut self, cx: &Cx, is_last: bool) -> Result<Vec<Log>, Error> {
-        let logs = self.logs.clone();
-        let mut old = self.tails.clone();
-        let read = move || {
-            let (mut tails, mut texts) = (HashMap::new(), Vec::new());
-            for (path, file) in logs.files()? {
-                let mut tail = old.remove(&path).unwrap_or_default();
-                let added = file.read_from(&mut tail.position);
-                let mut text = std::mem::take(&mut tail.unfinished);
-                text.extend(added.map_err(|error| StoreError::io(file.path(), &error))?);
-                let whole = text
-                    .iter()
-                    .rposition(|&byte| byte == b'\n')
-                    .map_or(0, |at| at + 1);
-                if !is_last && text.len() - whole < MAX_LINE_BYTES {
-                    tail.unfinished = text.split_off(whole);
-                }
-                if !text.is_empty() {
-                    texts.push((path.clone(), text));
-                }
-                tails.insert(path, tail);
+        let mut logs = Vec::new();
+        for _ in 0..MAX_LAST_BATCHES {
+            logs.extend(self.read(cx).await?);
+            if !self.is_behind {
+                break;
             }
-            Ok::<_, StoreError>((tails, texts))
-        };
-        let (tails, texts) = self.logs.store.offload(cx, read).await??;
-        let logs = self.logs.masked(cx, texts).await?;
-        self.tails = tails;
-        self.is_behind = false;
+        }
+        let mut unfinished = Vec::from_iter(self.tails.drain().filter(|(_, tail)| tail.len() > 0));
+        unfinished.sort_by(|a, b| a.0.cmp(&b.0));
+        for (resource, mut tail) in unfinished {
+            let text = tail.take(&*self.masker.secrets(cx, &self.logs).await?, true);
+            match logs.iter_mut().rfind(|log| log.resource == resource) {
+                Some(log) => log.text += &text,
+                None => logs.push(Log { resource, text }),
+            }
+        }
         Ok(logs)
     }
+
+    async fn read(&mut self, cx: &Cx) -> Result<Vec<Log>, Error> {
+        let logs = self.logs.clone();
+        let tails = self.tails.clone();
+        let last_read = self.last_read.clone();
+        let read = move || read_batch(&logs, tails, &last_read);
+        let Batch {
+            mut tails,
+            is_behind,
+        } = self.logs.store.offload(cx, read).await??;
+
+        let mut logs = Vec::new();
+        if !tails.is_empty() {
+            let secrets = self.masker.secrets(cx, &self.logs).await?;
+            let mask = move || {
+                let log = |(path, tail): &mut (String, Tail)| Log {
+                    resource: path.clone(),
+                    text: tail.take(&secrets, false),
+                };
+                (Vec::from_iter(tails.iter_mut().map(log)), tails)
+            };
+            (logs, tails) = self.logs.store.offload(cx, mask).await?;
+        }
+        let last = tails.last().filter(|_| is_behind);
+        self.last_read = last.map(|(path, _)| path.clone()).unwrap_or_default();
+        self.tails.extend(tails);
+        self.is_behind = is_behind;
+        logs.retain(|log| !log.text.is_empty());
+        Ok(logs)
+    }
+}
+
+/// Reads a piece of each log that has grown, beginning after `last_read`. It blocks.
+fn read_batch(
+    logs: &Logs,
+    mut tails: HashMap<String, Tail>,
+    last_read: &str,
+) -> Result<Batch, StoreError> {
+    let mut files = logs.files()?;
+    let first = files.partition_point(|(path, _)| path.as_str() <= last_read);
+    files.rotate_left(first);
+    let mut batch = Batch::default();
+    let mut bytes = 0;
+    for (path, file) in files {
+        if bytes >= BATCH_BYTES {
+            batch.is_behind = true;
+            break;
+        }
+        let mut tail = tails.remove(&path).unwrap_or_default();
+        let before = tail.len();
+        batch.is_behind |= tail.read(&file)?;
+        if tail.len() > before {
+            bytes += tail.len() - before;
+            batch.tails.push((path, tail));
+        }
+    }
+    Ok(batch)
 }
 
 impl fmt::Debug for LogFollower {

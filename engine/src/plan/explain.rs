@@ -76,6 +76,26 @@ impl PlannedStep {
         };
         self.decide(change, reason);
     }
+
+    /// Adds a change of `deletion_policy`. It needs no action, and decides what a later delete does.
+    pub(super) fn explain_policy(&mut self, decision: &Decision, retains: bool) {
+        let (Decision::Keep(row) | Decision::Apply(row)) = decision else {
+            return;
+        };
+        if row.placement.retain == retains || row.applied.is_none() {
+            return;
+        }
+        let policy = |retains| Some(Value::from(if retains { "retain" } else { "delete" }));
+        self.differences.push(Difference {
+            property: "deletion_policy".into(),
+            old: policy(row.placement.retain),
+            new: policy(retains),
+            replaces: false,
+        });
+        if self.reason.is_empty() {
+            self.reason = "deletion_policy changed".into();
+        }
+    }
 }
 
 fn differences(target: Target<'_>, old: Option<&Inputs>) -> Vec<Difference> {

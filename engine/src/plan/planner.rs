@@ -1,5 +1,6 @@
 //! Walks a stack as a run would, with a visitor that only records.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -18,7 +19,7 @@ use crate::state::path::is_within;
 use crate::state::{Command, Followup, Instance, Instances, Listen};
 use crate::store::{Cursor, Store};
 use crate::sync::lock;
-use crate::walk::{LEFT_OVER, LiveSet, Removed, ScopeValues, Visitor, Walker};
+use crate::walk::{LEFT_OVER, LiveSet, Removed, Renames, ScopeValues, Visitor, Walker};
 
 /// What an `up` of `scope` would do. `directory` is the folder of the stack file.
 pub(crate) async fn plan(
@@ -36,10 +37,29 @@ pub(crate) async fn plan(
         .await??;
     let mailboxes = Mailboxes::new(&stored.handles, &url_prefix(&stored, listen), 0);
     mailboxes.deliver(incoming.entries);
-    let queries = Queries::new(Sites::new(store, stack, directory), Arc::new(mailboxes));
+    let queries = Queries::new(
+        Sites::new(store, stack, directory.clone()),
+        Arc::new(mailboxes),
+    );
     let secrets = stored.secrets();
     for (_, command) in &incoming.commands {
         apply_command(&mut stored.instances, command);
+    }
+
+    let sites = queries.sites();
+    let last = stored.progress.and_then(|progress| progress.directory);
+    let last = sites.last_directory(last.as_deref());
+    for row in sites.pinned(&stored.instances, &last, &directory) {
+        stored.instances.set(&row.id.clone(), Some(Arc::new(row)));
+    }
+    let mut moves = BTreeMap::new();
+    if Renames::are_possible(types, &stored.instances) {
+        let renames = Renames::find(cx, types, &queries, scope, stored.instances).await?;
+        if let Some(refusal) = renames.refusal {
+            return Err(Error::Refused(refusal));
+        }
+        stored.instances = renames.instances;
+        moves = renames.moves;
     }
 
     let live_set = Mutex::default();
@@ -59,6 +79,15 @@ pub(crate) async fn plan(
         let Some(mut steps) = recorder.take_steps() else {
             continue;
         };
+        for step in &mut steps {
+            match moves.get(&step.resource) {
+                Some(from) if step.change == Change::Keep => {
+                    step.decide(Change::Move, format!("it was {}", from.path));
+                }
+                Some(from) => step.reason += &format!("; it was {}", from.path),
+                None => {}
+            }
+        }
         steps.extend(deletes(&lock(&live_set), &recorder.instances()));
         let outputs = scope.outputs(&values).into_iter();
         let outputs = outputs.map(|(name, value)| (name, value.unwrap_or(Value::UNKNOWN)));

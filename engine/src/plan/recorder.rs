@@ -1,6 +1,6 @@
 //! The visitor that records each step, and acts on none.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::mem::take;
 use std::sync::{Mutex, MutexGuard};
 
@@ -26,6 +26,8 @@ const STEPS_PER_YIELD: usize = 64;
 /// Gives later resources the values that an earlier one keeps, and unknown values for the rest.
 pub(super) struct Recorder<'a> {
     instances: Mutex<Instances>,
+    /// The types of the instances that have a secret among their properties.
+    types_with_secrets: HashSet<String>,
     live_set: &'a Mutex<LiveSet>,
     state: Mutex<State>,
 }
@@ -48,7 +50,9 @@ impl<'a> Recorder<'a> {
         secrets: Secrets,
         live_set: &'a Mutex<LiveSet>,
     ) -> Self {
+        let with_secrets = instances.iter().filter(|row| row.has_secret_input());
         Self {
+            types_with_secrets: with_secrets.map(|row| row.type_name.clone()).collect(),
             instances: Mutex::new(instances),
             live_set,
             state: Mutex::new(State {
@@ -95,22 +99,24 @@ impl State {
         step
     }
 
-    fn record(&mut self, resource: &Resource<'_>, step: &Step) -> ResourceValues {
+    /// `had_secret` says that what is there now may have been made from a secret.
+    fn record(&mut self, resource: &Resource<'_>, step: &Step, had_secret: bool) -> ResourceValues {
         let schema = resource.driver.schema();
         let props = &resource.inputs().props;
-        let has_secret = props.values().any(Value::has_secret);
+        let has_secret = had_secret || props.values().any(Value::has_secret);
         let may_lose_signal = self.withdrawals.may_affect(schema, props);
         let doubt = match &step.doubt {
             Some(Doubt::Drift(error)) => Some(self.shown(&error.to_string(), has_secret)),
             Some(Doubt::Fingerprint(_)) if has_secret => {
                 Some("its inputs cannot be read yet".into())
             }
-            Some(Doubt::Fingerprint(error)) => {
-                Some(format!("its inputs cannot be read yet: {error}"))
-            }
+            Some(Doubt::Fingerprint(error)) => Some(
+                self.secrets
+                    .mask(&format!("its inputs cannot be read yet: {error}")),
+            ),
             None => may_lose_signal.then(|| "a signal may be withdrawn".into()),
         };
-        let values = values_after(resource, &step.decision, doubt.is_some());
+        let values = resource.expected_values(&step.decision, doubt.is_some());
 
         let mut planned = self.new_step(resource.node);
         planned.explain(&step.decision, resource.target(), doubt);
@@ -122,6 +128,7 @@ impl State {
             planned.certain &=
                 !matches!(&step.decision, Decision::Apply(row) if row.phase() == Phase::InProgress);
         }
+        planned.explain_policy(&step.decision, resource.node.place.placement.retain);
         self.influences.weigh(&mut planned, resource, step);
         self.withdrawals.note(&planned, schema, props);
         self.steps.push(planned);
@@ -171,7 +178,19 @@ impl Visitor for Recorder<'_> {
     ) -> Result<ResourceValues, StepError> {
         let rows = self.instances().at(&resource.node.place.path).to_vec();
         let step = resource.step(cx, &rows, Inspection::Explain, false).await?;
-        Ok(lock(&self.state).record(&resource, &step))
+        // A new resource may take over the file of any other of its type.
+        let had_secret = match step.decision {
+            Decision::Keep(_) | Decision::Apply(_)
+                if rows.iter().all(|it| it.applied.is_some()) =>
+            {
+                rows.iter().any(|row| row.has_secret_input())
+            }
+            _ => self
+                .types_with_secrets
+                .contains(resource.target().type_name),
+        };
+        let had_secret = had_secret && step.drift.is_some();
+        Ok(lock(&self.state).record(&resource, &step, had_secret))
     }
 
     async fn visit_invalid(&self, _: &Cx, node: &Node<'_>, why: Invalid) -> StepError {
@@ -179,6 +198,7 @@ impl Visitor for Recorder<'_> {
         self.fail(match why {
             Invalid::NoSuchType => Error::Refused(format!("the engine has no type {type_name:?}")),
             Invalid::Properties(problems) => problems.into(),
+            Invalid::SharedFile(reason) => Error::Refused(format!("{}: {reason}", node.place.path)),
         })
     }
 
@@ -214,7 +234,7 @@ impl Visitor for Recorder<'_> {
                     Change::Undecided,
                     "its count or a condition is not known yet",
                 );
-                unknown(None, Value::UNKNOWN)
+                ResourceValues::unknown(None, Value::UNKNOWN)
             }
             Expansion::Walked {
                 reference,
@@ -259,43 +279,5 @@ fn summarize(step: &mut PlannedStep, exists: bool, shrinks: bool, inside: &[Plan
         if parent(&inner.resource) == step.resource {
             step.after.push(inner.resource.clone());
         }
-    }
-}
-
-/// What the resources after this one can know of it.
-fn values_after(resource: &Resource<'_>, decision: &Decision, is_in_doubt: bool) -> ResourceValues {
-    let schema = resource.driver.schema();
-    let new_reference = match schema.reference_field() {
-        Some(_) => Value::UNKNOWN,
-        None => resource.node.place.path.as_str().into(),
-    };
-    match decision {
-        Decision::Keep(row) if !is_in_doubt => {
-            // Its attributes are as secret as its properties now are.
-            let mut kept = Instance::clone(row);
-            kept.applied = Some(resource.inputs().clone());
-            ResourceValues::of(&kept, schema)
-        }
-        Decision::Keep(row) | Decision::Apply(row)
-            if row.applied.is_some() && !schema.is_handle() =>
-        {
-            unknown(Some(row.id.generation), row.reference(schema))
-        }
-        // The old instance of a replacement goes as a part of this step, so it gets none of its own.
-        Decision::Keep(row)
-        | Decision::Apply(row)
-        | Decision::Recover(row)
-        | Decision::Delete(row)
-        | Decision::Replace(row) => unknown(Some(row.id.generation), new_reference),
-        Decision::Create => unknown(Some(1), new_reference),
-        Decision::Blocked(_) => unknown(None, new_reference),
-    }
-}
-
-fn unknown(generation: Option<u32>, reference: Value) -> ResourceValues {
-    ResourceValues {
-        generation,
-        reference,
-        attributes: None,
     }
 }

@@ -69,9 +69,14 @@ fn arguments(
         let value = loaded.values.get(name).or(parameter.default.as_ref());
         if value.is_none() && missing == Missing::Refused {
             let fault = format!("the parameter {} has no value", quoted(name));
+            let advice = if parameter.hidden {
+                format!("--parameter-env {name}=VARIABLE or --parameter-file {name}=PATH")
+            } else {
+                format!("-p {name}=VALUE")
+            };
             report.error(
                 parameter.span,
-                format!("{fault}; give it one with -p {name}=VALUE"),
+                format!("{fault}; give it one with {advice}"),
             );
         }
         value.cloned().unwrap_or(Value::UNKNOWN)

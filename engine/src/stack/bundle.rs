@@ -38,6 +38,11 @@ impl Bundle {
         self.file(path, text)
     }
 
+    /// The name of the stack file.
+    pub(crate) fn entry(&self) -> &str {
+        &self.entry
+    }
+
     /// The paths of its environment files.
     pub(crate) fn environments(&self) -> impl Iterator<Item = &Path> {
         self.environments.iter().map(Path::new)

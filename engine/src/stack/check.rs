@@ -56,7 +56,7 @@ fn properties(template: &Template, kind: &Kind, given: &Given<'_>, report: &mut 
         Kind::Template(nested) => drop(given.arguments(nested, report)),
         Kind::Group(member) => {
             let written = given.written.locate(&MEMBER_PROPERTIES);
-            let first = Members::new(given, report).given(0, written, report);
+            let first = Members::new(given, report).given(0, false, written, report);
             properties(template, member, &first, report);
         }
         Kind::Invalid => {}

@@ -150,7 +150,9 @@ impl Declaration {
             Body::Group(group) => {
                 let written =
                     (0..group.level).fold(written, |outer, _| outer.locate(&MEMBER_PROPERTIES));
-                group.members.given(self.index, written, report)
+                group
+                    .members
+                    .given(self.index, self.is_nested(), written, report)
             }
         }
     }

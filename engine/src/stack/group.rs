@@ -7,12 +7,12 @@ use stepclock_resources::resource::{Attribute, Kind, Map, Property, Schema, Valu
 use super::budget::Budget;
 use super::evaluate::Facts;
 use super::expression::Expression;
-use super::function::{Keys, substitute};
+use super::pattern::Pattern;
 use super::properties::Given;
 use super::report::Report;
 use super::{limits, template};
 
-pub(super) const TYPE: &str = "OS::Heat::ResourceGroup";
+pub(crate) const TYPE: &str = "OS::Heat::ResourceGroup";
 
 /// Those that it has beside its members'.
 pub(super) const ATTRIBUTES: [&str; 2] = ["refs", "refs_map"];
@@ -58,8 +58,8 @@ pub(super) static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
 pub(super) struct Members {
     /// `None` if it is not known yet.
     pub(super) count: Option<usize>,
-    index_var: Value,
-    properties: Value,
+    /// `None` if the text that stands for the index is not known yet.
+    properties: Option<Pattern>,
 }
 
 impl Members {
@@ -76,32 +76,29 @@ impl Members {
         let own = Given { value, written }.coerce(TYPE, &SCHEMA, report);
         let get = |name| own.get(name).cloned().unwrap_or_default();
         let path = MEMBER_PROPERTIES.map(Value::from);
+        let properties = super::function::select_path(&given.value, &path).unwrap_or_default();
         Self {
             count: get("count").as_u64().map(|count| count as usize),
-            index_var: get("index_var"),
-            properties: super::function::select_path(&given.value, &path).unwrap_or_default(),
+            properties: get("index_var")
+                .as_str()
+                .map(|it| Pattern::new(&properties, it)),
         }
     }
 
-    /// The properties of one member, which are `written` there.
+    /// The properties of one member, which are `written` there. A member that is nested stores none
+    /// of them, so what it shares with the others costs nothing.
     pub(super) fn given<'a>(
         &self,
         index: usize,
+        is_nested: bool,
         written: &'a Expression,
         report: &mut Report,
     ) -> Given<'a> {
-        let (number, mut budget) = (Value::from(index), Budget::default());
-        let value = self
-            .index_var
-            .as_str()
-            .map_or(Ok(Value::UNKNOWN), |placeholder| {
-                substitute(
-                    &self.properties,
-                    &[(placeholder, &number)],
-                    Keys::Kept,
-                    &mut budget,
-                )
-            });
+        let mut budget = Budget::default();
+        let value = match &self.properties {
+            Some(pattern) => pattern.fill(index, !is_nested, &mut budget),
+            None => Ok(Value::UNKNOWN),
+        };
         report.charge(budget.spent(), written.span);
         let value = value.map_err(|excess| report.error(written.span, excess.message()));
         let value = value.unwrap_or(Value::UNKNOWN);

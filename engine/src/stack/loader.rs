@@ -59,12 +59,6 @@ impl<'a> Loader<'a> {
         for path in self.reader.read.environments.clone() {
             // Without its registry, a template would draw errors that are not its own.
             let root = self.document(&path, None)?;
-            // Any of the values may be a secret: a misspelled name does not tell.
-            let sections = root.as_map().unwrap_or_default().iter();
-            for section in sections.filter(|section| *section.key != *"resource_registry") {
-                let values = section.value.as_map().unwrap_or_default().iter();
-                values.for_each(|entry| self.files.hide(entry.value.span));
-            }
             self.environment
                 .add(&root, &folder_of(&path), &mut self.report);
         }
@@ -124,7 +118,14 @@ impl<'a> Loader<'a> {
     fn document(&mut self, path: &str, wanted: Option<Span>) -> Option<Node> {
         let text = self.text(path, wanted)?;
         let file = self.files.add(self.reader.shown(path), text.clone());
-        yaml::parse(&text, file, &mut self.aliased, &mut self.report)
+        let root = yaml::parse(&text, file, &mut self.aliased, &mut self.report);
+        // Any value in an environment file may be a secret: a misspelled name does not tell.
+        let is_environment = self.reader.read.environments.iter().any(|it| it == path);
+        let may_hide = || ["hidden", "NoEcho"].iter().any(|key| text.contains(key));
+        if is_environment || (root.is_none() && may_hide()) {
+            self.files.hide_file(file);
+        }
+        root
     }
 
     fn template(&mut self, path: &str, wanted: Option<Span>) -> Option<Arc<Template>> {

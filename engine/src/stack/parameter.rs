@@ -1,6 +1,7 @@
 //! A template's parameters.
 
 use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
 
 use indexmap::IndexMap;
 use stepclock_resources::resource::{Data, Map, Value};
@@ -12,6 +13,7 @@ use super::position::Span;
 use super::report::Report;
 use super::scalar;
 use super::wording::{described, quoted};
+use crate::sync::lock;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum ParameterType {
@@ -128,6 +130,9 @@ pub(super) struct Parameter {
     pub(super) hidden: bool,
     pub(super) default: Option<Value>,
     constraints: Vec<Constraint>,
+    /// The latest value that it has accepted, and what that became. The members of a group
+    /// often get the very same one, and then share the result.
+    accepted: Mutex<Option<(Value, Value)>>,
 }
 
 impl Parameter {
@@ -152,12 +157,26 @@ impl Parameter {
             hidden: fields.flag("hidden", report),
             default: None,
             constraints: kind.map_or(Vec::new(), |kind| constraint::read(&fields, kind, report)),
+            accepted: Mutex::default(),
         };
         (parameter, fields.get("default"))
     }
 
     /// Gives `value` the parameter's type and secrecy, and checks it. It was written at `span`.
     pub(super) fn accept(&self, value: &Value, span: Span, report: &mut Report) -> Value {
+        if let Some((given, accepted)) = &*lock(&self.accepted)
+            && is_same_allocation(given, value)
+        {
+            return accepted.clone();
+        }
+        let accepted = self.check(value, span, report);
+        if !accepted.is_unknown() {
+            *lock(&self.accepted) = Some((value.clone(), accepted.clone()));
+        }
+        accepted
+    }
+
+    fn check(&self, value: &Value, span: Span, report: &mut Report) -> Value {
         let value = value.clone().secret_if(self.hidden);
         let converted = self.kind.convert(&value);
         let breaches: Vec<_> = match &converted {
@@ -182,6 +201,16 @@ impl Parameter {
             .filter(|_| breaches.is_empty())
             .unwrap_or(Value::UNKNOWN)
     }
+}
+
+fn is_same_allocation(a: &Value, b: &Value) -> bool {
+    a.is_secret() == b.is_secret()
+        && match (a.data(), b.data()) {
+            (Data::String(a), Data::String(b)) => Arc::ptr_eq(a, b),
+            (Data::List(a), Data::List(b)) => Arc::ptr_eq(a, b),
+            (Data::Map(a), Data::Map(b)) => Arc::ptr_eq(a, b),
+            _ => false,
+        }
 }
 
 fn read_type(

@@ -42,6 +42,8 @@ struct File {
     text: Arc<str>,
     line_starts: OnceLock<Vec<usize>>,
     secrets: Vec<Range<usize>>,
+    /// Whether any line may hold a secret.
+    is_private: bool,
 }
 
 /// The files that spans point into.
@@ -54,7 +56,7 @@ pub(super) struct Position {
     pub(super) file: String,
     pub(super) line: usize,
     pub(super) column: usize,
-    pub(super) excerpt: String,
+    pub(super) excerpt: Option<String>,
 }
 
 impl Files {
@@ -66,6 +68,7 @@ impl Files {
             text,
             line_starts: OnceLock::new(),
             secrets: Vec::new(),
+            is_private: false,
         });
         Span {
             file,
@@ -78,6 +81,11 @@ impl Files {
     pub(super) fn hide(&mut self, span: Span) {
         let secrets = &mut self.0[span.file as usize].secrets;
         secrets.push(span.start as usize..span.end as usize);
+    }
+
+    /// Gives the file of this span no excerpts at all.
+    pub(super) fn hide_file(&mut self, span: Span) {
+        self.0[span.file as usize].is_private = true;
     }
 
     pub(super) fn position(&self, span: Span) -> Position {
@@ -107,7 +115,8 @@ impl Files {
             file: file.name.clone(),
             line,
             column: text[begins..start].chars().count() + 1,
-            excerpt: format!("{}\n{gutter} | {indent}{marks}", shown.trim_end()),
+            excerpt: (!file.is_private)
+                .then(|| format!("{}\n{gutter} | {indent}{marks}", shown.trim_end())),
         }
     }
 }

@@ -7,7 +7,8 @@ use stepclock_resources::text::printable;
 
 use super::position::Position;
 
-/// An error or a warning. It prints as `stack.yaml:12:7: message`, with the line beneath.
+/// An error or a warning. It prints as `stack.yaml:12:7: message`, with the line beneath
+/// unless that may hold a secret.
 ///
 /// Whatever is in a file has a position. A file that cannot be opened, or a parameter that was
 /// given and is not declared, has none.
@@ -56,8 +57,8 @@ impl Problem {
 impl fmt::Display for Problem {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.summary())?;
-        match &self.position {
-            Some(position) => write!(formatter, "\n{}", position.excerpt),
+        match self.position.as_ref().and_then(|it| it.excerpt.as_ref()) {
+            Some(excerpt) => write!(formatter, "\n{excerpt}"),
             None => Ok(()),
         }
     }

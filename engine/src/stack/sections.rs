@@ -123,8 +123,13 @@ fn version(Entry { key, value, .. }: &Entry<Node>, report: &mut Report) -> Optio
 
 fn read_parameter(loader: &mut Loader<'_>, entry: &Entry<Node>) -> Parameter {
     let (mut parameter, written) = Parameter::read(entry, &mut loader.report);
-    if let Some(node) = written.filter(|_| parameter.hidden) {
-        loader.files.hide(node.span);
+    if parameter.hidden {
+        // Its default may be misspelled, and a constraint may repeat it.
+        for field in entry.value.as_map().unwrap_or_default() {
+            if !field.key.eq_ignore_ascii_case("type") {
+                loader.files.hide(field.value.span);
+            }
+        }
     }
     let default = loader
         .environment

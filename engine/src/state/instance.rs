@@ -47,6 +47,10 @@ pub(crate) struct Instance {
     intent: Option<Intent>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) stamp: Option<Stamp>,
+    /// The folder in which it was made, if the stack has named another since. A relative one starts
+    /// from the folder that holds the state folder.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) made_in: Option<PathBuf>,
 }
 
 /// The latest request for which a worker has acted on an instance, or has taken its fingerprint.
@@ -134,6 +138,7 @@ impl Instance {
             state: None,
             intent: None,
             stamp: None,
+            made_in: None,
         }
     }
 
@@ -161,6 +166,16 @@ impl Instance {
     pub(crate) fn latest_inputs(&self) -> Option<&Inputs> {
         let attempted = self.intent.as_ref().map(|intent| &intent.inputs);
         attempted.or(self.applied.as_ref())
+    }
+
+    pub(crate) fn has_secret_input(&self) -> bool {
+        let inputs = self
+            .applied
+            .iter()
+            .chain(self.intent().map(|it| &it.inputs));
+        inputs
+            .flat_map(|it| it.props.values())
+            .any(Value::has_secret)
     }
 
     /// What applying inputs to it would be.

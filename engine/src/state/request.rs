@@ -40,6 +40,9 @@ pub struct Remembered {
     pub environments: Vec<PathBuf>,
     /// The listener's options.
     pub listen: Option<Listen>,
+    /// Where its stack file is.
+    #[serde(skip)]
+    pub file: PathBuf,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
@@ -83,6 +86,7 @@ impl fmt::Debug for Remembered {
             .field("parameters", &self.parameters.keys())
             .field("environments", &self.environments)
             .field("listen", &self.listen)
+            .field("file", &self.file)
             .finish()
     }
 }

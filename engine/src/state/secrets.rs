@@ -1,9 +1,13 @@
 //! Hiding secrets in text that is not a value: reasons, notes and logs.
 
+use std::collections::HashSet;
+use std::ops::{Range, RangeInclusive};
+
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use indexmap::IndexSet;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use stepclock_resources::resource::Value;
-use stepclock_resources::text::printable;
+use stepclock_resources::text::{Colours, printable, readable};
 
 use crate::state::Instance;
 
@@ -11,11 +15,42 @@ use crate::state::Instance;
 /// those everywhere would garble every message and protect nothing.
 const MIN_DERIVED_BYTES: usize = 6;
 
+const URL_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
+
+/// What stands where a message has been cut, or has had a likely password taken out.
+const CUT_MARKS: [&str; 2] = ["...", Value::MASK];
+
+/// The part of a secret beside such a mark is hidden if it has this many bytes.
+const PART_BYTES: RangeInclusive<usize> = 4..=1024;
+
 /// The texts to hide, in the order in which they were learnt.
 #[derive(Default)]
 pub(crate) struct Secrets {
     texts: IndexSet<String>,
-    finder: Option<AhoCorasick>,
+    finder: Option<Finder>,
+}
+
+/// Finds each text in any of its spellings.
+struct Finder {
+    automaton: AhoCorasick,
+    /// The place of the text that each pattern spells.
+    texts: Vec<usize>,
+}
+
+/// A text as it is, and as messages and programs commonly escape it.
+fn spellings(text: &str) -> IndexSet<String> {
+    let unquoted = |quoted: String| quoted[1..quoted.len() - 1].to_owned();
+    IndexSet::from([
+        text.to_owned(),
+        printable(text).into_owned(),
+        unquoted(format!("{text:?}")),
+        unquoted(serde_json::Value::from(text).to_string()),
+        utf8_percent_encode(text, URL_ESCAPED).to_string(),
+    ])
 }
 
 impl Secrets {
@@ -44,13 +79,15 @@ impl Secrets {
     }
 
     fn learn_from(&mut self, value: &Value, min_bytes: usize) {
+        if !value.has_secret() {
+            return;
+        }
         if let Some(text) = value.is_secret().then(|| value.text()).flatten() {
             // A secret of many lines may be printed a line at a time.
             let lines = text.lines().map(str::trim);
             let lines = lines.filter(|line| line.len() >= MIN_DERIVED_BYTES);
             let whole = Some(text.trim()).filter(|whole| whole.len() >= min_bytes);
             for text in whole.into_iter().chain(lines) {
-                self.add(&printable(text));
                 self.add(text);
             }
         }
@@ -60,9 +97,9 @@ impl Secrets {
         } else {
             min_bytes
         };
-        value
-            .parts()
-            .for_each(|part| self.learn_from(part, min_bytes));
+        for part in value.parts() {
+            self.learn_from(part, min_bytes);
+        }
     }
 
     fn add(&mut self, text: &str) {
@@ -77,48 +114,208 @@ impl Secrets {
         self.texts.difference(&other.texts).cloned().collect()
     }
 
-    /// Replaces every stretch of `text` that secrets cover, even where they overlap.
-    pub(crate) fn mask(&mut self, text: &str) -> String {
+    pub(crate) fn forget(&mut self, texts: &[String]) {
+        let texts: HashSet<_> = texts.iter().collect();
+        self.texts.retain(|text| !texts.contains(text));
+        self.finder = None;
+    }
+
+    /// Forgets the texts that occur in a log.
+    pub(crate) fn forget_those_in(&mut self, log: &str) {
+        let Some(finder) = self.finder() else {
+            return self.texts.clear();
+        };
+        let coloured = log.lines().filter(|line| line.contains('\u{1b}'));
+        let plain = Vec::from_iter(coloured.map(|line| readable(line, Colours::Drop)));
+        let mut found = HashSet::new();
+        for text in plain.iter().map(String::as_str).chain([log]) {
+            let matches = finder.automaton.find_overlapping_iter(text);
+            found.extend(matches.map(|it| finder.texts[it.pattern()]));
+        }
+        if !found.is_empty() {
+            self.forget(&Vec::from_iter(
+                found.iter().map(|&at| self.texts[at].clone()),
+            ));
+        }
+    }
+
+    /// There is none if the texts are too many to search for.
+    fn finder(&mut self) -> Option<&Finder> {
         if self.finder.is_none() {
+            let mut patterns = Vec::new();
+            let mut texts = Vec::new();
+            for (place, text) in self.texts.iter().enumerate().filter(|it| !it.1.is_empty()) {
+                patterns.extend(spellings(text));
+                texts.resize(patterns.len(), place);
+            }
             // The default for a few texts is a table of 50 KB, which each held stack would have.
             let mut builder = AhoCorasick::builder();
-            let builder = builder.kind(Some(AhoCorasickKind::ContiguousNFA));
-            self.finder = builder
-                .build(self.texts.iter().filter(|t| !t.is_empty()))
-                .ok();
+            let built = builder
+                .kind(Some(AhoCorasickKind::ContiguousNFA))
+                .build(patterns);
+            self.finder = built.ok().map(|automaton| Finder { automaton, texts });
         }
-        let Some(finder) = &self.finder else {
-            return Value::MASK.to_owned();
-        };
-        let mut stretches: Vec<(usize, usize)> = Vec::new();
-        // Matches come in the order of their ends.
-        for found in finder.find_overlapping_iter(text) {
-            let mut start = found.start();
-            while let Some((earlier, _)) = stretches.pop_if(|(_, end)| *end >= start) {
-                start = start.min(earlier);
-            }
-            stretches.push((start, found.end()));
-        }
-        let (mut masked, mut done) = (String::new(), 0);
-        for (start, end) in stretches {
-            masked += &text[done..start];
-            masked += Value::MASK;
-            done = end;
-        }
-        masked + &text[done..]
+        self.finder.as_ref()
     }
+
+    /// The stretches of `text` that secrets cover, in the order of their ends.
+    fn find(&mut self, text: &[u8]) -> Vec<Range<usize>> {
+        if self.texts.is_empty() {
+            return Vec::new();
+        }
+        match self.finder() {
+            Some(finder) => {
+                let matches = finder.automaton.find_overlapping_iter(text);
+                merged(matches.map(|it| it.range()))
+            }
+            None => Vec::from([Range {
+                start: 0,
+                end: text.len(),
+            }]),
+        }
+    }
+
+    /// Replaces every stretch of `text` that secrets cover, even where they overlap.
+    pub(crate) fn mask(&mut self, text: &str) -> String {
+        replaced(text, &self.find(text.as_bytes()))
+    }
+
+    /// As [`mask`](Self::mask). A line in which colours break a secret up loses its colours.
+    pub(crate) fn mask_log(&mut self, log: &str) -> String {
+        if self.texts.is_empty() || !log.contains('\u{1b}') {
+            return self.mask(log);
+        }
+        let mut masked = String::new();
+        for line in self.mask(log).split_inclusive('\n') {
+            let text = line.trim_end_matches(['\r', '\n']);
+            let plain = readable(text, Colours::Drop);
+            match &self.find(plain.as_bytes())[..] {
+                [] => masked += line,
+                found => masked += &(replaced(&plain, found) + &line[text.len()..]),
+            }
+        }
+        masked
+    }
+
+    /// As [`mask`](Self::mask), for a message that a type may have cut short in the middle of one.
+    pub(crate) fn mask_message(&mut self, text: &str) -> String {
+        let mut found = self.find(text.as_bytes());
+        for (at, mark) in CUT_MARKS.iter().flat_map(|mark| text.match_indices(mark)) {
+            let after = at + mark.len();
+            for secret in &self.texts {
+                let lengths = PART_BYTES
+                    .rev()
+                    .skip(PART_BYTES.end().saturating_sub(secret.len()));
+                let start = |&length: &usize| {
+                    secret
+                        .get(..length)
+                        .is_some_and(|it| text[..at].ends_with(it))
+                };
+                let end = |&length: &usize| {
+                    let part = secret.get(secret.len() - length..);
+                    part.is_some_and(|it| text[after..].starts_with(it))
+                };
+                found.extend(lengths.clone().find(start).map(|length| at - length..after));
+                found.extend(lengths.clone().find(end).map(|length| at..after + length));
+            }
+        }
+        found.sort_by_key(|stretch| stretch.end);
+        replaced(text, &merged(found.into_iter()))
+    }
+
+    /// How much of an unfinished line can be shown without cutting a secret in two.
+    pub(crate) fn safe_length(&mut self, line: &[u8]) -> usize {
+        let longest = self.finder().map_or(0, |it| it.automaton.max_pattern_len());
+        let mut length = line.len().saturating_sub(longest.max(1));
+        while length > 0 && line[length] & 0xc0 == 0x80 {
+            length -= 1;
+        }
+        let crossing = self.find(line).into_iter().find(|it| it.contains(&length));
+        crossing.map_or(length, |it| it.start)
+    }
+}
+
+/// Joins the stretches that touch. They come in the order of their ends.
+fn merged(stretches: impl Iterator<Item = Range<usize>>) -> Vec<Range<usize>> {
+    let mut merged = Vec::<Range<usize>>::new();
+    for mut stretch in stretches {
+        while let Some(earlier) = merged.pop_if(|earlier| earlier.end >= stretch.start) {
+            stretch.start = stretch.start.min(earlier.start);
+        }
+        merged.push(stretch);
+    }
+    merged
+}
+
+fn replaced(text: &str, stretches: &[Range<usize>]) -> String {
+    let mut masked = String::with_capacity(text.len());
+    let mut done = 0;
+    for stretch in stretches {
+        masked += &text[done..stretch.start];
+        masked += Value::MASK;
+        done = stretch.end;
+    }
+    masked + &text[done..]
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn masked(secrets: &[&str], text: &str) -> String {
+    fn known(secrets: &[&str]) -> Secrets {
         let mut known = Secrets::default();
         for &secret in secrets {
             known.learn(&Value::from(secret).secret());
         }
-        known.mask(text)
+        known
+    }
+
+    fn masked(secrets: &[&str], text: &str) -> String {
+        known(secrets).mask(text)
+    }
+
+    #[test]
+    fn a_secret_is_hidden_in_json_and_in_a_url() {
+        assert_eq!(masked(&["a\"b@c"], r#"a\"b@c a%22b%40c"#), "*** ***");
+    }
+
+    #[test]
+    fn what_a_cut_leaves_of_a_secret_is_hidden() {
+        let mut secrets = known(&["correct horse battery"]);
+        assert_eq!(
+            secrets.mask_message("got correct ho... here"),
+            "got *** here"
+        );
+        assert_eq!(
+            secrets.mask_message("password=*** horse battery"),
+            "password=***"
+        );
+        assert_eq!(
+            secrets.mask_message("waiting... for it"),
+            "waiting... for it"
+        );
+    }
+
+    #[test]
+    fn colours_inside_a_secret_do_not_reveal_it() {
+        let log = "\u{1b}[1mok\u{1b}[0m\nhun\u{1b}[31mter\u{1b}[0m2\n";
+        assert_eq!(
+            known(&["hunter2"]).mask_log(log),
+            "\u{1b}[1mok\u{1b}[0m\n***\n"
+        );
+    }
+
+    #[test]
+    fn a_long_line_is_never_cut_inside_a_secret() {
+        let line = "éé hunter2 éé hunter2 éé";
+        let mut secrets = known(&["hunter2"]);
+        for end in 0..line.len() {
+            let (first, second) = line.split_at(secrets.safe_length(&line.as_bytes()[..end]));
+            assert_eq!(
+                secrets.mask(first) + &secrets.mask(second),
+                "éé *** éé *** éé"
+            );
+        }
     }
 
     #[test]

@@ -1,13 +1,15 @@
 //! The files of a state folder. What touches the disk here blocks.
 
+use std::collections::HashSet;
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use stepclock_resources::resource::LogFile;
+use stepclock_resources::resource::host::OpenFolder;
 
 use super::{Home, StoreError};
 use crate::state::host_name;
@@ -20,7 +22,12 @@ const MAX_NAME_BYTES: usize = 200;
 const LAST_ERROR_BYTES: usize = 1024;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Folder(Arc<Path>, Kind);
+pub(crate) struct Folder {
+    given: Arc<Path>,
+    /// Set once the folder exists, so that it is found again after a move.
+    open: Arc<OnceLock<OpenFolder>>,
+    kind: Kind,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
@@ -41,18 +48,22 @@ pub(super) struct Setup {
 impl Folder {
     pub(super) fn new(path: &Path) -> Result<Self, StoreError> {
         let absolute = std::path::absolute(path).map_err(|error| StoreError::io(path, &error))?;
-        Ok(Self(absolute.into(), Kind::Whole))
+        Ok(Self {
+            given: absolute.into(),
+            open: Arc::default(),
+            kind: Kind::Whole,
+        })
     }
 
     /// Makes this machine's folder for a database, under `root`. Gives the name by which the
     /// database knows it as well.
     pub(super) fn for_database(root: &Path, identity: &str) -> Result<(Self, Home), StoreError> {
-        let folder = Self(
-            Self::new(&root.join(file_name(identity)))?.0,
-            Kind::ForDatabase,
-        );
-        make_private(&folder.0)?;
-        let path = folder.0.join("home");
+        let folder = Self {
+            kind: Kind::ForDatabase,
+            ..Self::new(&root.join(file_name(identity)))?
+        };
+        folder.make()?;
+        let path = folder.path().join("home");
         let read_or_make = || {
             let mut file = open_private(&path)?;
             file.lock()?;
@@ -68,48 +79,96 @@ impl Folder {
         Ok((folder, Home { id, host }))
     }
 
-    pub(super) fn is_for_database(&self) -> bool {
-        self.1 == Kind::ForDatabase
+    pub(crate) fn is_for_database(&self) -> bool {
+        self.kind == Kind::ForDatabase
     }
 
-    pub(super) fn path(&self) -> &Path {
-        &self.0
+    fn make(&self) -> Result<(), StoreError> {
+        make_private(&self.given)?;
+        let open =
+            OpenFolder::new(&*self.given).map_err(|error| StoreError::io(&self.given, &error))?;
+        self.open.get_or_init(|| open);
+        Ok(())
+    }
+
+    /// Where it is now.
+    pub(crate) fn path(&self) -> PathBuf {
+        self.open
+            .get()
+            .map_or_else(|| self.given.to_path_buf(), OpenFolder::path)
     }
 
     /// The folder that holds this one, if the two can be moved together.
-    pub(crate) fn parent(&self) -> Option<&Path> {
-        self.0.parent().filter(|_| self.1 == Kind::Whole)
+    pub(crate) fn parent(&self) -> Option<PathBuf> {
+        let path = self.path();
+        path.parent()
+            .filter(|_| self.kind == Kind::Whole)
+            .map(Path::to_owned)
     }
 
     pub(super) fn notifier(&self, name: &str) -> PathBuf {
-        self.0.join(format!("state.db-{name}"))
+        self.path().join(format!("state.db-{name}"))
     }
 
     pub(super) fn make_workplace(&self, stack: &str) -> Result<PathBuf, StoreError> {
-        let path = self.0.join("stacks").join(file_name(stack));
+        let path = self.path().join("stacks").join(file_name(stack));
         make_private(&path).map(|()| path)
     }
 
     /// Gives a new session its name, and a lock that shows that its process lives.
     pub(super) fn lock_session(&self) -> Result<(String, SessionLock), StoreError> {
-        let id = random_name().map_err(|error| StoreError::io(&self.0, &error))?;
+        let id = random_name().map_err(|error| StoreError::io(&self.path(), &error))?;
         let lock = SessionLock {
             _lock: self.try_lock(&id)?.ok_or(StoreError::Fenced)?,
-            path: self.0.join("locks").join(&id),
+            path: self.path().join("locks").join(&id),
         };
         Ok((id, lock))
     }
 
     pub(super) fn remove_lock(&self, session: &str) {
-        remove_lock_file(&self.0.join("locks").join(file_name(session)));
+        remove_lock_file(&self.path().join("locks").join(file_name(session)));
     }
 
     pub(super) fn database(&self) -> PathBuf {
-        self.0.join("state.db")
+        self.path().join("state.db")
     }
 
     pub(crate) fn of_instance(&self, uid: &str) -> PathBuf {
-        self.0.join("resources").join(file_name(uid))
+        self.path().join("resources").join(file_name(uid))
+    }
+
+    /// Notes that an instance is being deleted, so that its folder is found after a crash.
+    pub(crate) fn mark_deleting(&self, stack: &str, uid: &str) -> Result<(), StoreError> {
+        make_private(&self.deleting(stack))?;
+        let marker = self.deleting(stack).join(file_name(uid));
+        open_private(&marker)
+            .map(drop)
+            .map_err(|error| StoreError::io(&marker, &error))
+    }
+
+    /// Removes the folder of an instance that has been deleted.
+    pub(crate) fn remove_instance(&self, stack: &str, uid: &str) -> io::Result<()> {
+        // Most types never make one.
+        unless_missing(fs::remove_dir_all(self.of_instance(uid)))?;
+        unless_missing(fs::remove_file(self.deleting(stack).join(file_name(uid))))
+    }
+
+    /// Removes the folders that a crash has left of deleted instances.
+    pub(crate) fn remove_deleted(&self, stack: &str, existing: &HashSet<String>) -> io::Result<()> {
+        let remove_all = || {
+            for marker in fs::read_dir(self.deleting(stack))? {
+                let uid = marker?.file_name().to_string_lossy().into_owned();
+                if !existing.contains(&uid) {
+                    self.remove_instance(stack, &uid)?;
+                }
+            }
+            Ok(())
+        };
+        unless_missing(remove_all())
+    }
+
+    fn deleting(&self, stack: &str) -> PathBuf {
+        self.path().join("deleting").join(file_name(stack))
     }
 
     pub(crate) fn log(&self, stack: &str, path: &str) -> LogFile {
@@ -117,7 +176,7 @@ impl Folder {
     }
 
     fn logs(&self, stack: &str) -> PathBuf {
-        self.0.join("logs").join(file_name(stack))
+        self.path().join("logs").join(file_name(stack))
     }
 
     pub(crate) fn make_logs(&self, stack: &str) -> Result<(), StoreError> {
@@ -158,14 +217,15 @@ impl Folder {
 
     /// Makes the folder and an empty database, if they are not there.
     pub(super) fn begin_setup(&self) -> Result<Setup, StoreError> {
-        make_private(&self.0)?;
-        let (database, marker) = (self.database(), self.0.join("state.db-made"));
+        self.make()?;
+        let database = self.database();
+        let marker = self.path().join("state.db-made");
         let begin = || {
-            let lock = File::open(&self.0)?;
+            let lock = File::open(self.path())?;
             lock.lock()?;
             // A folder with other things in it is the user's, and not ours to hide from git.
-            if fs::read_dir(&self.0)?.next().is_none() {
-                fs::write(self.0.join(".gitignore"), "*\n")?;
+            if fs::read_dir(self.path())?.next().is_none() {
+                fs::write(self.path().join(".gitignore"), "*\n")?;
             }
             // Closing the database behind SQLite's back would drop this process's locks on it.
             if !database.try_exists()? {
@@ -180,12 +240,12 @@ impl Folder {
                 _lock: lock,
             })
         };
-        begin().map_err(|error| StoreError::io(&self.0, &error))
+        begin().map_err(|error| StoreError::io(&self.path(), &error))
     }
 
     /// Locks a stack for as long as the file is open, unless a living process has it.
     pub(super) fn try_lock(&self, stack: &str) -> Result<Option<StackLock>, StoreError> {
-        let (folder, name) = (self.0.join("locks"), file_name(stack));
+        let (folder, name) = (self.path().join("locks"), file_name(stack));
         make_private(&folder)?;
         let path = folder.join(name);
         let file = open_private(&path).map_err(|error| StoreError::io(&path, &error))?;
@@ -201,7 +261,7 @@ impl Folder {
     }
 
     pub(super) fn is_locked(&self, stack: &str) -> Result<bool, StoreError> {
-        let path = self.0.join("locks").join(file_name(stack));
+        let path = self.path().join("locks").join(file_name(stack));
         let probed = File::open(&path).and_then(|file| match file.try_lock_shared() {
             Ok(()) => file.unlock().map(|()| false),
             Err(TryLockError::WouldBlock) => Ok(true),
@@ -249,6 +309,13 @@ impl Drop for SessionLock {
 fn remove_lock_file(path: &Path) {
     if let Err(error) = fs::remove_file(path) {
         tracing::debug!(?path, %error, "a lock file was not removed");
+    }
+}
+
+fn unless_missing(result: io::Result<()>) -> io::Result<()> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        result => result,
     }
 }
 

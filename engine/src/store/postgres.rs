@@ -4,19 +4,27 @@
 //! `1.sql`, keep a stack's signals in order and send the hints.
 
 mod address;
+mod certificates;
+mod connector;
+mod keywords;
 mod migrate;
+mod passfile;
 mod pool;
 mod sessions;
+mod settings;
+mod tunnel;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use blocking::unblock;
-use sqlx::postgres::PgConnectOptions;
 use sqlx::{AssertSqlSafe, raw_sql};
 use stepclock_resources::text::printable;
 
+use self::connector::Connector;
 use self::pool::Pool;
+use self::settings::Settings;
 use super::sql::{Database, Fault, Reader, Statement};
 use super::{Cluster, Folder, Holder, Home, Lease, Session, StoreError};
 
@@ -37,7 +45,8 @@ const DISK_FULL: &str = "53100";
 const PASSING: [&str; 7] = ["08", "40", "53", "57", "25006", "25P03", "55P03"];
 
 pub(super) struct Postgres {
-    options: PgConnectOptions,
+    connector: Arc<Connector>,
+    warnings: Vec<String>,
     /// Its URL, with no password.
     place: String,
     folder: Folder,
@@ -50,21 +59,27 @@ pub(super) struct Postgres {
 }
 
 impl Postgres {
-    /// Reads the URL, and gives its name without the password. It blocks.
-    pub(super) fn locate(url: &str) -> Result<(PgConnectOptions, String), StoreError> {
-        address::parse(url).map(|options| (options.clone(), address::shown(&options)))
+    /// Reads the URL, the environment and the files that they name. It blocks.
+    pub(super) fn locate(url: &str) -> Result<Settings, StoreError> {
+        Settings::read(url, |name| std::env::var(name).ok()).map_err(StoreError::Url)
     }
 
     /// `root` holds a folder for each database that this machine uses.
-    pub(super) async fn open(options: PgConnectOptions, root: PathBuf) -> Result<Self, StoreError> {
-        let (work, place) = (Pool::new(&options, CONNECTIONS), address::shown(&options));
-        let identity = migrate::migrate(&work, &place).await;
-        let identity = identity.map_err(|fault| explain(fault, &place))?;
-        let (folder, home) = unblock(move || Folder::for_database(&root, &identity)).await?;
+    pub(super) async fn open(settings: Settings, root: PathBuf) -> Result<Self, StoreError> {
+        let place = settings.to_string();
+        let mut warnings = settings.warnings.clone();
+        let connector = Arc::new(Connector::new(settings));
+        let work = Pool::new(&connector, CONNECTIONS);
+        let migrated = migrate::migrate(&work, &place).await;
+        let (schema, warning) = migrated.map_err(|fault| explain(fault, &place))?;
+        warnings.extend(warning.map(|warning| format!("{place}: {warning}")));
+        connector.pin(schema.clone());
+        let (folder, home) = unblock(move || Folder::for_database(&root, &schema.identity)).await?;
         Ok(Self {
-            renewals: Pool::new(&options, 1),
+            renewals: Pool::new(&connector, 1),
             idle_millis: AtomicU64::new(Session::DEFAULT_TERM.as_millis() as u64 / 2),
-            options,
+            connector,
+            warnings,
             place,
             folder,
             home,
@@ -74,6 +89,10 @@ impl Postgres {
 
     pub(super) fn folder(&self) -> &Folder {
         &self.folder
+    }
+
+    pub(super) fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     /// The main query runs first, and so takes the lock. If it raises, nothing is written.

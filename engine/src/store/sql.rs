@@ -15,7 +15,7 @@ pub(super) use self::fault::Fault;
 pub(super) use self::statement::{Reader, Row, Statement, decode, encode, run};
 use super::{
     Answer, Backend, Batch, Cluster, Command, Cursor, Holder, Incoming, Lease, Listed, Progress,
-    Request, StoreError, Stored,
+    Request, StoreError, Stored, Version,
 };
 use crate::state::Event;
 
@@ -104,6 +104,10 @@ impl<D: Database> Backend for D {
         self.answer(read::progress(self, stack))
     }
 
+    fn version<'a>(&'a self, stack: &'a str) -> Answer<'a, Option<Version>> {
+        self.answer(read::version(self, stack))
+    }
+
     fn incoming<'a>(&'a self, stack: &'a str, since: Cursor) -> Answer<'a, Incoming> {
         self.answer(read::incoming(self, stack, since))
     }
@@ -124,7 +128,7 @@ impl<D: Database> Backend for D {
     fn put_request<'a>(&'a self, stack: &'a str, request: &'a Request) -> Answer<'a, i64> {
         self.answer(async move {
             let version = self.integer(write::request(stack, request)?).await?;
-            version.ok_or_else(|| Fault::Corrupt("a wish was not stored".into()))
+            version.ok_or_else(|| Fault::Corrupt("a request was not stored".into()))
         })
     }
 

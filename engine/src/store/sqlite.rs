@@ -10,7 +10,7 @@ use std::time::Duration;
 use async_lock::Mutex;
 use blocking::unblock;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteSynchronous};
-use sqlx::{ConnectOptions, Connection, SqliteConnection};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, SqliteConnection, raw_sql};
 
 use super::sql::{self, Database, Fault, Reader, Row, Statement, decode, encode};
 use super::{Folder, Holder, Lease, StoreError};
@@ -20,6 +20,9 @@ use super::{Folder, Holder, Lease, StoreError};
 const WRITE: &str = "BEGIN IMMEDIATE";
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Every writer waits for as long as the folding of the log waits for a reader.
+const FOLD_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// SQLite's primary result codes, which are the low byte of the extended ones.
 const CORRUPT: i32 = 11;
@@ -61,7 +64,7 @@ impl Sqlite {
 impl Sqlite {
     pub(super) async fn execute(&self, sql: &'static str) {
         let mut db = self.connection.lock().await;
-        sqlx::raw_sql(sql).execute(&mut *db).await.unwrap();
+        raw_sql(sql).execute(&mut *db).await.unwrap();
     }
 }
 
@@ -70,6 +73,8 @@ fn options(folder: &Folder) -> SqliteConnectOptions {
         .filename(folder.database())
         .synchronous(SqliteSynchronous::Full)
         .busy_timeout(BUSY_TIMEOUT)
+        // A secret that has been dropped does not stay in a free page.
+        .pragma("secure_delete", "on")
         .row_buffer_size(1024)
         .disable_statement_logging()
 }
@@ -170,9 +175,17 @@ impl Database for Sqlite {
         }
     }
 
-    /// Folds the write-ahead log into the database, so that a copy of that one file is whole.
+    /// Folds the write-ahead log into the database, so that a copy of that one file is whole. A
+    /// reader that takes long prevents that, and is not waited for.
     async fn let_go(&self, _: &Lease) -> Result<(), Fault> {
-        let fold = Statement::new("PRAGMA wal_checkpoint(TRUNCATE)");
-        self.each(fold, &mut |_| Ok(())).await
+        let fold = format!(
+            "PRAGMA busy_timeout = {}; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = {}",
+            FOLD_TIMEOUT.as_millis(),
+            BUSY_TIMEOUT.as_millis()
+        );
+        raw_sql(AssertSqlSafe(fold))
+            .execute(&mut *self.db().await?)
+            .await?;
+        Ok(())
     }
 }

@@ -22,8 +22,8 @@ fn sqlite(folder: &Path) -> Result<Sqlite, StoreError> {
 
 /// `folder` is the machine that it is on.
 fn postgres(url: &str, folder: &Path) -> Postgres {
-    let (options, _) = Postgres::locate(url).unwrap();
-    block_on(Postgres::open(options, folder.to_owned())).unwrap()
+    let settings = Postgres::locate(url).unwrap();
+    block_on(Postgres::open(settings, folder.to_owned())).unwrap()
 }
 
 fn stack(text: &str, types: &Types) -> Up {

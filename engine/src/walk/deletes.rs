@@ -1,6 +1,7 @@
 //! Which instances are no longer wanted.
 
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::state::path::{lineage, parent};
@@ -17,6 +18,8 @@ pub(crate) struct LiveSet {
     listed: HashSet<String>,
     /// The generation that is as it should be, at each path that has one.
     settled: HashMap<String, u32>,
+    /// The resource that writes each file.
+    files: HashMap<PathBuf, String>,
 }
 
 /// What becomes of the instances whose paths have left the stack.
@@ -43,6 +46,12 @@ impl LiveSet {
 
     pub(super) fn settle(&mut self, path: &str, generation: u32) {
         self.settled.insert(path.to_owned(), generation);
+    }
+
+    /// Gives the resource at `path` a file, or names the one that has it already.
+    pub(super) fn claim_file(&mut self, file: PathBuf, path: &str) -> Option<String> {
+        let owner = self.files.entry(file).or_insert_with(|| path.to_owned());
+        (owner != path).then(|| owner.clone())
     }
 
     pub(crate) fn is_settled(&self, id: &InstanceId) -> bool {

@@ -1,7 +1,7 @@
 //! Where a resource is in its stack.
 
 use super::ScopeValues;
-use crate::stack::Declaration;
+use crate::stack::{Declaration, GROUP_TYPE};
 use crate::state::path::{child, is_within};
 use crate::state::{Instance, InstanceId, Placement};
 
@@ -12,6 +12,8 @@ pub(crate) struct Place {
     pub(crate) placement: Placement,
     /// Where it is in each file around it, outermost first, and in its own.
     pub(crate) position: Vec<usize>,
+    /// Whether it is a group, or anywhere inside one.
+    pub(super) is_in_group: bool,
 }
 
 impl Place {
@@ -28,6 +30,7 @@ impl Place {
         Self {
             path: child(&self.path, declaration.name()),
             position: [&self.position[..], &[declaration.position()]].concat(),
+            is_in_group: self.is_in_group || declaration.type_name() == GROUP_TYPE,
             placement: Placement {
                 needs,
                 retain: self.placement.retain || declaration.retain(),

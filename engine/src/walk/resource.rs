@@ -6,8 +6,8 @@ use stepclock::Cx;
 use stepclock_resources::resource::host::Driver;
 use stepclock_resources::resource::{Map, ResourceError, Value};
 
-use super::Node;
 use super::decide::{Decision, Target, decide};
+use super::{Node, ResourceValues};
 use crate::call::Queries;
 use crate::state::{Inputs, Instance, InstanceId, Phase};
 
@@ -136,6 +136,38 @@ impl<'a> Resource<'a> {
             Err(error) => return Ok(Err(unless_interrupted(cx, error)?)),
         }
         Ok(Ok(()))
+    }
+
+    /// What the resources after this one can know of it before it has acted.
+    pub(crate) fn expected_values(&self, decision: &Decision, is_in_doubt: bool) -> ResourceValues {
+        let schema = self.driver.schema();
+        let new_reference = match schema.reference_field() {
+            Some(_) => Value::UNKNOWN,
+            None => self.node.place.path.as_str().into(),
+        };
+        match decision {
+            Decision::Keep(row) if !is_in_doubt => {
+                // Its attributes are as secret as its properties now are.
+                let mut kept = Instance::clone(row);
+                kept.applied = Some(self.inputs().clone());
+                ResourceValues::of(&kept, schema)
+            }
+            Decision::Keep(row) | Decision::Apply(row)
+                if row.applied.is_some() && !schema.is_handle() =>
+            {
+                ResourceValues::unknown(Some(row.id.generation), row.reference(schema))
+            }
+            // The old instance of a replacement goes as a part of this step, so it gets none of its own.
+            Decision::Keep(row)
+            | Decision::Apply(row)
+            | Decision::Recover(row)
+            | Decision::Delete(row)
+            | Decision::Replace(row) => {
+                ResourceValues::unknown(Some(row.id.generation), new_reference)
+            }
+            Decision::Create => ResourceValues::unknown(Some(1), new_reference),
+            Decision::Blocked(_) => ResourceValues::unknown(None, new_reference),
+        }
     }
 
     fn is_known(&self) -> bool {

@@ -21,6 +21,14 @@ pub(crate) struct ResourceValues {
 }
 
 impl ResourceValues {
+    pub(crate) fn unknown(generation: Option<u32>, reference: Value) -> Self {
+        Self {
+            generation,
+            reference,
+            attributes: None,
+        }
+    }
+
     pub(crate) fn of(row: &Instance, schema: &Schema) -> Self {
         Self {
             generation: Some(row.id.generation),

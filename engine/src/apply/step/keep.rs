@@ -6,10 +6,9 @@ use stepclock::Cx;
 
 use crate::apply::readiness::{run_hooks, until_ready};
 use crate::apply::{Parts, RunControl};
-use crate::call::StepError;
-use crate::journal::Journal;
+use crate::call::{Sites, StepError};
 use crate::state::{Hook, Instance, Phase};
-use crate::walk::{Resource, same_secrecy};
+use crate::walk::{Place, Resource, same_secrecy};
 
 /// Brings the record up to date, and gives it. A live resource is first ready, and reloaded.
 pub(super) async fn keep(
@@ -29,12 +28,12 @@ pub(super) async fn keep(
         control.stamp(&mut row);
     }
     let is_stamped = row.stamp != stored.stamp;
-    keep_record(cx, &parts.journal, resource, row, is_stamped).await
+    keep_record(cx, parts, resource, row, is_stamped).await
 }
 
 async fn keep_record(
     cx: &Cx,
-    journal: &Journal,
+    parts: &Parts,
     resource: &Resource<'_>,
     mut row: Instance,
     mut is_changed: bool,
@@ -43,8 +42,8 @@ async fn keep_record(
         row.complete();
         is_changed = true;
     }
-    if update_record(&mut row, resource) || is_changed {
-        journal.put(cx, &row).await?;
+    if update_record(parts, &mut row, resource) || is_changed {
+        parts.journal.put(cx, &row).await?;
     }
     Ok(row)
 }
@@ -71,12 +70,12 @@ async fn keep_live(
     };
     let mut row = latest()?;
     if !supervisor.has(id) && row.phase() != Phase::Stopped && row.intent().is_none() {
-        keep_record(cx, journal, resource, row, false).await?;
+        keep_record(cx, parts, resource, row, false).await?;
         supervisor.start(cx, id);
-    } else if update_record(&mut row, resource) {
+    } else if update_record(parts, &mut row, resource) {
         let _guard = supervisor.guard(cx, id).await?;
         let mut row = latest()?;
-        update_record(&mut row, resource);
+        update_record(parts, &mut row, resource);
         journal.put(cx, &row).await?;
     }
 
@@ -92,10 +91,28 @@ async fn keep_live(
 }
 
 /// Gives an instance what its declaration says now, and says whether that has to be stored.
-fn update_record(row: &mut Instance, resource: &Resource<'_>) -> bool {
+fn update_record(parts: &Parts, row: &mut Instance, resource: &Resource<'_>) -> bool {
     let inputs = resource.inputs();
+    let made_in = row.made_in.clone();
+    update_origin(parts.caller.queries().sites(), row, &resource.node.place);
     let placement = std::mem::replace(&mut row.placement, resource.node.place.placement.clone());
     let old = row.applied.replace(inputs.clone());
     placement != row.placement
+        || made_in != row.made_in
         || old.is_none_or(|old| old != *inputs || !same_secrecy(&old.props, &inputs.props))
+}
+
+/// Remembers where an instance was made, if its file is in another folder now. Once that folder is
+/// gone, the instance has moved with its file.
+pub(super) fn update_origin(sites: &Sites, row: &mut Instance, place: &Place) {
+    if row.placement.folder != place.placement.folder {
+        let folder = sites.folder(&row.placement.folder);
+        sites.pin(row, &folder);
+    }
+    if sites
+        .made_in(row)
+        .is_some_and(|folder| sites.is_gone(&folder))
+    {
+        row.made_in = None;
+    }
 }

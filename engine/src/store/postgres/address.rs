@@ -1,106 +1,83 @@
-//! A database's URL, and how to name it without its password.
+//! Reads a database's URL as libpq does.
+//!
+//! No error quotes any of it, since a password that is not escaped may have ended up in any part.
 
-use sqlx::ConnectOptions;
-use sqlx::postgres::PgConnectOptions;
-use stepclock_resources::text::printable;
-use url::Url;
+use std::collections::HashMap;
 
-use crate::error::StoreError;
+use percent_encoding::percent_decode_str;
 
-/// The driver ignores any other, and a misspelt `sslmode` must not pass in silence.
-const PARAMETERS: [&str; 12] = [
-    "application_name",
-    "dbname",
-    "host",
-    "hostaddr",
-    "options",
-    "password",
-    "port",
-    "sslcert",
-    "sslkey",
-    "sslmode",
-    "sslrootcert",
-    "user",
-];
+use super::keywords;
 
 const ESCAPE: &str = "in a password, write / ? # @ % as %2F %3F %23 %40 %25";
 
-/// Reads the environment and `.pgpass` too, so it blocks. No error quotes any of the URL, since a
-/// password that is not escaped may have ended up in any part of it.
-pub(super) fn parse(text: &str) -> Result<PgConnectOptions, StoreError> {
-    let refuse = |why: String| Err(StoreError::Url(why));
-    let text = text.trim();
-    if !text.starts_with("postgres://") && !text.starts_with("postgresql://") {
-        return refuse("it must start with postgres:// or postgresql://".into());
-    }
-    let url = match Url::parse(text) {
-        Ok(url) => url,
-        Err(error) => return refuse(format!("{error}; {ESCAPE}")),
+/// The settings that a URL gives, by libpq's keywords.
+pub(super) fn parse(url: &str) -> Result<HashMap<&'static str, String>, String> {
+    let mut schemes = ["postgres://", "postgresql://"].into_iter();
+    let Some(rest) = schemes.find_map(|scheme| url.trim().strip_prefix(scheme)) else {
+        return Err("it must start with postgres:// or postgresql://".into());
     };
-    if url.fragment().is_some() || url.path().contains('@') {
-        return refuse(format!("it has a stray # or @; {ESCAPE}"));
+    let (credentials, rest) = split_credentials(rest);
+    let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let (hosts, database) = rest.split_once('/').unwrap_or((rest, ""));
+    if database.contains('@') {
+        return Err(format!("it has a stray @; {ESCAPE}"));
     }
-    if !url
-        .query_pairs()
-        .all(|(key, _)| PARAMETERS.contains(&&*key))
-    {
-        let known = PARAMETERS.join(", ");
-        return refuse(format!("it has a parameter that is none of {known}"));
-    }
-    let Ok(mut options) = PgConnectOptions::from_url(&url) else {
-        return refuse(
-            "port, hostaddr or sslmode has a wrong value, or an escape is not UTF-8; \
-             sslmode is disable, allow, prefer, require, verify-ca or verify-full"
-                .into(),
-        );
-    };
-    if options.get_application_name().is_none() {
-        options = options.application_name("stepclock");
-    }
-    Ok(options
-        .statement_cache_capacity(200)
-        .disable_statement_logging())
-}
+    let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
+    let (hosts, ports): (Vec<_>, Vec<_>) = hosts.split(',').map(split_port).unzip();
 
-pub(super) fn shown(options: &PgConnectOptions) -> String {
-    let (user, port) = (options.get_username(), options.get_port());
-    let host = (options.get_socket()).map_or(options.get_host().into(), |at| at.to_string_lossy());
-    let database = options.get_database().unwrap_or(user);
-    printable(&format!("postgres://{user}@{host}:{port}/{database}")).into_owned()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_url_is_shown_without_its_password() {
-        for url in [
-            "postgres://ann:hunter2@db:6543/stacks",
-            " postgresql://db:6543/stacks?user=ann&password=hunter2&sslmode=verify-full\n",
-        ] {
-            assert_eq!(shown(&parse(url).unwrap()), "postgres://ann@db:6543/stacks");
+    let mut settings = HashMap::new();
+    for (keyword, value) in [
+        ("user", user),
+        ("password", password),
+        ("host", &hosts.join(",")),
+        ("port", &ports.join(",")),
+        ("dbname", database),
+    ] {
+        if !value.is_empty() {
+            settings.insert(keyword, decoded(value)?);
         }
     }
+    for parameter in query.split('&').filter(|it| !it.is_empty()) {
+        let (name, value) = parameter.split_once('=').ok_or_else(unknown_parameter)?;
+        let (keyword, value) = match (&*decoded(name)?, value) {
+            // Java's and old programs' ways to ask for it.
+            ("ssl", "true") | ("requiressl", "1") => ("sslmode", "require"),
+            ("requiressl", _) => ("sslmode", "prefer"),
+            (name, _) => (keywords::find(name).ok_or_else(unknown_parameter)?, value),
+        };
+        settings.insert(keyword, decoded(value)?);
+    }
+    Ok(settings)
+}
 
-    #[test]
-    fn a_wrong_url_is_refused_and_not_quoted() {
-        for url in [
-            "mysql://ann:hunter2@db/stacks",
-            "postgres:/ann:hunter2@db/stacks",
-            "postgres://ann:hunter2@db:port/stacks",
-            "postgres://ann:hunter2/x@db/stacks",
-            "postgres://ann:12/hunter2@db/stacks",
-            "postgres://ann:12?hunter2@db/stacks",
-            "postgres://ann:12#hunter2@db/stacks",
-            "postgres://ann@db/stacks?sslmode=hunter2",
-            "postgres://ann:hunter2@db/stacks?sslmod=require",
-        ] {
-            let error = parse(url).unwrap_err().to_string();
-            assert!(
-                !error.contains("hunter2") && !error.contains('\n'),
-                "{error}"
-            );
-        }
+fn unknown_parameter() -> String {
+    format!("it has a parameter that is not one of libpq's, such as sslmode=require; {ESCAPE}")
+}
+
+/// The credentials end at the last `@` before the path or the parameters.
+fn split_credentials(text: &str) -> (&str, &str) {
+    let begins_query = |&(at, _): &(usize, &str)| {
+        let name = text[at + 1..].split_once('=').map(|(name, _)| name);
+        name.and_then(keywords::find).is_some()
+    };
+    let query = text.match_indices('?').find(begins_query).map(|(at, _)| at);
+    let end = text.find('/').into_iter().chain(query).min();
+    match text[..end.unwrap_or(text.len())].rfind('@') {
+        Some(at) => (&text[..at], &text[at + 1..]),
+        None => ("", text),
+    }
+}
+
+fn split_port(host: &str) -> (&str, &str) {
+    match host.strip_prefix('[').and_then(|it| it.split_once(']')) {
+        Some((address, port)) => (address, port.strip_prefix(':').unwrap_or(port)),
+        None => host.split_once(':').unwrap_or((host, "")),
+    }
+}
+
+fn decoded(text: &str) -> Result<String, String> {
+    match percent_decode_str(text).decode_utf8() {
+        Ok(text) if !text.contains('\0') => Ok(text.into_owned()),
+        _ => Err(format!("it has an escape that is not text; {ESCAPE}")),
     }
 }

@@ -1,6 +1,6 @@
 //! Bringing a database to the current format, however many processes try at once.
 
-use sqlx::{AssertSqlSafe, PgConnection, query, query_scalar, raw_sql};
+use sqlx::{AssertSqlSafe, PgConnection, query_as, query_scalar, raw_sql};
 
 use super::pool::Pool;
 use crate::error::StoreError;
@@ -13,10 +13,40 @@ const BEGIN: &str = "BEGIN;
     SET LOCAL idle_in_transaction_session_timeout = '10s';
     SELECT pg_advisory_xact_lock(8319385945189412707)";
 
-/// Gives the database's identity.
-pub(super) async fn migrate(pool: &Pool, place: &str) -> Result<String, Fault> {
+/// The first schema on the search path that has our tables.
+const FIND: &str = "SELECT name::text FROM unnest(current_schemas(false)) WITH ORDINALITY AS path (name, place)
+    WHERE 2 = (SELECT count(*) FROM pg_tables WHERE schemaname = name AND tablename IN ('format', 'wishes'))
+    ORDER BY place LIMIT 1";
+
+/// Where the tables are.
+#[derive(Clone)]
+pub(super) struct Schema {
+    name: String,
+    /// It tells this state from any other.
+    pub(super) identity: String,
+}
+
+impl Schema {
+    /// The statement that makes it the only one on the search path, whatever is created later.
+    pub(super) fn selection(&self) -> String {
+        select(&self.name)
+    }
+}
+
+fn select(schema: &str) -> String {
+    format!("SET search_path = \"{}\"", schema.replace('"', "\"\""))
+}
+
+/// Finds the tables, or makes them. Gives a warning too, if the database cannot store all text.
+pub(super) async fn migrate(pool: &Pool, place: &str) -> Result<(Schema, Option<String>), Fault> {
     let mut connection = pool.acquire().await?;
-    if format(&mut connection, place).await? < FORMAT {
+    let found = format(&mut connection, place).await?;
+    let warning = check_encoding(&mut connection).await?;
+    if let (0, Some(detail)) = (found, warning.clone()) {
+        let place = place.to_owned();
+        return Err(StoreError::Unusable { place, detail }.into());
+    }
+    if found < FORMAT {
         raw_sql(BEGIN).execute(&mut *connection).await?;
         let found = format(&mut connection, place).await?;
         if found < FORMAT {
@@ -27,21 +57,38 @@ pub(super) async fn migrate(pool: &Pool, place: &str) -> Result<String, Fault> {
         }
         raw_sql("COMMIT").execute(&mut *connection).await?;
     }
-    let identity = query_scalar("SELECT id FROM identity");
-    let identity = identity.fetch_one(&mut *connection).await?;
+    let found = query_as("SELECT current_schema()::text, id FROM identity");
+    let (name, identity) = found.fetch_one(&mut *connection).await?;
+    let schema = Schema { name, identity };
+    raw_sql(AssertSqlSafe(schema.selection()))
+        .execute(&mut *connection)
+        .await?;
     connection.give_back();
-    Ok(identity)
+    Ok((schema, warning))
 }
 
-/// Zero for a schema with no tables of ours.
+/// Selects the schema that has our tables, and gives their format. It is zero if there are none.
 async fn format(db: &mut PgConnection, place: &str) -> Result<i64, Fault> {
-    let sql =
-        "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'format'";
-    if query(sql).fetch_optional(&mut *db).await?.is_none() {
+    let Some(schema) = query_scalar::<_, String>(FIND)
+        .fetch_optional(&mut *db)
+        .await?
+    else {
         return Ok(0);
-    }
+    };
+    raw_sql(AssertSqlSafe(select(&schema)))
+        .execute(&mut *db)
+        .await?;
     let version = query_scalar("SELECT coalesce(max(version), -1) FROM format");
     check(version.fetch_one(db).await?, place)
+}
+
+/// `SQL_ASCII` stores any bytes as they are.
+async fn check_encoding(db: &mut PgConnection) -> Result<Option<String>, Fault> {
+    let encoding = query_scalar("SELECT current_setting('server_encoding')");
+    let encoding: String = encoding.fetch_one(db).await?;
+    Ok((encoding != "UTF8" && encoding != "SQL_ASCII").then(|| {
+        format!("its encoding is {encoding}, which cannot hold all text; use a database in UTF8")
+    }))
 }
 
 pub(super) fn check(found: i64, place: &str) -> Result<i64, Fault> {

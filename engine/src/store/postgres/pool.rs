@@ -1,23 +1,17 @@
 //! A pool of a few connections, each made when it is first needed.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use async_lock::{Semaphore, SemaphoreGuard};
-use sqlx::postgres::PgConnectOptions;
-use sqlx::{ConnectOptions, PgConnection, raw_sql};
+use sqlx::PgConnection;
 
+use super::connector::Connector;
 use crate::store::sql::{self, Fault, Reader, Statement};
 use crate::sync::lock;
 
-/// Planning one of our statements costs more than running it, so each is planned once. That may be
-/// while its table is small, and must not then settle for reading all of it. The locks that keep
-/// things in order count on each statement seeing what was committed before it.
-const SETTINGS: &str = "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off;
-    SET jit = off; SET default_transaction_isolation = 'read committed'";
-
 pub(super) struct Pool {
-    options: PgConnectOptions,
+    connector: Arc<Connector>,
     turns: Semaphore,
     idle: Mutex<Vec<PgConnection>>,
 }
@@ -30,18 +24,12 @@ pub(super) struct Connection<'a> {
 }
 
 impl Pool {
-    pub(super) fn new(options: &PgConnectOptions, connections: usize) -> Self {
+    pub(super) fn new(connector: &Arc<Connector>, connections: usize) -> Self {
         Self {
-            options: options.clone(),
+            connector: connector.clone(),
             turns: Semaphore::new(connections),
             idle: Mutex::default(),
         }
-    }
-
-    async fn connect(&self) -> Result<PgConnection, Fault> {
-        let mut connection = self.options.connect().await?;
-        raw_sql(SETTINGS).execute(&mut connection).await?;
-        Ok(connection)
     }
 
     pub(super) async fn acquire(&self) -> Result<Connection<'_>, Fault> {
@@ -49,7 +37,7 @@ impl Pool {
         let idle = lock(&self.idle).pop();
         let connection = match idle {
             Some(connection) => connection,
-            None => Box::pin(self.connect()).await?,
+            None => Box::pin(self.connector.connect()).await?,
         };
         Ok(Connection {
             pool: self,

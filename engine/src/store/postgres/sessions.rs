@@ -212,12 +212,13 @@ impl Cluster for Postgres {
     fn hints(&self) -> Answer<'_, Box<dyn Hints + '_>> {
         self.answer(async move {
             // The driver hears notifications only on a connection from a pool of its own.
+            let route = self.connector.latest_route().await?;
             let pool = PgPoolOptions::new()
                 .max_connections(1)
                 .max_lifetime(None)
                 .idle_timeout(None)
                 .acquire_timeout(Duration::from_secs(3))
-                .connect_lazy_with(self.options.clone());
+                .connect_lazy_with(route.options.clone());
             let mut listener = PgListener::connect_with(&pool).await?;
             listener.eager_reconnect(false);
             listener.listen("stepclock").await?;

@@ -3,7 +3,7 @@
 use super::{Database, Fault, Row, Statement, decode};
 use crate::state::Progress;
 use crate::state::{Event, StoredEvent};
-use crate::store::{Cursor, HandleRow, Home, Incoming, Listed, Stored};
+use crate::store::{Cursor, HandleRow, Home, Incoming, Listed, Stored, Version};
 
 const LOAD: &str = "
     SELECT 'stack', due, home, home_host FROM stacks WHERE name = ?
@@ -41,6 +41,12 @@ pub(super) async fn load(db: &impl Database, stack: &str) -> Result<Stored, Faul
 pub(super) async fn progress(db: &impl Database, stack: &str) -> Result<Option<Progress>, Fault> {
     let query = Statement::new("SELECT record FROM progress WHERE stack = ?").bind(stack);
     Ok(db.all(query, |row| decode(row.text(0)?)).await?.pop())
+}
+
+pub(super) async fn version(db: &impl Database, stack: &str) -> Result<Option<Version>, Fault> {
+    let query = Statement::new("SELECT fence, commits FROM stacks WHERE name = ?").bind(stack);
+    let read = |row: &dyn Row| Ok((row.integer(0)?, row.integer(1)?));
+    Ok(db.all(query, read).await?.pop())
 }
 
 fn home(row: &dyn Row, column: usize) -> Result<Option<Home>, Fault> {

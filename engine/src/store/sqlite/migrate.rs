@@ -34,11 +34,12 @@ pub(super) async fn migrate(
             verdict.lines().last().unwrap_or_default().into(),
         ));
     }
+    // A backup that has been restored has lost this, and each reader would hold up the writers.
+    query("PRAGMA journal_mode = WAL").execute(&mut *db).await?;
     if found == known {
         return Ok(());
     }
 
-    query("PRAGMA journal_mode = WAL").execute(&mut *db).await?;
     let mut tx = db.begin_with(WRITE).await?;
     let script = migration(found as usize, "INTEGER PRIMARY KEY AUTOINCREMENT", [""]);
     raw_sql(AssertSqlSafe(script)).execute(&mut *tx).await?;
