@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use rustix::{process, termios};
-use stepclock_resources::text::{masked, printable};
+use stepclock_resources::text::{Colours, masked, printable};
 use unicode_width::UnicodeWidthStr;
 
 use crate::exit::{Exit, Fatal};
@@ -209,6 +209,19 @@ fn clipped(text: &str, columns: usize) -> String {
     let ends = text.char_indices().map(|(end, _)| end);
     let kept = &text[..ends.take_while(fits).last().unwrap_or(0)];
     format!("{kept}{}", &"..."[..columns.min(3)])
+}
+
+/// Whether the colours of other programs' output are passed on.
+pub(crate) fn colours(on_stdout: bool) -> Colours {
+    let choice = if on_stdout {
+        AutoStream::choice(&io::stdout())
+    } else {
+        AutoStream::choice(&io::stderr())
+    };
+    match choice {
+        ColorChoice::Never => Colours::Drop,
+        _ => Colours::Keep,
+    }
 }
 
 /// One line of text from anywhere, with secrets masked and control characters escaped.

@@ -1,17 +1,23 @@
 //! `stepclock keeper`: the process that a stack's command runs under. Only stepclock starts it.
 
 use std::env;
+use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 
-use stepclock_resources::command::Command;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use stepclock_resources::command::keeper::Keeper;
+use stepclock_resources::command::{Command, raise_descriptor_limit};
 use stepclock_resources::resource::Types;
 use stepclock_resources::types;
 
+use crate::console::{Console, Label};
 use crate::exit::{Exit, Fatal};
 
 /// The argument parser does not know it, so that help, completions and suggestions leave it out.
 const SUBCOMMAND: &str = "keeper";
+
+/// Is followed by a limit on open files, and by the command that is to have it.
+const EXECUTE: &str = "--exec-with-open-files";
 
 pub(crate) fn is_called() -> bool {
     env::args_os().skip(1).eq([SUBCOMMAND]) && !io::stdin().is_terminal()
@@ -20,6 +26,34 @@ pub(crate) fn is_called() -> bool {
 pub(crate) fn serve() -> Result<Exit, Fatal> {
     Keeper::serve().map_err(Fatal::failure)?;
     Ok(Exit::Success)
+}
+
+/// A command that has the limit on open files that this process was started with, from its first
+/// instant.
+pub(crate) fn with_original_limit(program: &OsString) -> Command {
+    let own_file = env::current_exe().ok().filter(|file| file.exists());
+    match raise_descriptor_limit().zip(own_file) {
+        Some((limit, file)) => Command::new(file)
+            .args([SUBCOMMAND, EXECUTE, &limit.to_string()])
+            .arg(program),
+        None => Command::new(program),
+    }
+}
+
+/// Becomes the command of [`with_original_limit`], if that is what this process was started for.
+pub(crate) fn execute_if_asked() -> Option<Exit> {
+    let mut words = env::args_os().skip(1);
+    if !words.by_ref().take(2).eq([SUBCOMMAND, EXECUTE]) {
+        return None;
+    }
+    let limit = Rlimit {
+        current: Some(words.next()?.to_str()?.parse().ok()?),
+        ..getrlimit(Resource::Nofile)
+    };
+    setrlimit(Resource::Nofile, limit).ok()?;
+    let error = Command::new(words.next()?).args(words).exec();
+    Console::new(false).say(Label::Error, &error.to_string());
+    Some(Exit::Passed(error.shell_code()))
 }
 
 /// The built-in types, with this very program as their keeper.

@@ -2,6 +2,7 @@
 //! `stepclock-resources` and `stepclock-engine`.
 
 mod args;
+mod arguments;
 mod console;
 mod count;
 mod diagnostics;
@@ -43,10 +44,21 @@ pub fn main_with(plugins: Types) -> ExitCode {
     if keeper::is_called() {
         return keeper::serve().unwrap_or_else(Fatal::report).into();
     }
+    if let Some(exit) = keeper::execute_if_asked() {
+        return exit.into();
+    }
     if let Err(fatal) = diagnostics::start() {
         return fatal.report().into();
     }
-    let ended = match Cli::try_parse().map(|cli| cli.subcommand) {
+    let subcommand = Cli::try_parse_from(arguments::real()).map(|cli| cli.subcommand);
+    match &subcommand {
+        Ok(Subcommand::Stack(command)) => arguments::conceal(command.parameters()),
+        Ok(Subcommand::Wait(_) | Subcommand::Signal(_) | Subcommand::Serve(_)) => {
+            arguments::conceal(&[])
+        }
+        _ => {}
+    }
+    let ended = match subcommand {
         Ok(Subcommand::Wait(args)) => wait::run(&args),
         Ok(Subcommand::Signal(args)) => signal::run(&args),
         Ok(Subcommand::Stack(command)) => {

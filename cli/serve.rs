@@ -12,7 +12,7 @@ use futures_lite::future::or;
 use serde_json::json;
 use stepclock::{Cx, TaskRunner};
 use stepclock_engine::{Error, Worker};
-use stepclock_resources::command::Subreaper;
+use stepclock_resources::command::{Subreaper, raise_descriptor_limit};
 use stepclock_resources::resource::Types;
 
 pub(crate) use self::args::ServeArgs;
@@ -28,6 +28,7 @@ pub(crate) fn run(args: &ServeArgs, types: Types) -> Result<Exit, Fatal> {
             "workers share a PostgreSQL database: give --state postgres://...",
         ));
     }
+    raise_descriptor_limit();
     let listener = (args.listen().bind()).map_err(|e| Fatal::new(Exit::of_listener(&e), e))?;
     let monitor = args
         .metrics
@@ -49,6 +50,9 @@ pub(crate) fn run(args: &ServeArgs, types: Types) -> Result<Exit, Fatal> {
     log(Level::Info, "started", facts);
     if let Some(warning) = listener.reachability_warning() {
         log(Level::Warn, "unreachable", json!({"reason": warning}));
+    }
+    for warning in store.warnings() {
+        log(Level::Warn, "setting", json!({"reason": warning}));
     }
     let worker = Worker::new(store, types)
         .listener(listener)

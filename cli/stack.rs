@@ -6,6 +6,7 @@ mod display;
 mod logs;
 mod outcome;
 mod output;
+mod parameters;
 mod place;
 mod plan;
 mod request;

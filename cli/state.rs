@@ -2,10 +2,12 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 
 use stepclock::TaskRunner;
 use stepclock_engine::{Error, Store, StoreError};
 
+use crate::console::{Console, Label};
 use crate::exit::Fatal;
 
 pub(crate) enum State {
@@ -29,6 +31,18 @@ impl State {
         }
     }
 
+    /// As [`open`](Self::open), and shows its warnings if this process has not yet.
+    pub(crate) fn open_and_warn(&self) -> Result<Store, Fatal> {
+        static WARNED: Once = Once::new();
+        let store = self.open()?;
+        WARNED.call_once(|| {
+            for warning in store.warnings() {
+                Console::new(false).say(Label::Warning, warning);
+            }
+        });
+        Ok(store)
+    }
+
     pub(crate) fn open(&self) -> Result<Store, Fatal> {
         let opened = match self {
             Self::Folder(folder) => TaskRunner::new(async |cx| Store::open(cx, folder).await).run(),
@@ -47,7 +61,7 @@ impl State {
                 let open = TaskRunner::new(async |cx| Store::open_existing(cx, folder).await).run();
                 open.map_err(refusal)
             }
-            Self::Database(_) => self.open().map(Some),
+            Self::Database(_) => self.open_and_warn().map(Some),
         }
     }
 }

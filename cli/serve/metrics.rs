@@ -98,9 +98,8 @@ async fn answer(
 ) -> Result<(), Box<dyn Error + Send + Sync>> {
     let service = service_fn(|request| ready(respond(&request, &worker.metrics(cx))));
     let connection = http1::Builder::new()
-        // Both would read the system's time.
+        // The task has a timeout of its own.
         .header_read_timeout(None)
-        .auto_date_header(false)
         .half_close(true)
         .keep_alive(false)
         .max_header_size(MAX_HEAD_BYTES)

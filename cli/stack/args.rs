@@ -58,6 +58,18 @@ pub(crate) enum StackCommand {
     Types(TypesArgs),
 }
 
+impl StackCommand {
+    /// The values of `-p`, each as `KEY=VALUE`.
+    pub(crate) fn parameters(&self) -> &[String] {
+        match self {
+            Self::Up(args) => &args.request.input.parameters,
+            Self::Plan(args) => &args.request.input.parameters,
+            Self::Validate(args) => &args.input.parameters,
+            _ => &[],
+        }
+    }
+}
+
 const UP_NOTES: &str = "\
 Exit status:
   0 complete, 1 a failure, 2 usage or an invalid file, 124 timeout, 128+N ended by Unix signal N
@@ -73,7 +85,7 @@ Examples:
 #[derive(Debug, clap::Args)]
 pub(crate) struct FileArgs {
     /// The stack file
-    #[arg(short, long, value_name = "FILE", default_value = "stack.yaml")]
+    #[arg(short, long, value_name = "FILE", default_value = DEFAULT_FILE)]
     pub(super) file: PathBuf,
 
     /// Print the result as JSON on stdout
@@ -102,6 +114,7 @@ pub(crate) struct PlaceArgs {
     pub(super) name: String,
 }
 
+pub(super) const DEFAULT_FILE: &str = "stack.yaml";
 pub(super) const DEFAULT_NAME: &str = "default";
 
 #[derive(Debug, clap::Args)]
@@ -109,6 +122,14 @@ pub(crate) struct InputArgs {
     /// Set a parameter; may be repeated
     #[arg(short, long = "parameter", value_name = "KEY=VALUE")]
     pub(super) parameters: Vec<String>,
+
+    /// Set a parameter from an environment variable, as a secret should be; may be repeated
+    #[arg(long = "parameter-env", value_name = "KEY=VARIABLE")]
+    pub(super) parameter_variables: Vec<String>,
+
+    /// Set a parameter to the text of a file, less its last line break; may be repeated
+    #[arg(long = "parameter-file", value_name = "KEY=PATH")]
+    pub(super) parameter_files: Vec<String>,
 
     /// Use an environment file; may be repeated, and a later one overrides an earlier
     #[arg(short, long = "environment", value_name = "FILE")]

@@ -5,7 +5,6 @@
 //! its exit status.
 
 use std::env;
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
@@ -20,6 +19,7 @@ use futures_lite::{AsyncReadExt, StreamExt};
 use rustix::process::{self, Pid};
 use rustix::stdio;
 
+use crate::arguments;
 use crate::exit::{Exit, Fatal};
 
 /// Starts the supervisor, and waits until the stack is up or that has ended.
@@ -51,23 +51,11 @@ fn try_launch() -> io::Result<Exit> {
     ))
 }
 
-/// This command again. A database's URL may hold a password, so it is kept off the process list.
+/// This command again. It takes its secrets off the process list as its first step.
 fn supervisor() -> io::Result<Command> {
     let mut command = Command::new(env::current_exe()?);
-    let mut words = env::args_os().skip(1).peekable();
-    command.args(words.next()).arg("--detached");
-    let is_url = |word: &OsString| word.to_str().is_some_and(|word| word.contains("://"));
-    while let Some(word) = words.next() {
-        let url = match word.to_str().and_then(|word| word.strip_prefix("--state")) {
-            Some("") => words.next_if(is_url),
-            Some(rest) => rest.strip_prefix('=').map(OsString::from).filter(is_url),
-            None => None,
-        };
-        match url {
-            Some(url) => command.env("STEPCLOCK_STATE", url),
-            None => command.arg(word),
-        };
-    }
+    let mut words = arguments::real().into_iter().skip(1);
+    command.args(words.next()).arg("--detached").args(words);
     Ok(command)
 }
 

@@ -1,57 +1,136 @@
 //! `stepclock logs`.
 
+use std::path::Path;
+
 use futures_lite::future::{or, pending};
 use serde_json::json;
 use stepclock::{Cx, Watch};
 use stepclock_engine::stack::suggestion;
-use stepclock_engine::{Engine, Error, Log, ResourceStatus};
+use stepclock_engine::{Engine, Error, Log, LogFollower, LogReader, ResourceStatus};
 use stepclock_resources::resource::Types;
-use stepclock_resources::text::printable;
+use stepclock_resources::text::{Colours, printable, readable};
 use unicode_width::UnicodeWidthStr;
 
 use super::Stop;
-use super::args::LogsArgs;
+use super::args::{DEFAULT_FILE, LogsArgs};
 use super::display::Printer;
 use super::place::finish;
 use super::table::padded;
-use crate::console::{Label, json_line, print, print_json, print_while_read};
+use crate::console::{Label, colours, json_line, print_while_read};
 use crate::exit::{Exit, Fatal};
 
 pub(super) fn run(args: &LogsArgs, types: &Types) -> Result<Exit, Stop> {
-    let (engine, status) = args.place.require(types)?;
+    let (engine, status) = args
+        .place
+        .require(types)
+        .map_err(|stop| with_hint(args, stop))?;
     let wanted = args.resource.as_deref();
-    let logs = finish(async |cx| engine.logs(cx, wanted).await)?;
-    if let Some(path) = wanted.filter(|path| logs.is_empty() && status.resource(path).is_none()) {
+    let reader = finish(async |cx| engine.read_logs(cx, wanted).await)?;
+    let is_unknown =
+        |path: &&str| reader.resources().next().is_none() && status.resource(path).is_none();
+    if let Some(path) = wanted.filter(is_unknown) {
         let advice = suggestion(path, status.resources().iter().map(ResourceStatus::name));
         return Err(Fatal::failure(format!("the stack has no resource {path:?}{advice}")).into());
     }
-    let mut prefixes = Prefixes {
-        bare: wanted,
-        width: 0,
-    };
+    let mut prefixes = Prefixes::new(wanted, colours(true));
+    prefixes.widen(reader.resources());
     let json = args.place.file.json;
-    match (args.follow, json) {
-        (false, true) => print_json(&json!(logs))?,
-        (false, false) => print(prefixes.lines(&logs).as_bytes())?,
-        (true, _) => {
-            drop(logs);
-            finish(async |cx| {
-                let mut follower = engine.follow_logs(cx, wanted).await?;
-                loop {
-                    let logs = follower.next(cx).await?;
-                    let text = match json {
-                        true => logs.iter().map(|log| json_line(&json!(log))).collect(),
-                        false => prefixes.lines(&logs),
-                    };
-                    match print_while_read(text.as_bytes()) {
-                        Ok(true) => {}
-                        ended => return Ok(ended),
-                    }
-                }
-            })??;
+    finish(async |cx| match (args.follow, json) {
+        (true, _) => follow(cx, engine.follow_logs(cx, wanted).await?, prefixes, json).await,
+        (false, true) => print_json(cx, reader).await,
+        (false, false) => print_text(cx, reader, prefixes).await,
+    })??;
+    Ok(Exit::Success)
+}
+
+/// Elsewhere `-f` means "follow", and people type it here.
+fn with_hint(args: &LogsArgs, stop: Stop) -> Stop {
+    let file = &args.place.file.file;
+    match stop {
+        Stop::Fatal(mut fatal) if file != Path::new(DEFAULT_FILE) && !file.exists() => {
+            fatal.message += &format!(
+                "; -f names the stack file, so to follow a log, use --follow {}",
+                file.display()
+            );
+            fatal.into()
+        }
+        stop => stop,
+    }
+}
+
+/// Whether stdout is still being read, or why it cannot be written.
+type Printed = Result<bool, Fatal>;
+
+async fn follow(
+    cx: &Cx,
+    mut follower: LogFollower,
+    mut prefixes: Prefixes<'_>,
+    json: bool,
+) -> Result<Printed, Error> {
+    loop {
+        let logs = follower.next(cx).await?;
+        let text = if json {
+            logs.iter().map(|log| json_line(&json!(log))).collect()
+        } else {
+            prefixes.lines(&logs)
+        };
+        match print_while_read(text.as_bytes()) {
+            Ok(true) => {}
+            ended => return Ok(ended),
         }
     }
-    Ok(Exit::Success)
+}
+
+async fn print_text(
+    cx: &Cx,
+    mut reader: LogReader,
+    prefixes: Prefixes<'_>,
+) -> Result<Printed, Error> {
+    let mut is_mid_line = false;
+    while let Some(piece) = reader.next(cx).await? {
+        let prefix = prefixes.of(piece.resource());
+        let mut text = escaped(&prefix, piece.text(), prefixes.colours);
+        let goes_on = reader.resources().next() == Some(piece.resource());
+        match (is_mid_line, text.is_empty()) {
+            (_, true) if goes_on => continue,
+            (true, true) => text.push('\n'),
+            (true, false) => drop(text.drain(..prefix.len())),
+            (false, _) => {}
+        }
+        is_mid_line = goes_on && !piece.text().ends_with('\n');
+        if is_mid_line {
+            text.pop();
+        }
+        match print_while_read(text.as_bytes()) {
+            Ok(true) => {}
+            ended => return Ok(ended),
+        }
+    }
+    Ok(Ok(true))
+}
+
+/// Prints one array with an object for each log, a piece at a time.
+async fn print_json(cx: &Cx, mut reader: LogReader) -> Result<Printed, Error> {
+    let quoted = |text: &str| json_line(&json!(text)).trim_end().to_owned();
+    let mut text = "[".to_owned();
+    let mut is_in_log = false;
+    while let Some(piece) = reader.next(cx).await? {
+        if !is_in_log {
+            text += &format!(r#"{{"resource":{},"text":""#, quoted(piece.resource()));
+        }
+        let whole = quoted(piece.text());
+        text += &whole[1..whole.len() - 1];
+        is_in_log = reader.resources().next() == Some(piece.resource());
+        if !is_in_log {
+            text += "\"}";
+            text.extend(reader.resources().next().map(|_| ','));
+        }
+        match print_while_read(text.as_bytes()) {
+            Ok(true) => text.clear(),
+            ended => return Ok(ended),
+        }
+    }
+    Ok(print_while_read(format!("{text}]\n").as_bytes()))
 }
 
 /// Runs `work`, and shows what is logged meanwhile, though not before `start` has a value.
@@ -74,10 +153,7 @@ pub(super) async fn beside<T>(
     let Ok(mut follower) = open.await.map_err(warn) else {
         return work.await;
     };
-    let mut prefixes = Prefixes {
-        bare: None,
-        width: 0,
-    };
+    let mut prefixes = Prefixes::new(None, colours(on_stdout));
     let relay = async {
         start.reader().changed(cx).await?;
         loop {
@@ -106,28 +182,40 @@ struct Prefixes<'a> {
     /// The path that needs none.
     bare: Option<&'a str>,
     width: usize,
+    colours: Colours,
 }
 
-impl Prefixes<'_> {
+impl<'a> Prefixes<'a> {
+    fn new(bare: Option<&'a str>, colours: Colours) -> Self {
+        Self {
+            bare,
+            width: 0,
+            colours,
+        }
+    }
+
+    fn widen<'b>(&mut self, paths: impl Iterator<Item = &'b str>) {
+        self.width = paths
+            .map(|path| printable(path).width())
+            .fold(self.width, usize::max);
+    }
+
+    fn of(&self, path: &str) -> String {
+        if self.bare == Some(path) {
+            return String::new();
+        }
+        format!("{} | ", padded(&printable(path), self.width))
+    }
+
     fn lines(&mut self, logs: &[Log]) -> String {
-        let widths = logs.iter().map(|log| printable(log.resource()).width());
-        self.width = widths.fold(self.width, usize::max);
-        let lines = |log: &Log| {
-            if self.bare == Some(log.resource()) {
-                return escaped("", log.text());
-            }
-            let name = padded(&printable(log.resource()), self.width);
-            escaped(&format!("{name} | "), log.text())
-        };
+        self.widen(logs.iter().map(Log::resource));
+        let lines = |log: &Log| escaped(&self.of(log.resource()), log.text(), self.colours);
         logs.iter().map(lines).collect()
     }
 }
 
-/// Each line after `prefix`, with every control character escaped but the tab.
-pub(super) fn escaped(prefix: &str, text: &str) -> String {
-    let line = |line: &str| {
-        let cells: Vec<_> = line.split('\t').map(printable).collect();
-        format!("{prefix}{}\n", cells.join("\t"))
-    };
+/// Each line after `prefix`, fit for a terminal.
+pub(super) fn escaped(prefix: &str, text: &str, colours: Colours) -> String {
+    let line = |line: &str| format!("{prefix}{}\n", readable(line, colours));
     text.lines().map(line).collect()
 }

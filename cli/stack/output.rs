@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use serde_json::Value as Json;
 use stepclock_engine::stack::suggestion;
 use stepclock_resources::resource::{Map, Types, Value};
-use stepclock_resources::text::printable;
+use stepclock_resources::text::{Colours, printable, readable};
 
 use super::Stop;
 use super::args::OutputArgs;
@@ -36,7 +36,9 @@ pub(super) fn run(args: &OutputArgs, types: &Types) -> Result<Exit, Stop> {
         Json::String(text) if !json && !io::stdout().is_terminal() => {
             print(format!("{text}\n").as_bytes())?
         }
-        Json::String(text) if !json => print(super::logs::escaped("", &text).as_bytes())?,
+        Json::String(text) if !json => {
+            print(super::logs::escaped("", &text, Colours::Drop).as_bytes())?
+        }
         other => print_json(&other)?,
     }
     Ok(Exit::Success)
@@ -64,7 +66,7 @@ pub(super) fn lines(outputs: &Map, reveal: bool) -> String {
             Json::String(text) => text,
             other => other.to_string(),
         };
-        format!("{}: {}\n", printable(name), printable(&text))
+        format!("{}: {}\n", printable(name), readable(&text, Colours::Drop))
     };
     outputs.iter().map(line).collect()
 }

@@ -7,7 +7,7 @@ use stepclock_engine::{Engine, Error, StackStatus, Store};
 use stepclock_resources::resource::Types;
 
 use super::Stop;
-use super::args::PlaceArgs;
+use super::args::{DEFAULT_FILE, PlaceArgs};
 use crate::exit::Fatal;
 use crate::state::State;
 
@@ -37,7 +37,7 @@ impl PlaceArgs {
 
     /// The engine, on a state that is made if there is none.
     pub(super) fn open(&self, types: &Types) -> Result<Engine, Stop> {
-        Ok(self.engine(self.state()?.open()?, types))
+        Ok(self.engine(self.state()?.open_and_warn()?, types))
     }
 
     /// The engine, if there is any state. It creates nothing.
@@ -51,8 +51,29 @@ impl PlaceArgs {
         let Some(engine) = self.existing(types)? else {
             return Ok(None);
         };
+        self.refuse_missing_file(&engine)?;
         let status = finish(async |cx| engine.status(cx).await)?;
         Ok(status.map(|status| (engine, status)))
+    }
+
+    /// `-f` only leads to the state here, so a slip in it would pick the stack that is beside it.
+    fn refuse_missing_file(&self, engine: &Engine) -> Result<(), Stop> {
+        let file = &self.file.file;
+        if file == Path::new(DEFAULT_FILE) || file.exists() {
+            return Ok(());
+        }
+        let Some(earlier) = finish(async |cx| engine.remembered(cx).await)? else {
+            return Ok(());
+        };
+        if is_same_file(file, &earlier.file) {
+            return Ok(());
+        }
+        Err(Fatal::usage(format!(
+            "there is no file {}, and the stack came from {}",
+            file.display(),
+            earlier.file.display()
+        ))
+        .into())
     }
 
     pub(super) fn require(&self, types: &Types) -> Result<(Engine, StackStatus), Stop> {
@@ -70,6 +91,18 @@ impl PlaceArgs {
         };
         Ok(format!("there is no stack {:?} in {place}", self.name))
     }
+}
+
+/// Whether two paths name one file in one folder. The file need not exist.
+pub(super) fn is_same_file(a: &Path, b: &Path) -> bool {
+    let folder = |file: &Path| {
+        let folder = file.with_file_name(".");
+        folder
+            .canonicalize()
+            .or_else(|_| std::path::absolute(folder))
+            .ok()
+    };
+    a.file_name() == b.file_name() && folder(a) == folder(b)
 }
 
 /// Runs a short task, which has nothing to clean up if we are killed.

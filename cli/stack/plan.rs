@@ -3,7 +3,7 @@
 use serde_json::json;
 use stepclock_engine::{Change, Difference, Plan, PlannedStep, Store};
 use stepclock_resources::resource::{Types, Value};
-use stepclock_resources::text::printable;
+use stepclock_resources::text::{Colours, printable};
 
 use super::args::PlanArgs;
 use super::logs::escaped;
@@ -37,11 +37,12 @@ fn page(plan: &Plan) -> String {
     let changed = plan
         .steps()
         .iter()
-        .filter(|step| step.change() != Change::Keep);
+        .filter(|step| step.change() != Change::Keep || !step.differences().is_empty());
     let counts = [
         (Change::Create, "to create"),
         (Change::Update, "to update"),
         (Change::Replace, "to replace"),
+        (Change::Move, "to move"),
         (Change::Delete, "to delete"),
         (Change::Recover, "to recover"),
         (Change::Blocked, "blocked"),
@@ -97,7 +98,12 @@ fn paragraph(step: &PlannedStep) -> String {
     let lines: String = lines
         .map(|line| format!("{}\n", printable(&line)))
         .collect();
-    lines + &escaped(&" ".repeat(12), step.drift().unwrap_or_default())
+    lines
+        + &escaped(
+            &" ".repeat(12),
+            step.drift().unwrap_or_default(),
+            Colours::Drop,
+        )
 }
 
 fn difference(change: Change, difference: &Difference) -> String {

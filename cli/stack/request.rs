@@ -8,8 +8,9 @@ use stepclock_resources::resource::Types;
 
 use super::Stop;
 use super::args::{ListenerArgs, RequestArgs};
-use super::place::finish;
-use super::validate::{parameters, warn};
+use super::parameters::parameters;
+use super::place::{finish, is_same_file};
+use super::validate::warn;
 use crate::console::{Console, Label};
 
 pub(super) fn read(
@@ -20,15 +21,27 @@ pub(super) fn read(
 ) -> Result<Up, Stop> {
     let mut parameters = parameters(&args.input)?;
     let earlier = match args.place.existing(types)? {
-        Some(engine) if !args.reset => finish(async |cx| engine.remembered(cx).await)?,
-        _ => None,
+        Some(engine) => finish(async |cx| engine.remembered(cx).await)?,
+        None => None,
     };
+    if let Some(earlier) = earlier
+        .as_ref()
+        .filter(|it| !is_same_file(&args.place.file.file, &it.file))
+    {
+        let warning = format!(
+            "stack {:?} last came from {}; what only that file has is deleted. \
+             --name keeps two stacks apart",
+            args.place.name,
+            earlier.file.display()
+        );
+        console.say(Label::Warning, &warning);
+    }
     let Remembered {
         parameters: earlier_parameters,
         environments,
         listen,
         ..
-    } = earlier.unwrap_or_default();
+    } = earlier.filter(|_| !args.reset).unwrap_or_default();
     let (folder, mut recalled) = (args.place.folder(), Vec::new());
 
     let environments = match &args.input.environments[..] {

@@ -9,6 +9,7 @@ use futures_lite::future::or;
 use serde_json::json;
 use stepclock::{Cx, TaskRunner, Watch};
 use stepclock_engine::{Down, Engine, Error, Event, RunOutcome, Store, Summary, Up};
+use stepclock_resources::command::raise_descriptor_limit;
 use stepclock_resources::resource::Types;
 
 use super::args::{DownArgs, RunArgs, UpArgs};
@@ -26,6 +27,7 @@ pub(super) fn up(args: &UpArgs, types: &Types) -> Result<Exit, Stop> {
     if args.detach && !args.run.on_workers && !args.detached {
         return Ok(detach::launch()?);
     }
+    raise_descriptor_limit();
     let parent = args.detached.then(Parent::leave_session);
     let (place, console) = (&args.request.place, Console::new(args.run.quiet));
     let up = request::read(&args.request, &args.listener, types, &console)?
@@ -63,6 +65,7 @@ pub(super) fn up(args: &UpArgs, types: &Types) -> Result<Exit, Stop> {
 }
 
 pub(super) fn down(args: &DownArgs, types: &Types) -> Result<Exit, Stop> {
+    raise_descriptor_limit();
     let (engine, on_workers) = match args.place.find(types)? {
         Some((engine, _)) => (engine, args.run.on_workers),
         None => {

@@ -11,6 +11,7 @@ use stepclock_resources::resource::{Schema, Types};
 use super::args::UpArgs;
 use crate::console::{Console, Label};
 use crate::exit::Exit;
+use crate::keeper;
 
 pub(super) struct UserCommand<'a> {
     args: &'a UpArgs,
@@ -28,7 +29,7 @@ impl<'a> UserCommand<'a> {
             args,
             engine,
             types,
-            command: Command::new(program)
+            command: keeper::with_original_limit(program)
                 .args(words)
                 .output(Output::Inherit)
                 .foreground(),

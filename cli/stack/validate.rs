@@ -1,13 +1,12 @@
 //! `stepclock validate`, and how what is wrong with a file is shown.
 
-use std::collections::BTreeMap;
-
 use serde_json::json;
 use stepclock_engine::stack::{Problem, Problems, Stack};
 use stepclock_resources::resource::Types;
 
 use super::Stop;
-use super::args::{DEFAULT_NAME, InputArgs, ValidateArgs};
+use super::args::{DEFAULT_NAME, ValidateArgs};
+use super::parameters::parameters;
 use crate::console::{self, Console, Label, print_json};
 use crate::exit::{Exit, Fatal};
 
@@ -21,18 +20,6 @@ pub(super) fn run(args: &ValidateArgs, types: &Types) -> Result<Exit, Stop> {
         print_json(&json!({"status": "valid", "errors": [], "warnings": stack.warnings()}))?;
     }
     Ok(Exit::Success)
-}
-
-/// The values of `-p`. A refusal never repeats one, since it may be hidden.
-pub(super) fn parameters(input: &InputArgs) -> Result<BTreeMap<String, String>, Fatal> {
-    let pairs = input
-        .parameters
-        .iter()
-        .map(|pair| match pair.split_once('=') {
-            Some((key, value)) => Ok((key.trim().to_owned(), value.to_owned())),
-            None => Err(Fatal::usage("-p takes KEY=VALUE, as in -p workers=3")),
-        });
-    pairs.collect()
 }
 
 pub(super) fn warn(warnings: &[Problem]) {
