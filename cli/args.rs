@@ -37,7 +37,7 @@ pub(crate) enum Subcommand {
 
     /// Report success, failure or progress to a waiting stepclock
     ///
-    /// It retries while the listener cannot be reached or answers 5xx, and exits 0 only once the
+    /// It retries while the listener cannot be reached or is busy, and exits 0 only once the
     /// signal is acknowledged.
     #[command(after_help = SIGNAL_NOTES)]
     Signal(Box<SignalArgs>),

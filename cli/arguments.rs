@@ -57,12 +57,13 @@ fn without_secrets(word: &OsString, parameters: &[String]) -> OsString {
     let Some(text) = word.to_str() else {
         return word.clone();
     };
-    for parameter in parameters {
-        if let Some((option, (key, _))) =
-            text.strip_suffix(parameter).zip(parameter.split_once('='))
-        {
-            return format!("{option}{key}=***").into();
-        }
+    let ending = parameters
+        .iter()
+        .filter(|it| text.ends_with(*it))
+        .max_by_key(|it| it.len());
+    if let Some((key, value)) = ending.and_then(|it| it.split_once('=')) {
+        let option = &text[..text.len() - key.len() - 1 - value.len()];
+        return format!("{option}{key}=***").into();
     }
     masked(text).into_owned().into()
 }

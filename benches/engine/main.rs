@@ -4,6 +4,7 @@
 //! strace and GNU time. The parts are `heat`, `links`, `scale`, `again` and `durable`; the first
 //! needs `STEPCLOCK_HEAT_PYTHON`.
 
+mod large;
 mod project;
 mod signals;
 mod values;
@@ -28,10 +29,11 @@ struct Bench {
 }
 
 fn main() {
-    let parts: [(_, fn(&Bench)); 5] = [
+    let parts: [(_, fn(&Bench)); 6] = [
         ("heat", Bench::beside_heat),
         ("links", Bench::links),
         ("scale", Bench::scale),
+        ("large", Bench::large),
         ("again", Bench::again),
         ("durable", Bench::durable_signals),
     ];
@@ -119,6 +121,44 @@ impl Bench {
                 ),
                 first.max(second) < MEMORY_GOAL_MIB,
             );
+        }
+    }
+
+    fn large(&self) {
+        let log_bytes = self.options.size(16_000_000);
+        let logs = |stepclock: &_, count| large::logs(stepclock, count, log_bytes);
+        let cases: [(_, _, &dyn Fn(&std::path::Path, usize) -> large::Cost); 3] = [
+            ("commands at once", self.size, &large::commands_at_once),
+            (
+                "members that get a list as long",
+                10 * self.size,
+                &large::members_with_a_list,
+            ),
+            ("full logs, printed", 40, &logs),
+        ];
+        for (what, count, measure) in cases {
+            let each = |count: usize, peak: &mut f64| {
+                let cost = measure(&self.stepclock, count);
+                *peak = peak.max(cost.peak_mib);
+                cost.nanos / count as f64
+            };
+            let [mut high, mut low] = [0.0; 2];
+            let [many, few] = interleave(
+                self.options.rounds(3),
+                [&mut || each(count, &mut high), &mut || {
+                    each(count / 10, &mut low)
+                }],
+            );
+            let peer = format!("each of {}", count / 10);
+            self.table.row(
+                &format!("Each of {count} {what}"),
+                many,
+                &peer,
+                few,
+                Goal::Within(1.5),
+            );
+            let remark = format!("{high:.0} MiB, and {low:.0} for a tenth; under 300");
+            self.judge("Its peak memory", &remark, high < 300.0);
         }
     }
 

@@ -1,5 +1,6 @@
 //! Finding the state of the stack that is meant.
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use stepclock::{Cx, TaskRunner};
@@ -8,6 +9,7 @@ use stepclock_resources::resource::Types;
 
 use super::Stop;
 use super::args::{DEFAULT_FILE, PlaceArgs};
+use crate::arguments;
 use crate::exit::Fatal;
 use crate::state::State;
 
@@ -59,7 +61,9 @@ impl PlaceArgs {
     /// `-f` only leads to the state here, so a slip in it would pick the stack that is beside it.
     fn refuse_missing_file(&self, engine: &Engine) -> Result<(), Stop> {
         let file = &self.file.file;
-        if file == Path::new(DEFAULT_FILE) || file.exists() {
+        let is_given = |word: &OsString| word.as_encoded_bytes().ends_with(DEFAULT_FILE.as_bytes());
+        let is_default = file == Path::new(DEFAULT_FILE) && !arguments::real().iter().any(is_given);
+        if is_default || file.exists() {
             return Ok(());
         }
         let Some(earlier) = finish(async |cx| engine.remembered(cx).await)? else {

@@ -19,12 +19,23 @@ use super::place::finish;
 use super::user_command::UserCommand;
 use super::{Stop, logs, outcome, request};
 use crate::console::{Console, Label, print_json};
-use crate::exit::Exit;
+use crate::exit::{Exit, Fatal};
 use crate::interrupts::{Ended, Interrupts};
 use crate::spool::PARTING;
 
 pub(super) fn up(args: &UpArgs, types: &Types) -> Result<Exit, Stop> {
     if args.detach && !args.run.on_workers && !args.detached {
+        if args
+            .request
+            .input
+            .parameter_files
+            .iter()
+            .any(|it| it.ends_with("=/dev/stdin"))
+        {
+            let advice =
+                "with --detach, no parameter can come from /dev/stdin; use --parameter-env";
+            return Err(Fatal::usage(advice).into());
+        }
         return Ok(detach::launch()?);
     }
     raise_descriptor_limit();

@@ -18,6 +18,7 @@ const NOBODY: u32 = 65534;
 /// `stepclock` needs no password. Any other role does.
 const ACCESS: &str = "
 host all stepclock 127.0.0.1/32 trust
+host replication stepclock 127.0.0.1/32 trust
 host all all 127.0.0.1/32 scram-sha-256
 ";
 
@@ -36,9 +37,9 @@ impl Server {
         Self::start_with(&["fsync=off"])
     }
 
-    pub fn start_with(settings: &[&str]) -> Self {
+    fn without_data(settings: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let mut server = Self {
+        let server = Self {
             is_root: folder.path().metadata().unwrap().uid() == 0,
             folder,
             port: free_port(),
@@ -47,6 +48,20 @@ impl Server {
             schemas: AtomicUsize::new(0),
         };
         server.give(server.folder.path());
+        server
+    }
+
+    /// A copy that follows this server, and takes only reads until it is promoted.
+    pub fn standby(&self) -> Self {
+        let mut standby = Self::without_data(&["fsync=off"]);
+        let options = ["-D", "data", "-R", "-N", "-c", "fast", "-d", &self.url()];
+        succeed(standby.program("pg_basebackup").args(options));
+        standby.resume();
+        standby
+    }
+
+    pub fn start_with(settings: &[&str]) -> Self {
+        let mut server = Self::without_data(settings);
         let options = [
             "-D",
             "data",
@@ -129,7 +144,7 @@ impl Server {
         let process = (self.process).insert(command.stderr(Stdio::piped()).spawn().unwrap());
         let mut lines = BufReader::new(process.stderr.take().unwrap()).lines();
         let mut log = String::new();
-        while !log.contains("ready to accept connections") {
+        while !log.contains("ready to accept") {
             let line = lines
                 .next()
                 .unwrap_or_else(|| panic!("postgres ended:\n{log}"));

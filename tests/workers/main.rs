@@ -3,5 +3,6 @@
 mod chaos;
 mod commands;
 mod connecting;
+mod libpq;
 mod serving;
 mod site;

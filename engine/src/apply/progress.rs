@@ -53,8 +53,8 @@ pub(super) async fn begin(
     let journal = &parts.journal;
     let sites = parts.caller.queries().sites();
     let is_first = !parts.supervisor.is_enabled();
-    let stored = journal.progress(|progress| progress.directory.clone());
-    let last = sites.last_directory(stored.flatten().as_deref());
+    let last = journal.progress(|progress| sites.last_directory(Some(progress)));
+    let last = last.unwrap_or_else(|| sites.last_directory(None));
     let directory = match &goal.up {
         Some(up) if is_first || trigger.is_for_request() => up.directory.clone(),
         _ => last.clone(),
@@ -66,6 +66,12 @@ pub(super) async fn begin(
         .await;
     sites.set_directory(workplace.map_err(|error| journal.abort(error))?);
     let directory = Some(directory).filter(|it| Some(it) != sites.beside_state().as_ref());
+    let real_paths = directory.as_ref().and_then(|directory| {
+        Some((
+            sites.store().folder()?.real_path()?,
+            sites.real_path(directory),
+        ))
+    });
 
     parts.supervisor.enable();
     journal.begin_secrets();
@@ -92,6 +98,7 @@ pub(super) async fn begin(
             progress.status = status;
             progress.reason.clear();
             progress.directory = directory;
+            progress.real_paths = real_paths;
             progress.endpoint = parts.listener.endpoint();
             progress.secrets = secrets;
             progress.run_state.is_supervised &= !is_first;

@@ -221,6 +221,10 @@ impl Host for CallContext {
     }
 
     fn begin_change(&self) -> Hold {
+        // A file that a template reads may be missing because the whole project has gone elsewhere.
+        if self.has_moved() {
+            tracing::debug!("a supervision begins again, since {MOVED}");
+        }
         let (number, hold) = self
             .caller
             .effects

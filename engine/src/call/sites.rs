@@ -8,7 +8,7 @@ use stepclock::{Cx, Watch};
 use stepclock_resources::resource::Value;
 use stepclock_resources::resource::host::{Assignment, OpenFolder};
 
-use crate::state::{Instance, Instances};
+use crate::state::{Instance, Instances, Progress};
 use crate::store::{Folder, Store};
 use crate::sync::{lock, next_change};
 
@@ -75,13 +75,18 @@ impl Sites {
         self.store.folder().and_then(Folder::parent)
     }
 
-    /// Where the folder of the latest `up` is now, given how that is stored.
-    pub(crate) fn last_directory(&self, stored: Option<&Path>) -> PathBuf {
-        match stored {
-            Some(stored) if lock(&self.directory).given == stored => self.directory(),
-            Some(stored) => stored.to_owned(),
-            None => self.beside_state().unwrap_or_else(|| ".".into()),
+    /// Where the folder of the latest `up` is now.
+    pub(crate) fn last_directory(&self, progress: Option<&Progress>) -> PathBuf {
+        let stored = progress.and_then(|it| it.directory.clone());
+        if stored.as_ref() == Some(&lock(&self.directory).given) {
+            return self.directory();
         }
+        let followed = self
+            .store
+            .folder()
+            .zip(progress)
+            .and_then(|(folder, it)| folder.project(it));
+        followed.or(stored).unwrap_or_else(|| ".".into())
     }
 
     /// The folder of a file of the stack, given from that of the stack file.
@@ -130,10 +135,7 @@ impl Sites {
     /// One spelling for all the paths that lead to a file or a folder, which need not exist.
     pub(crate) fn real_path(&self, path: &Path) -> PathBuf {
         let real = |part| Some((fs::canonicalize(part).ok()?, path.strip_prefix(part).ok()?));
-        let found = self
-            .store
-            .folder()
-            .and_then(|_| path.ancestors().find_map(real));
+        let found = path.ancestors().find_map(real);
         let (mut real, rest) = found.unwrap_or((PathBuf::new(), path));
         for part in rest.components() {
             match part {

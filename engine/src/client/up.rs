@@ -14,7 +14,6 @@ use crate::error::Error;
 use crate::plan::Plan;
 use crate::stack::{Problems, Scope, Stack};
 use crate::state::{Listen, Remembered, Request, RunOptions, Summary, UpRequest};
-use crate::store::Folder;
 
 /// A stack to bring up, and how.
 #[derive(Clone, Debug)]
@@ -173,14 +172,14 @@ pub(super) async fn remembered(cx: &Cx, setup: &Setup) -> Result<Option<Remember
     else {
         return Ok(None);
     };
-    // A project that lay beside its state may have been moved with it since.
+    // The project may have been moved or copied with its state since.
     let progress = cx.io(store.backend().progress(name)).await??;
-    let was_beside_state =
-        progress.is_some_and(|it| it.request == version && it.directory.is_none());
-    let beside_state = store.folder().and_then(Folder::parent);
-    let directory = beside_state
-        .filter(|_| was_beside_state)
-        .unwrap_or(up.directory);
+    let progress = progress.filter(|it| it.request == version);
+    let followed = store
+        .folder()
+        .zip(progress)
+        .and_then(|(folder, it)| folder.project(&it));
+    let directory = followed.unwrap_or(up.directory);
     Ok(Some(Remembered {
         file: directory.join(up.sources.entry()),
         ..up.given

@@ -47,8 +47,7 @@ pub(crate) async fn plan(
     }
 
     let sites = queries.sites();
-    let last = stored.progress.and_then(|progress| progress.directory);
-    let last = sites.last_directory(last.as_deref());
+    let last = sites.last_directory(stored.progress.as_ref());
     for row in sites.pinned(&stored.instances, &last, &directory) {
         stored.instances.set(&row.id.clone(), Some(Arc::new(row)));
     }

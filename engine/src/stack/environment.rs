@@ -31,6 +31,9 @@ impl TypeName {
     }
 }
 
+/// For a name that has no value. It is not quoted, since a slip may have made a secret into a name.
+pub(super) const NO_VALUE: &str = "this names no parameter and has no value; put a space after a colon, and quote a value with a comma";
+
 /// All the environment files, later ones laid over earlier ones.
 #[derive(Debug, Default)]
 pub(super) struct Environment {
@@ -94,6 +97,7 @@ impl Environment {
         let mut values = Map::new();
         for (name, Entry { span, value, .. }) in &self.parameters {
             match declared.get(name) {
+                None if value.is_null() => report.error(*span, NO_VALUE),
                 None => report.unknown(
                     *span,
                     ("parameter", name, ""),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use stepclock_resources::resource::{Types, Value};
 
 use super::bundle::{folder_of, join};
-use super::environment::{Environment, TypeName};
+use super::environment::{Environment, NO_VALUE, TypeName};
 use super::node::Node;
 use super::position::{Files, Span};
 use super::reader::{Reader, Unreadable};
@@ -66,7 +66,11 @@ impl<'a> Loader<'a> {
         let declared = || self.templates.values().flatten().map(|one| &one.parameters);
         for (name, entry) in &self.environment.defaults {
             if !declared().any(|parameters| parameters.contains_key(name)) {
-                let message = format!("no template has a parameter {}", quoted(name));
+                let message = if entry.value.is_null() {
+                    NO_VALUE.to_owned()
+                } else {
+                    format!("no template has a parameter {}", quoted(name))
+                };
                 self.report.warn(entry.span, message);
             }
         }

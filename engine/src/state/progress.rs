@@ -21,6 +21,9 @@ pub(crate) struct Progress {
     pub(crate) outputs: Map,
     /// The folder of the stack file. None is the one that holds the state folder, wherever that is.
     pub(crate) directory: Option<PathBuf>,
+    /// Where the state folder and that folder really were, if the one does not hold the other.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) real_paths: Option<(PathBuf, PathBuf)>,
     pub(crate) endpoint: Option<Endpoint>,
     /// Secrets that logs may hold and no instance does, oldest first.
     pub(crate) secrets: Vec<String>,
@@ -82,6 +85,7 @@ impl Progress {
             reason: String::new(),
             outputs: Map::new(),
             directory: None,
+            real_paths: None,
             endpoint: None,
             secrets: Vec::new(),
             request: 0,

@@ -12,7 +12,7 @@ use stepclock_resources::resource::LogFile;
 use stepclock_resources::resource::host::OpenFolder;
 
 use super::{Home, StoreError};
-use crate::state::host_name;
+use crate::state::{Progress, host_name};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
@@ -104,6 +104,32 @@ impl Folder {
         path.parent()
             .filter(|_| self.kind == Kind::Whole)
             .map(Path::to_owned)
+    }
+
+    /// Where it is, for [`project`](Self::project) to tell later that it has been moved or copied.
+    pub(crate) fn real_path(&self) -> Option<PathBuf> {
+        fs::canonicalize(self.path())
+            .ok()
+            .filter(|_| self.kind == Kind::Whole)
+    }
+
+    /// The folder of the stack file, if it lies beside this one or has come along with it.
+    pub(crate) fn project(&self, progress: &Progress) -> Option<PathBuf> {
+        let Some(directory) = &progress.directory else {
+            return self.parent();
+        };
+        let (old_state, old_project) = progress.real_paths.as_ref()?;
+        let state = self.real_path().filter(|now| now != old_state)?;
+        let old_root = old_state
+            .ancestors()
+            .find(|it| old_project.starts_with(it))?;
+        let inside = old_state
+            .strip_prefix(old_root)
+            .ok()
+            .filter(|it| state.ends_with(it))?;
+        let root = state.ancestors().nth(inside.components().count())?;
+        let project = root.join(old_project.strip_prefix(old_root).ok()?);
+        (project.is_dir() && project != *directory).then_some(project)
     }
 
     pub(super) fn notifier(&self, name: &str) -> PathBuf {

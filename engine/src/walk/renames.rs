@@ -40,13 +40,20 @@ struct Undo {
 
 /// The instances that leave the stack, by what their deletes run.
 #[derive(Default)]
-pub(crate) struct Leaving(HashMap<Undo, Vec<Arc<Instance>>>);
+pub(crate) struct Leaving(HashMap<Undo, Vec<Leaver>>);
 
-/// A resource that the stack has, and that has never acted.
+struct Leaver {
+    row: Arc<Instance>,
+    /// A member of a group is never moved.
+    can_move: bool,
+}
+
+/// A resource whose delete is to run something that it has not had before.
 struct Arrival {
     path: String,
     undo: Undo,
-    inputs: Inputs,
+    /// Set if a record can move there: it has never acted, and is no member of a group.
+    inputs: Option<Inputs>,
 }
 
 impl Renames {
@@ -70,8 +77,9 @@ impl Renames {
             sites: queries.sites(),
             instances: Mutex::new(instances),
             arrivals: Mutex::default(),
+            declared: Mutex::default(),
         };
-        let live_set = Mutex::default();
+        let live_set = Mutex::<LiveSet>::default();
         let walker = Walker {
             types,
             queries,
@@ -87,7 +95,14 @@ impl Renames {
             }
             let arrivals = std::mem::take(&mut *lock(&finder.arrivals));
             let mut instances = lock(&finder.instances);
-            let leaving = Leaving::of(types, finder.sites, &instances, &lock(&live_set));
+            let leaves = |row: &Instance| {
+                let declared = lock(&finder.declared);
+                let has_other_type = declared
+                    .get(&row.id.path)
+                    .is_some_and(|it| *it != row.type_name);
+                has_other_type || lock(&live_set).is_removed(&row.id.path)
+            };
+            let leaving = Leaving::of(types, finder.sites, &instances, leaves);
             let found = leaving.identical_to(types, &arrivals);
             if found.is_empty() {
                 let refusal = arrivals
@@ -125,51 +140,55 @@ impl Undo {
         })
     }
 
-    /// That of a resource which has never acted, and is no member of a group.
+    /// That of a resource, unless one of its instances has it already.
     fn of_arrival(sites: &Sites, resource: &Resource<'_>, rows: &[Arc<Instance>]) -> Option<Self> {
-        let place = &resource.node.place;
-        resource.driver.schema().undo_properties()?;
-        if place.is_in_group
-            || rows
+        let Target {
+            type_name,
+            schema,
+            inputs,
+        } = resource.target();
+        let (undo, inside) = schema.undo_properties()?;
+        let is_same = |old: &Inputs| {
+            [undo, inside]
                 .iter()
-                .any(|row| row.nested || row.latest_inputs().is_some())
+                .all(|it| old.props.get(it) == inputs.props.get(it))
+        };
+        if rows
+            .iter()
+            .any(|row| row.latest_inputs().is_some_and(is_same))
         {
             return None;
         }
-        let target = resource.target();
-        let folder = sites.folder(&place.placement.folder);
-        Self::of(
-            sites,
-            target.type_name,
-            target.schema,
-            &target.inputs.props,
-            &folder,
-        )
+        let folder = sites.folder(&resource.node.place.placement.folder);
+        Self::of(sites, type_name, schema, &inputs.props, &folder)
     }
 }
 
 impl Leaving {
-    fn of(types: &Types, sites: &Sites, instances: &Instances, live_set: &LiveSet) -> Self {
-        let is_group = |path: &str| {
-            instances
-                .at(path)
-                .iter()
-                .any(|it| it.type_name == GROUP_TYPE)
-        };
+    fn of(
+        types: &Types,
+        sites: &Sites,
+        instances: &Instances,
+        leaves: impl Fn(&Instance) -> bool,
+    ) -> Self {
         let mut leaving = Self::default();
-        for row in instances
-            .iter()
-            .filter(|row| live_set.is_removed(&row.id.path))
-        {
+        for row in instances.iter().filter(|row| leaves(row)) {
             let Some((schema, inputs)) = schema_of(types, row).zip(row.latest_inputs()) else {
                 continue;
             };
+            let around = lineage(parent(&row.id.path)).flat_map(|path| instances.at(path));
+            let groups = Vec::from_iter(around.filter(|it| it.type_name == GROUP_TYPE));
+            // A group that shrinks means to undo the work of its members.
+            if groups.iter().any(|group| !leaves(group)) {
+                continue;
+            }
             let made_in = sites.made_in(row).filter(|it| !sites.is_gone(it));
             let folder = made_in.unwrap_or_else(|| sites.folder(&row.placement.folder));
-            if let Some(undo) = Undo::of(sites, &row.type_name, schema, &inputs.props, &folder)
-                && !lineage(parent(&row.id.path)).any(is_group)
-            {
-                leaving.0.entry(undo).or_default().push(row.clone());
+            if let Some(undo) = Undo::of(sites, &row.type_name, schema, &inputs.props, &folder) {
+                leaving.0.entry(undo).or_default().push(Leaver {
+                    row: row.clone(),
+                    can_move: groups.is_empty(),
+                });
             }
         }
         leaving
@@ -180,7 +199,9 @@ impl Leaving {
         let mut pairs = Vec::new();
         let mut claims = HashMap::<&InstanceId, usize>::new();
         for Arrival { path, undo, inputs } in arrivals {
-            let Some((rows, schema)) = self.0.get(undo).zip(types.schema(&undo.type_name)) else {
+            let (Some(leavers), Some(schema), Some(inputs)) =
+                (self.0.get(undo), types.schema(&undo.type_name), inputs)
+            else {
                 continue;
             };
             let target = Target {
@@ -189,10 +210,8 @@ impl Leaving {
                 inputs,
             };
             let is_same = |old: &Inputs| target.changes(&old.props).next().is_none();
-            let same = Vec::from_iter(
-                rows.iter()
-                    .filter(|row| row.latest_inputs().is_some_and(is_same)),
-            );
+            let rows = leavers.iter().filter(|it| it.can_move).map(|it| &it.row);
+            let same = Vec::from_iter(rows.filter(|row| row.latest_inputs().is_some_and(is_same)));
             for row in &same {
                 *claims.entry(&row.id).or_default() += 1;
             }
@@ -206,7 +225,7 @@ impl Leaving {
         pairs
     }
 
-    /// Why a resource must not act for the first time, if the delete of another would undo that.
+    /// Why a resource must not act, if the delete of another would undo that.
     pub(crate) fn refuse_arrival(
         &self,
         types: &Types,
@@ -222,18 +241,13 @@ impl Leaving {
     }
 
     fn refuse(&self, new: &str, undo: &Undo, types: &Types) -> Option<String> {
-        let old = &self
-            .0
-            .get(undo)?
-            .iter()
-            .find(|row| !row.placement.retain)?
-            .id
-            .path;
+        let mut rows = self.0.get(undo)?.iter().map(|leaver| &leaver.row);
+        let old = &rows.find(|row| !row.placement.retain)?.id.path;
         let (property, _) = types.schema(&undo.type_name)?.undo_properties()?;
         Some(format!(
-            "{old:?} leaves the stack while {new:?} arrives with the same {property}, which would \
-             then undo the work of {new:?}; use two runs: rename it first and change it afterwards, \
-             or remove {old:?} first and add {new:?} afterwards"
+            "{old:?} leaves the stack, and its {property} would undo the work of {new:?}, which has \
+             the same; use two runs: remove {old:?} first, and add {new:?} afterwards. To keep the \
+             work, rename one complete resource at a time, and change it in a later run"
         ))
     }
 }
@@ -277,6 +291,15 @@ struct Finder<'a> {
     sites: &'a Sites,
     instances: Mutex<Instances>,
     arrivals: Mutex<Vec<Arrival>>,
+    /// The type that the stack has at each path.
+    declared: Mutex<HashMap<String, String>>,
+}
+
+impl Finder<'_> {
+    fn note_type(&self, node: &Node<'_>) {
+        let type_name = node.declaration.type_name().to_owned();
+        lock(&self.declared).insert(node.place.path.clone(), type_name);
+    }
 }
 
 impl Visitor for Finder<'_> {
@@ -302,11 +325,16 @@ impl Visitor for Finder<'_> {
         cx: &Cx,
         mut resource: Resource<'_>,
     ) -> Result<ResourceValues, StepError> {
+        self.note_type(resource.node);
         let path = resource.node.place.path.clone();
         let rows = self.instances().at(&path).to_vec();
         let step = resource.step(cx, &rows, Inspection::Skip, false).await?;
         if let Some(undo) = Undo::of_arrival(self.sites, &resource, &rows) {
-            let inputs = resource.inputs().clone();
+            let has_acted = |row: &Arc<Instance>| {
+                row.type_name == undo.type_name && row.latest_inputs().is_some()
+            };
+            let can_move = !resource.node.place.is_in_group && !rows.iter().any(has_acted);
+            let inputs = can_move.then(|| resource.inputs().clone());
             lock(&self.arrivals).push(Arrival { path, undo, inputs });
         }
         Ok(resource.expected_values(&step.decision, false))
@@ -316,7 +344,8 @@ impl Visitor for Finder<'_> {
         StepError::Stopped
     }
 
-    async fn enter_nested(&self, _: &Cx, _: &Node<'_>) -> Result<(), StepError> {
+    async fn enter_nested(&self, _: &Cx, node: &Node<'_>) -> Result<(), StepError> {
+        self.note_type(node);
         Ok(())
     }
 

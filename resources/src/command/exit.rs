@@ -6,7 +6,7 @@ use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 
 use super::signal::name_of;
-use crate::text::{masked, printable};
+use crate::text::{Colours, masked, printable, readable};
 
 /// How a command's process ended, and what it printed last.
 #[derive(Clone, Debug)]
@@ -98,6 +98,6 @@ impl fmt::Display for Exit {
         f.write_str(":")?;
         self.last_output
             .lines()
-            .try_for_each(|line| write!(f, "{separator}{}", printable(&masked(line))))
+            .try_for_each(|line| write!(f, "{separator}{}", masked(&readable(line, Colours::Drop))))
     }
 }

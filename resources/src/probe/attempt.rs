@@ -15,7 +15,7 @@ use super::target::Kind;
 use crate::command::{Command, CommandError};
 use crate::http::{Address, Request};
 use crate::net::{self, Fault, Stage, describe};
-use crate::text::{masked, shortened};
+use crate::text::{Colours, masked, readable, shortened};
 
 const FILE_PIECE_BYTES: u64 = 256 * 1024;
 const MAX_LINE_CHARS: usize = 200;
@@ -147,7 +147,10 @@ async fn run(cx: &Cx, command: &Command) -> Result<String, Fault> {
     }
     let detail = match exit.last_output().lines().next_back() {
         Some(line) => {
-            let line = shortened(&masked(line.trim()), MAX_LINE_CHARS);
+            let line = shortened(
+                &masked(&readable(line.trim(), Colours::Drop)),
+                MAX_LINE_CHARS,
+            );
             format!("{}: {line}", exit.headline())
         }
         None => exit.headline(),

@@ -202,3 +202,28 @@ fn a_bad_url_is_refused_without_being_repeated() {
         "invalid signal URL: it must begin with http:// or https://"
     );
 }
+
+#[test]
+fn it_waits_as_long_as_retry_after_says() {
+    let date = "Date: Sun, 06 Nov 1994 08:49:07 GMT\r\nRetry-After: Sun, 06 Nov 1994 08:49:37 GMT";
+    for (status, headers) in [(429, "Retry-After: 30"), (503, date)] {
+        let later = Reply::Send(format!(
+            "HTTP/1.1 {status} Later\r\n{headers}\r\nContent-Length: 0\r\n\r\n"
+        ));
+        let server = Server::replying([later, Reply::new(200, "")]);
+        let sender = sender(&server);
+        let clock = patient_clock();
+        let task = async |cx: &stepclock::Cx| sender.send(cx, Signal::success()).await;
+        TaskRunner::with_clock(clock.clone(), task).run().unwrap();
+        assert_eq!(clock.elapsed().as_secs(), 30);
+    }
+}
+
+#[test]
+fn a_429_is_a_refusal_only_from_a_handle_that_is_full() {
+    let full = Reply::new(429, "the handle is full: it holds at most 1 signals");
+    let server = Server::replying([Reply::new(429, "slow down"), full]);
+    let sent = send(&sender(&server), Signal::success());
+    assert!(matches!(sent, Err(SendError::Refused { status: 429, .. })));
+    assert_eq!(server.requests().len(), 2);
+}

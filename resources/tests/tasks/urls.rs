@@ -17,7 +17,7 @@ fn the_request_is_a_plain_get() {
     assert_eq!(ready(&probe(server.url("/é?a=b#c"))), "HTTP 200 OK");
     let expected = format!(
         "GET /%C3%A9?a=b HTTP/1.1\r\nHost: {}\r\nUser-Agent: stepclock/{}\r\n\
-         Accept: */*\r\nConnection: close\r\n\r\n",
+         Accept: */*\r\nAccept-Encoding: identity\r\nConnection: close\r\n\r\n",
         server.address,
         env!("CARGO_PKG_VERSION"),
     );
@@ -228,4 +228,17 @@ fn an_attempt_that_the_deadline_has_just_cut_off_does_not_hide_the_last_answer()
     clock.advance(limit);
     let error = block_on(runner).unwrap_err().to_string();
     assert!(error.ends_with("(HTTP 503 Service Unavailable)"), "{error}");
+}
+
+#[test]
+fn a_body_that_cannot_be_read_is_not_gone() {
+    for header in [
+        "Content-Encoding: gzip",
+        "Content-Type: text/plain; charset=UTF-16",
+    ] {
+        let answer = format!("HTTP/1.1 200 OK\r\n{header}\r\nContent-Length: 2\r\n\r\n??");
+        let server = Server::replying([Reply::Send(answer)]);
+        let seen = not_ready(&probe(server.url("/")).contains("busy").gone());
+        assert!(seen.contains("but the body is"), "{seen}");
+    }
 }

@@ -3,7 +3,7 @@
 use super::props::Props;
 use crate::command::keeper::Outcome;
 use crate::resource::ResourceError;
-use crate::text::{masked, printable};
+use crate::text::{Colours, masked, readable};
 
 pub(super) enum Verdict {
     /// It succeeded, with this standard output unless that was too long.
@@ -27,8 +27,11 @@ impl Verdict {
             Outcome::Ended { exit, .. } => exit.to_string(),
             Outcome::TimedOut { last_output } => {
                 let timeout = humantime::format_duration(props.timeout.0);
-                let last = last_output.lines().next_back().map(masked);
-                let last = last.map(|line| format!(" (last output: {})", printable(&line)));
+                let last = last_output
+                    .lines()
+                    .next_back()
+                    .map(|line| readable(line, Colours::Drop));
+                let last = last.map(|line| format!(" (last output: {})", masked(&line)));
                 format!("timed out after {timeout}{}", last.unwrap_or_default())
             }
             Outcome::Stopped => "stopped before it finished".to_owned(),
