@@ -156,12 +156,13 @@ fn sweep(round: u64) {
         );
         project.write("pw", &canary);
         let ran = project.run(
-            r#"export STEPCLOCK_LOG=debug; pw="--parameter-file pw=pw"
-            for line in "validate $pw" "plan $pw" "up --once -v $pw" "plan --json $pw" status \
-                "status --json" logs output "plan -f later.yaml" "down --json" "logs --json"
+            r#"export STEPCLOCK_LOG=debug
+            for line in validate plan "plan --json" "up --once -v"; do stepclock $line -p "pw=$(cat pw)"; done
+            for line in status "status --json" logs output "plan -f later.yaml" "down --json" "logs --json"
             do stepclock $line; done"#,
         );
         let output = ran.stdout + &ran.stderr;
+        assert!(!output.contains("Usage:"), "{output}");
         if let Some(part) = leak(&canary, &output) {
             let line = output.lines().find(|line| line.contains(&part)).unwrap();
             leaks.push(format!("seed {seed}, {it}:\n  {line:.400}"));

@@ -19,6 +19,7 @@ pub(super) struct Entry {
     pub(super) session: Option<Pid>,
     pub(super) name: String,
     /// Whether it is running or reading from a disk, and not waiting for an event.
+    #[cfg_attr(not(feature = "local"), expect(dead_code))]
     pub(super) is_busy: bool,
     pub(super) is_zombie: bool,
 }
