@@ -12,6 +12,9 @@ use crate::project::Project;
 /// The usual soft limit on open files, and 4 GB of address space.
 const LIMITS: &str = r#"ulimit -Sn 1024 && ulimit -v 4000000 && exec "$0" "$@""#;
 
+/// Measures a stack of the given size with the given program.
+pub type Case<'a> = &'a dyn Fn(&Path, usize) -> Cost;
+
 pub struct Cost {
     pub nanos: f64,
     pub peak_mib: f64,

@@ -127,7 +127,7 @@ impl Bench {
     fn large(&self) {
         let log_bytes = self.options.size(16_000_000);
         let logs = |stepclock: &_, count| large::logs(stepclock, count, log_bytes);
-        let cases: [(_, _, &dyn Fn(&std::path::Path, usize) -> large::Cost); 3] = [
+        let cases: [(_, _, large::Case<'_>); 3] = [
             ("commands at once", self.size, &large::commands_at_once),
             (
                 "members that get a list as long",

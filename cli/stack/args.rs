@@ -127,7 +127,7 @@ pub(crate) struct InputArgs {
     #[arg(long = "parameter-env", value_name = "KEY=VARIABLE")]
     pub(super) parameter_variables: Vec<String>,
 
-    /// Set a parameter to the text of a file, less its last line break; may be repeated
+    /// Set a parameter to the text of a file, less the line breaks at its end; may be repeated
     #[arg(long = "parameter-file", value_name = "KEY=PATH")]
     pub(super) parameter_files: Vec<String>,
 

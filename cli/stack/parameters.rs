@@ -57,7 +57,7 @@ fn given_twice(key: &str) -> Fatal {
     Fatal::usage(format!("the parameter {key:?} is given in two ways"))
 }
 
-/// The file's text, without the byte order mark and the last line break that an editor adds.
+/// The file's text, without the byte order mark and the line breaks at its end.
 fn read(path: &str) -> io::Result<String> {
     let mut bytes = Vec::new();
     File::open(path)?
@@ -73,6 +73,9 @@ fn read(path: &str) -> io::Result<String> {
     if is_malformed {
         return Err(io::Error::other("it is not UTF-8"));
     }
-    let line = text.strip_suffix("\r\n").or(text.strip_suffix('\n'));
-    Ok(line.unwrap_or(&text).to_owned())
+    match text.trim_end_matches(['\r', '\n']) {
+        // A command that should have written it has most likely failed.
+        "" => Err(io::Error::other("it is empty")),
+        text => Ok(text.to_owned()),
+    }
 }

@@ -250,7 +250,7 @@ fn a_parameter_comes_from_a_variable_or_a_file_as_editors_save_it() {
         "stack.yaml",
         format!("{HIDDEN}\noutputs: {{out: {{value: {{get_param: pw}}}}}}"),
     );
-    project.write("pw", "\u{feff}from a file\r\n");
+    project.write("pw", "\u{feff}from a file\r\n\r\n");
     for (option, value) in [
         ("env pw=WORD", "\"word\""),
         ("file pw=pw", "\"from a file\""),
@@ -263,6 +263,7 @@ fn a_parameter_comes_from_a_variable_or_a_file_as_editors_save_it() {
     for options in [
         "--parameter-env pw=UNSET",
         "--parameter-file pw=none",
+        "--parameter-file pw=runs",
         "-p pw=a --parameter-file pw=pw",
     ] {
         project
