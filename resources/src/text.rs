@@ -40,7 +40,6 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// Cuts text after so many characters. The engine knows the dots for a cut, and masks the part of a
 /// secret before them.
-#[cfg(any(feature = "probe", feature = "sender"))]
 pub(crate) fn shortened(text: &str, characters: usize) -> String {
     match text.char_indices().nth(characters) {
         Some((end, _)) => format!("{}...", &text[..end]),

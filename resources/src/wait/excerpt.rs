@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::text::printable;
+use crate::text::{printable, shortened};
 
 /// The shortest text that can be a token: 128 bits in base64.
 pub(super) const MIN_TOKEN_CHARS: usize = 22;
@@ -32,19 +32,16 @@ pub(super) fn quoted(text: &str) -> String {
         });
         shown.push_str(&piece[word.len()..]);
     }
-    format!("\"{}\"", shortened(&shown, QUOTED_CHARS))
+    format!("\"{}\"", excerpt(&shown, QUOTED_CHARS))
 }
 
 /// One reason or id, safe for a terminal.
 pub(super) fn item(text: &str) -> String {
-    shortened(text, ITEM_CHARS)
+    excerpt(text, ITEM_CHARS)
 }
 
-fn shortened(text: &str, chars: usize) -> String {
-    match text.char_indices().nth(chars) {
-        Some((end, _)) => format!("{}...", printable(&text[..end])),
-        None => printable(text).into_owned(),
-    }
+fn excerpt(text: &str, chars: usize) -> String {
+    printable(&shortened(text, chars)).into_owned()
 }
 
 /// Writes the first few items, and how many are left out.
