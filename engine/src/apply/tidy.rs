@@ -23,8 +23,7 @@ async fn try_tidy(cx: &Cx, parts: &Parts, control: &RunControl) -> Result<(), Er
     let sites = parts.caller.queries().sites();
     let store = sites.store();
     let logs = Logs::new(store, sites.stack(), None);
-    let instances = journal.instances().clone();
-    let is_empty = instances.iter().next().is_none();
+    let is_empty = journal.instances().iter().next().is_none();
 
     if let Some(folder) = store
         .folder()
@@ -32,13 +31,14 @@ async fn try_tidy(cx: &Cx, parts: &Parts, control: &RunControl) -> Result<(), Er
         .filter(|_| control.trigger().is_for_request())
     {
         let stack = sites.stack().to_owned();
-        let existing = HashSet::from_iter(instances.iter().map(|row| row.uid.clone()));
+        let existing = HashSet::from_iter(journal.instances().iter().map(|row| row.uid.clone()));
         let remove = move || folder.remove_deleted(&stack, &existing);
         if let Err(error) = store.offload(cx, remove).await? {
             tracing::warn!(%error, "the folder of a deleted resource stays behind");
         }
     }
     if control.has_deleted() {
+        let instances = journal.instances().clone();
         logs.clone().prune(cx, instances).await?;
     }
 
