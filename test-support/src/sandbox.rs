@@ -91,6 +91,12 @@ impl Sandbox {
         Running::new(self.shell(line)).finish()
     }
 
+    /// What a line that must succeed prints.
+    #[track_caller]
+    pub fn get(&self, line: &str) -> String {
+        self.run(line).exits(0).stdout.trim().to_owned()
+    }
+
     /// Starts `stepclock wait --json`, and gives its URL too.
     pub fn listen(&self, options: &str) -> (Running, String) {
         let mut waiter = self.start(&format!(

@@ -33,12 +33,6 @@ impl Project {
         project
     }
 
-    /// What a line that must succeed prints.
-    #[track_caller]
-    pub(crate) fn get(&self, line: &str) -> String {
-        self.run(line).exits(0).stdout.trim().to_owned()
-    }
-
     /// Waits until a line succeeds.
     #[track_caller]
     pub(crate) fn until(&self, line: &str) {

@@ -21,12 +21,6 @@ impl Project {
         self.write(file, format!("resources: {{{resources}}}"));
     }
 
-    /// What a line that must succeed prints.
-    #[track_caller]
-    pub(crate) fn get(&self, line: &str) -> String {
-        self.run(line).exits(0).stdout.trim().to_owned()
-    }
-
     /// The process whose id is in a file.
     pub(crate) fn process(&self, file: &str) -> Process {
         Process::new(&self.read(file))
