@@ -4,48 +4,37 @@
 //! [`action`]. [`control`] knows why the run began and whether it has been stopped.
 
 mod action;
+mod changes;
 mod command;
 mod control;
 mod delete;
+mod history;
+mod moves;
 mod progress;
 mod readiness;
 mod records;
-mod renames;
+mod refusals;
 mod run;
 mod step;
 mod tidy;
 
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use self::action::Actions;
 pub(crate) use self::command::apply_command;
 pub(crate) use self::control::{RunControl, StopReason, Trigger};
-pub(crate) use self::progress::reject;
+pub(crate) use self::refusals::{refuse, refuse_rollback, reject};
 pub(crate) use self::run::run;
 use crate::call::Caller;
+use crate::checks::Checks;
 use crate::journal::Journal;
 use crate::signals::{Mailboxes, SignalListener};
-use crate::stack::Scope;
-use crate::state::RunOptions;
 use crate::supervisor::{HookRunner, Hooks, Supervisor};
+use crate::walk::LiveSet;
 
 /// A withdrawn signal calls for another walk. A stack whose signals and commands feed each other
 /// could call for one every time.
 const MAX_WALKS: usize = 10;
-
-/// A request, compiled and ready to be run.
-pub(crate) struct Goal {
-    pub(crate) version: i64,
-    /// None is `down`.
-    pub(crate) up: Option<UpGoal>,
-    pub(crate) options: RunOptions,
-}
-
-pub(crate) struct UpGoal {
-    pub(crate) scope: Scope,
-    /// The folder of the stack file.
-    pub(crate) directory: PathBuf,
-}
 
 /// The parts that the controller lends to each run. This has no state and no methods of its own.
 pub(crate) struct Parts {
@@ -56,4 +45,14 @@ pub(crate) struct Parts {
     pub(crate) hook_runner: HookRunner,
     pub(crate) mailboxes: Arc<Mailboxes>,
     pub(crate) listener: SignalListener,
+}
+
+/// What the moves, the walk and the deletes of one run share. It too has no methods.
+#[derive(Clone, Copy)]
+struct Shared<'a> {
+    parts: &'a Parts,
+    control: &'a RunControl,
+    actions: &'a Actions<'a>,
+    checks: &'a Checks<'a>,
+    live_set: &'a Mutex<LiveSet>,
 }

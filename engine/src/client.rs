@@ -10,10 +10,12 @@ mod lease;
 mod request;
 mod resolve;
 mod restart;
+mod rollback;
 mod signal;
 mod status;
 mod up;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -22,10 +24,12 @@ use stepclock_resources::resource::Types;
 use stepclock_resources::wait::Signal;
 
 pub use self::down::Down;
+pub use self::rollback::Rollback;
 pub use self::status::{ResourceStatus, StackStatus};
 pub use self::up::Up;
 use crate::controller::{Observers, Setup, Stay};
 use crate::error::Error;
+use crate::history::{History, PastRequest, RequestDetails};
 use crate::logs::{Log, LogFollower, LogReader, Logs};
 use crate::plan::Plan;
 use crate::stack::suggestion;
@@ -99,9 +103,19 @@ impl Engine {
     ///
     /// # Errors
     ///
-    /// If the stack does not fit its parameters, or the state cannot be read.
+    /// If the stack does not fit its parameters, the run would be refused, or the state cannot be
+    /// read.
     pub async fn plan(&self, cx: &Cx, up: &Up) -> Result<Plan, Error> {
         up::plan(cx, &self.setup, up).await
+    }
+
+    /// Says what [`down`](Self::down) would do.
+    ///
+    /// # Errors
+    ///
+    /// If a resource is protected, or the state cannot be read.
+    pub async fn plan_down(&self, cx: &Cx) -> Result<Plan, Error> {
+        down::plan(cx, &self.setup).await
     }
 
     /// Creates, updates, replaces and deletes resources until the stack is as `up` has it. Then it
@@ -157,6 +171,48 @@ impl Engine {
         status::status(cx, &self.setup).await
     }
 
+    /// The last 100 requests that were run, and the last `up` that succeeded, oldest first.
+    ///
+    /// # Errors
+    ///
+    /// If the state cannot be read.
+    pub async fn history(&self, cx: &Cx) -> Result<Vec<PastRequest>, Error> {
+        History::load(cx, &self.setup.store, &self.setup.name)
+            .await?
+            .list(cx)
+            .await
+    }
+
+    /// The request of the [history](Self::history) with this number, and its steps.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Refused`] if the history has no such request.
+    pub async fn request_details(&self, cx: &Cx, number: u64) -> Result<RequestDetails, Error> {
+        History::load(cx, &self.setup.store, &self.setup.name)
+            .await?
+            .details(cx, number)
+            .await
+    }
+
+    /// Finds the way back to the request with this number, or else to the last `up` that succeeded
+    /// before the latest request. It changes nothing.
+    ///
+    /// The history has no hidden values. Those parameters keep their current ones, or get them from
+    /// `hidden`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Refused`] if there is no such request to go back to.
+    pub async fn prepare_rollback(
+        &self,
+        cx: &Cx,
+        number: Option<u64>,
+        hidden: &BTreeMap<String, String>,
+    ) -> Result<Rollback, Error> {
+        rollback::prepare(cx, &self.setup, number, hidden).await
+    }
+
     /// Settles a step that failed, was interrupted, or whose outcome is unknown. Nothing is run.
     /// While nobody holds the stack, any live resource that is bound to a host can be forgotten.
     ///
@@ -205,7 +261,8 @@ impl Engine {
     ///
     /// If the state or a log cannot be read.
     pub async fn logs(&self, cx: &Cx, path: Option<&str>) -> Result<Vec<Log>, Error> {
-        Logs::new(&self.setup.store, &self.setup.name, path)
+        Logs::open(cx, &self.setup.store, &self.setup.name, path)
+            .await?
             .read(cx)
             .await
     }
@@ -216,7 +273,11 @@ impl Engine {
     ///
     /// If the logs cannot be listed.
     pub async fn read_logs(&self, cx: &Cx, path: Option<&str>) -> Result<LogReader, Error> {
-        LogReader::start(cx, Logs::new(&self.setup.store, &self.setup.name, path)).await
+        LogReader::start(
+            cx,
+            Logs::open(cx, &self.setup.store, &self.setup.name, path).await?,
+        )
+        .await
     }
 
     /// Follows the logs that [`logs`](Self::logs) would give, from their start. It includes those
@@ -226,7 +287,11 @@ impl Engine {
     ///
     /// If the folder for the logs cannot be made.
     pub async fn follow_logs(&self, cx: &Cx, path: Option<&str>) -> Result<LogFollower, Error> {
-        LogFollower::start(cx, Logs::new(&self.setup.store, &self.setup.name, path)).await
+        LogFollower::start(
+            cx,
+            Logs::open(cx, &self.setup.store, &self.setup.name, path).await?,
+        )
+        .await
     }
 }
 

@@ -3,6 +3,7 @@
 //! [`lifecycle`] builds the parts and runs their tasks side by side. One of those is the
 //! [`reconciler`], which decides what to run next.
 
+mod admission;
 mod eviction;
 mod lifecycle;
 mod observers;

@@ -18,7 +18,9 @@ pub(crate) use self::load::StoredStack;
 pub(crate) use self::work_queue::{Work, WorkQueue};
 pub(crate) use self::writer::{Owner, Writer};
 use crate::error::Error;
-use crate::state::{Event, Instance, InstanceId, Instances, Progress, Secrets, Timestamp};
+use crate::state::{
+    Event, Instance, InstanceId, Instances, Progress, Secrets, StepDetail, Timestamp,
+};
 use crate::store::{Batch, SessionLease};
 use crate::sync::lock;
 
@@ -268,17 +270,37 @@ impl Write<'_> {
         self.batch.instances.insert(row.id.clone(), stored);
     }
 
-    /// Drops the record of an instance, with an event that has its last status.
-    pub(crate) fn remove(&mut self, row: &Instance) {
-        self.batch.instances.insert(row.id.clone(), None);
-        self.event(row);
+    /// As [`put`](Self::put). With a detail there is always an event, which begins a step of the
+    /// history.
+    pub(crate) fn put_step(&mut self, row: &Instance, detail: Option<StepDetail>) {
+        if detail.is_none() {
+            return self.put(row);
+        }
+        self.step_event(row, detail);
+        let stored = Some(Arc::new(row.clone()));
+        self.batch.instances.insert(row.id.clone(), stored);
     }
 
     /// Adds the status and the reason of `row` to the timeline.
+    pub(crate) fn step_event(&mut self, row: &Instance, detail: Option<StepDetail>) {
+        let mut event = Event::new(self.now(), row);
+        event.detail = detail.map(Box::new);
+        self.batch.events.push(event);
+    }
+
+    pub(crate) fn now(&self) -> Timestamp {
+        Timestamp::now(self.cx)
+    }
+
+    /// Drops the record of an instance, with an event that has its last status.
+    pub(crate) fn remove(&mut self, row: &Instance, detail: Option<StepDetail>) {
+        self.batch.instances.insert(row.id.clone(), None);
+        self.step_event(row, detail);
+    }
+
+    /// As [`step_event`](Self::step_event), with one that begins no step.
     pub(crate) fn event(&mut self, row: &Instance) {
-        self.batch
-            .events
-            .push(Event::new(Timestamp::now(self.cx), row));
+        self.step_event(row, None);
     }
 
     /// Changes the progress, unless the stack has never been run.

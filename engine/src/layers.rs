@@ -4,12 +4,15 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module may import only those that come after it.
-const LAYERS: [&str; 16] = [
+const LAYERS: [&str; 20] = [
     "client",
     "worker",
     "controller",
+    "history",
     "apply",
     "plan",
+    "checks",
+    "goal",
     "walk",
     "supervisor",
     "call",
@@ -20,6 +23,7 @@ const LAYERS: [&str; 16] = [
     "error",
     "state",
     "stack",
+    "digest",
     "sync",
 ];
 

@@ -29,11 +29,15 @@
 // Each module imports only those after it in `layers::LAYERS`.
 mod apply;
 mod call;
+mod checks;
 mod client;
 mod controller;
+mod digest;
 mod error;
+mod goal;
 #[cfg(test)]
 mod histories;
+mod history;
 mod journal;
 #[cfg(test)]
 mod layers;
@@ -48,12 +52,14 @@ mod sync;
 mod walk;
 mod worker;
 
-pub use client::{Down, Engine, ResourceStatus, StackStatus, Up};
+pub use client::{Down, Engine, ResourceStatus, Rollback, StackStatus, Up};
 pub use error::{Error, StoreError};
+pub use history::{PastRequest, PastStep, RequestDetails};
 pub use logs::{Log, LogFollower, LogReader};
 pub use plan::{Change, Difference, Plan, PlannedStep};
 pub use state::{
-    Action, Event, Holder, Listen, Phase, Remembered, Resolution, RunOutcome, Status, Summary,
+    Action, Event, Holder, Listen, Phase, Remembered, RequestKind, Resolution, RunOutcome,
+    SavedPlan, Status, Summary,
 };
 pub use store::{StackListing, Store};
 pub use worker::{Worker, WorkerEvent, WorkerMetrics};

@@ -6,6 +6,7 @@ mod reader;
 
 use std::collections::HashSet;
 use std::fs;
+use std::sync::Arc;
 
 use stepclock::Cx;
 use stepclock_resources::resource::LogFile;
@@ -14,7 +15,7 @@ pub use self::follow::LogFollower;
 pub use self::reader::LogReader;
 use crate::error::{Error, StoreError};
 use crate::state::path::is_within;
-use crate::state::{Instances, Secrets};
+use crate::state::{Instances, LogNames, Secrets};
 use crate::store::Store;
 
 /// How many logs are kept of resources that the stack no longer has.
@@ -45,15 +46,36 @@ pub(crate) struct Logs {
     store: Store,
     stack: String,
     path: Option<String>,
+    names: Arc<LogNames>,
 }
 
 impl Logs {
-    pub(crate) fn new(store: &Store, stack: &str, path: Option<&str>) -> Self {
+    /// All the logs of a stack.
+    pub(crate) fn new(store: &Store, stack: &str, names: LogNames) -> Self {
         Self {
             store: store.clone(),
             stack: stack.to_owned(),
-            path: path.map(str::to_owned),
+            path: None,
+            names: Arc::new(names),
         }
+    }
+
+    /// The logs at and inside `path`, as the stored progress names them.
+    pub(crate) async fn open(
+        cx: &Cx,
+        store: &Store,
+        stack: &str,
+        path: Option<&str>,
+    ) -> Result<Self, Error> {
+        let progress = cx.io(store.backend().progress(stack)).await??;
+        Ok(Self {
+            path: path.map(str::to_owned),
+            ..Self::new(
+                store,
+                stack,
+                progress.map(|it| it.log_names).unwrap_or_default(),
+            )
+        })
     }
 
     /// Each log as a whole.
@@ -90,9 +112,11 @@ impl Logs {
         let Some(folder) = self.store.folder().cloned() else {
             return Ok(());
         };
-        let stack = self.stack;
+        let Self { stack, names, .. } = self;
         let prune = move || {
-            let logs = instances.iter().map(|row| folder.log(&stack, &row.id.path));
+            let logs = instances
+                .iter()
+                .map(|row| folder.log(&stack, names.of(&row.id.path)));
             let in_use: HashSet<_> = logs.map(|log| log.path().to_owned()).collect();
             let mut orphans = folder.list_logs(&stack)?;
             orphans.retain(|(_, file)| !in_use.contains(file.path()));
@@ -112,8 +136,17 @@ impl Logs {
             return Ok(Vec::new());
         };
         let mut files = folder.list_logs(&self.stack)?;
+        let paths = self.names.paths();
+        files.retain_mut(|(name, _)| match paths.get(name.as_str()) {
+            Some(path) => {
+                *name = (*path).to_owned();
+                true
+            }
+            // Otherwise it is of a deleted resource, and a moved one has its path now.
+            None => self.names.of(name) == name,
+        });
         if let Some(path) = &self.path {
-            let own = folder.log(&self.stack, path);
+            let own = folder.log(&self.stack, self.names.of(path));
             files.retain(|(other, file)| *file == own || is_within(other, path));
         }
         files.sort_by(|a, b| a.0.cmp(&b.0));

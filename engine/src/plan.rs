@@ -1,6 +1,8 @@
 //! What an `up` would do.
 
+mod deletes;
 mod explain;
+mod file;
 mod planner;
 mod recorder;
 mod uncertainty;
@@ -12,7 +14,8 @@ use serde::{Serialize, Serializer};
 use stepclock::Graph;
 use stepclock_resources::resource::{Map, Value};
 
-pub(crate) use self::planner::plan;
+pub(crate) use self::planner::{check, plan};
+use crate::state::{PlanRecord, SavedPlan, SavedStep};
 
 /// What an `up` would do, and why. With serde it has its secrets masked.
 #[derive(Clone, Debug, Serialize)]
@@ -20,6 +23,9 @@ pub struct Plan {
     steps: Vec<PlannedStep>,
     #[serde(serialize_with = "crate::state::masked_outputs")]
     outputs: Map,
+    /// Less its steps.
+    #[serde(skip)]
+    record: PlanRecord,
 }
 
 /// What an `up` would do about one resource.
@@ -34,6 +40,8 @@ pub struct PlannedStep {
     differences: Vec<Difference>,
     drift: Option<String>,
     after: Vec<String>,
+    #[serde(skip)]
+    saved: SavedStep,
 }
 
 /// The kinds of [`PlannedStep`].
@@ -79,7 +87,15 @@ impl Plan {
 
     /// Whether it would leave everything alone.
     pub fn is_empty(&self) -> bool {
-        self.steps.iter().all(|step| step.change == Change::Keep)
+        self.steps
+            .iter()
+            .all(|step| step.change == Change::Keep && step.differences.is_empty())
+    }
+
+    /// The plan in a form that can be reviewed, kept in a file, and given to
+    /// [`Up::plan`](crate::Up::plan) or [`Down::plan`](crate::Down::plan).
+    pub fn save(&self) -> SavedPlan {
+        file::save(self)
     }
 
     /// The outputs, as far as they are known.

@@ -25,11 +25,13 @@ mod bundle;
 mod check;
 mod compile;
 mod constraint;
+mod creation_policy;
 mod declaration;
 mod definition;
 mod environment;
 mod evaluate;
 mod expression;
+mod expression_digest;
 mod fields;
 mod function;
 mod group;
@@ -37,6 +39,7 @@ mod json_schema;
 mod layout;
 mod limits;
 mod loader;
+mod moves;
 mod node;
 mod order;
 mod parameter;
@@ -46,6 +49,7 @@ mod problem;
 mod properties;
 mod pseudo;
 mod reader;
+mod redacted;
 mod report;
 mod scalar;
 mod scope;
@@ -53,6 +57,7 @@ mod sections;
 mod template;
 #[cfg(test)]
 mod tests;
+mod update_policy;
 mod vocabulary;
 mod wording;
 mod yaml;
@@ -68,15 +73,19 @@ use self::bind::Missing;
 pub use self::bundle::Bundle;
 pub(crate) use self::declaration::Declaration;
 pub(crate) use self::evaluate::Facts;
-pub(crate) use self::group::TYPE as GROUP_TYPE;
+pub(crate) use self::expression_digest::expression_digest;
+pub(crate) use self::group::{Removals, TYPE as GROUP_TYPE};
 pub use self::json_schema::json_schema;
 use self::loader::Loader;
 use self::position::Files;
 pub use self::problem::{Problem, Problems};
 use self::reader::Reader;
+pub(crate) use self::redacted::{HiddenValues, RedactedFiles};
 use self::report::Report;
 pub(crate) use self::scope::Scope;
-use self::template::Template;
+use self::template::{Definition, Template};
+pub(crate) use self::update_policy::{Batching, UpdatePolicy};
+pub(crate) use self::wording::shortened;
 pub use self::wording::suggestion;
 
 /// A template that has been checked, with its environment and every file that it names.
@@ -85,6 +94,8 @@ pub struct Stack(Arc<Loaded>);
 
 struct Loaded {
     main: Arc<Template>,
+    /// All of them, `main` too.
+    templates: Vec<Arc<Template>>,
     /// What the environment files give the parameters of `main`.
     values: Map,
     bundle: Bundle,
@@ -115,6 +126,7 @@ impl Stack {
     fn read(reader: Reader, types: &Types) -> Result<Self, Problems> {
         let mut loader = Loader::new(reader, types);
         let main = loader.load();
+        let templates = loader.templates();
         let Loader {
             reader,
             files,
@@ -129,6 +141,7 @@ impl Stack {
         report.verdict(&files, ())?;
         Ok(Self(Arc::new(Loaded {
             main,
+            templates,
             values,
             bundle: reader.read,
             warnings: report.warnings(&files),
@@ -183,6 +196,30 @@ impl Stack {
     /// Whether the main template has a parameter of this name, or it is a pseudo parameter.
     pub fn has_parameter(&self, name: &str) -> bool {
         self.0.main.parameters.contains_key(name) || pseudo::NAMES.contains(&name)
+    }
+
+    pub(crate) fn hidden_parameters(&self) -> impl Iterator<Item = &str> {
+        let parameters = self.0.main.parameters.values();
+        parameters.filter(|it| it.hidden).map(|it| it.name.as_str())
+    }
+
+    /// Whether the main template has a hidden parameter of this name.
+    pub(crate) fn is_hidden(&self, name: &str) -> bool {
+        self.0.main.parameters.get(name).is_some_and(|it| it.hidden)
+    }
+
+    /// Whether any resource has a `moved_from`.
+    pub(crate) fn has_moves(&self) -> bool {
+        self.definitions().any(|it| !it.moved_from.is_empty())
+    }
+
+    /// Whether any resource has a `protect`.
+    pub(crate) fn has_protection(&self) -> bool {
+        self.definitions().any(|it| it.protect.is_some())
+    }
+
+    fn definitions(&self) -> impl Iterator<Item = &Definition> {
+        self.0.templates.iter().flat_map(|it| it.resources.values())
     }
 }
 

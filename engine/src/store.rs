@@ -33,7 +33,7 @@ use self::memory::Memory;
 pub(crate) use self::notifier::Watcher;
 use self::postgres::Postgres;
 pub(crate) use self::records::{
-    Batch, Cursor, HandleRow, Home, Incoming, Lease, Listed, Notes, Stored,
+    Batch, Cursor, HandleRow, Home, Incoming, Lease, Listed, Notes, Prune, Stored,
 };
 pub(crate) use self::session::{Session, SessionLease, WorkerState};
 pub(crate) use self::shown::shown_progress;
@@ -41,7 +41,7 @@ use self::sqlite::Sqlite;
 use self::subscription::Channel;
 pub(crate) use self::subscription::Subscription;
 use crate::error::{Error, StoreError};
-use crate::state::{Command, Event, Holder, Progress, Request};
+use crate::state::{Command, Event, HistoryRecord, Holder, Progress, Request};
 
 /// The pauses while a database is away.
 const RETRY: Backoff = Backoff::exponential(Duration::from_millis(50))
@@ -83,6 +83,12 @@ pub(crate) trait Backend: Send + Sync {
     fn timeline<'a>(&'a self, stack: &'a str, run: i64) -> Answer<'a, Vec<Event>> {
         self.timeline_from(stack, run, 0)
     }
+
+    /// Oldest first.
+    fn history<'a>(&'a self, stack: &'a str) -> Answer<'a, Vec<HistoryRecord>>;
+
+    /// The JSON of the snapshot with this digest.
+    fn snapshot<'a>(&'a self, stack: &'a str, digest: &'a str) -> Answer<'a, Option<String>>;
 
     /// Every stack that has been run or is due, in order of name.
     fn list(&self) -> Answer<'_, Vec<Listed>>;

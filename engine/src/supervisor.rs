@@ -153,6 +153,32 @@ impl Supervisor {
         }
     }
 
+    /// Is called once instances have been moved, while the guards of their old ids are held.
+    pub(crate) fn carry(&self, moves: &[(InstanceId, InstanceId)]) {
+        let State {
+            finished,
+            started,
+            retries,
+            ..
+        } = &mut *lock(&self.state);
+        for set in [finished, started, retries] {
+            let moved = Vec::from_iter(moves.iter().filter(|(from, _)| set.remove(from)));
+            set.extend(moved.into_iter().map(|(_, to)| to.clone()));
+        }
+    }
+
+    /// Supervises those of these instances that are fit for it, if this process stays. It is for
+    /// those that no walk will reach, or not for a while.
+    pub(crate) fn adopt<'a>(
+        self: &Arc<Self>,
+        cx: &Cx,
+        rows: impl Iterator<Item = &'a Arc<Instance>>,
+    ) {
+        for row in rows.filter(|row| self.stays && self.caller.is_live(row)) {
+            self.start(cx, &row.id);
+        }
+    }
+
     /// Is called once the record of the instance is gone.
     pub(crate) fn forget(&self, id: &InstanceId) {
         let mut state = lock(&self.state);

@@ -3,11 +3,18 @@
 //! The [`Walker`] visits each resource after those that it depends on, evaluates its properties from
 //! their values, and expands nested stacks. Each [`Resource`] then yields its [`Step`]s.
 
+mod batches;
 mod decide;
 mod deletes;
+mod effect;
+mod moves;
 mod place;
-mod renames;
+mod removals;
 mod resource;
+mod rolling;
+mod selection;
+mod survey;
+mod undo;
 mod values;
 
 use std::pin::Pin;
@@ -18,15 +25,32 @@ use stepclock_resources::resource::{Map, Schema, Types, Value};
 
 pub(crate) use self::decide::{Decision, Target, same_secrecy};
 pub(crate) use self::deletes::{LEFT_OVER, LiveSet, Removed};
+pub(crate) use self::effect::{Effect, is_restart};
+pub(crate) use self::moves::{MoveSearch, Moves};
 pub(crate) use self::place::Place;
-pub(crate) use self::renames::{Leaving, Renames};
+pub(crate) use self::removals::RemovedMembers;
 pub(crate) use self::resource::{Doubt, Inspection, Resource, Step};
+pub(crate) use self::rolling::BatchStart;
+use self::selection::{Reach, Visit};
+pub(crate) use self::undo::Leaving;
 pub(crate) use self::values::{ResourceValues, ScopeValues};
 use crate::call::{Queries, StepError, first_error, step_group};
 use crate::stack::{Declaration, Problems, Scope};
 use crate::state::Instances;
 use crate::state::path::child;
 use crate::sync::lock;
+
+/// What a request asks of a walk, beside its stack.
+#[derive(Clone, Copy)]
+pub(crate) struct WalkOptions<'a> {
+    /// With none, the whole stack.
+    pub(crate) targets: &'a [String],
+    pub(crate) replace: &'a [String],
+    /// The number of the request. An instance that it has replaced once is not replaced again.
+    pub(crate) request: u64,
+    /// A rollback uses the old half of a replacement again, and lifts no protection.
+    pub(crate) is_rollback: bool,
+}
 
 /// One resource or nested stack, as the walk reaches it.
 pub(crate) struct Node<'a> {
@@ -103,6 +127,39 @@ pub(crate) trait Visitor: Sync {
         expansion: Expansion,
     ) -> impl Future<Output = Result<ResourceValues, StepError>> + Send;
 
+    /// Is told which members a group's `removal_policies` name, before any member is visited.
+    fn keep_removals(
+        &self,
+        _: &Cx,
+        _: &mut Self::Entered,
+        _: RemovedMembers,
+    ) -> impl Future<Output = Result<(), StepError>> + Send {
+        async { Ok(()) }
+    }
+
+    /// How to find the members of a group that change. With none, it takes no group in batches.
+    fn inspection_for_batches(&self) -> Option<Inspection> {
+        None
+    }
+
+    fn begin_batch(
+        &self,
+        _: &Cx,
+        _: &BatchStart<'_>,
+    ) -> impl Future<Output = Result<(), StepError>> + Send {
+        async { Ok(()) }
+    }
+
+    /// Is called once a batch has succeeded, with the paths of the members that it has changed or
+    /// removed.
+    fn end_batch(
+        &self,
+        _: &Cx,
+        _: &[String],
+    ) -> impl Future<Output = Result<(), StepError>> + Send {
+        async { Ok(()) }
+    }
+
     /// Is called once a handle at the top of the stack has its values.
     fn after_handle(
         &self,
@@ -124,6 +181,7 @@ pub(crate) struct Walker<'a, V> {
     pub(crate) types: &'a Types,
     pub(crate) queries: &'a Queries,
     pub(crate) live_set: &'a Mutex<LiveSet>,
+    pub(crate) options: WalkOptions<'a>,
     pub(crate) visitor: &'a V,
 }
 
@@ -135,8 +193,9 @@ impl<V: Visitor> Walker<'_, V> {
         scope: &Scope,
         values: &ScopeValues,
     ) -> Result<(), StepError> {
-        *lock(self.live_set) = LiveSet::default();
-        self.walk_scope(cx, scope, &Place::default(), values).await
+        *lock(self.live_set) = LiveSet::limited_to(self.options.targets);
+        let top = Place::top(self.options.targets.is_empty());
+        self.walk_scope(cx, scope, &top, values).await
     }
 
     fn walk_scope<'a>(
@@ -152,10 +211,26 @@ impl<V: Visitor> Walker<'_, V> {
             .iter()
             .map(|(one, _)| child(&place.path, one.name()));
         lock(self.live_set).list(&place.path, paths);
+        let visits = selection::select(resources, place, self.options.targets);
+        self.visit_all(cx, scope, place, values, visits)
+    }
 
+    fn visit_all<'a>(
+        &'a self,
+        cx: &'a Cx,
+        scope: &'a Scope,
+        place: &'a Place,
+        values: &'a ScopeValues,
+        visits: Vec<Visit>,
+    ) -> Pin<Box<dyn Future<Output = Result<(), StepError>> + Send + 'a>> {
         let mut group = step_group();
         let mut ids = Vec::<TaskId>::new();
-        for (declaration, awaits) in resources {
+        for Visit {
+            declaration,
+            awaits,
+            reach,
+        } in visits
+        {
             let path = child(&place.path, declaration.name());
             let member = group.add(path, async move {
                 let schema = self
@@ -164,7 +239,7 @@ impl<V: Visitor> Walker<'_, V> {
                     .filter(|_| !declaration.is_nested());
                 let _permit = self.visitor.admit(cx, schema).await?;
                 // Boxed once it starts, so that a member which waits for its turn stays small.
-                Box::pin(self.visit(cx, &declaration, place, values)).await?;
+                Box::pin(self.visit(cx, &declaration, reach, place, values)).await?;
                 if place.path.is_empty() && schema.is_some_and(Schema::is_handle) {
                     Box::pin(self.visitor.after_handle(cx, scope, values)).await?;
                 }
@@ -184,13 +259,18 @@ impl<V: Visitor> Walker<'_, V> {
         &self,
         cx: &Cx,
         declaration: &Declaration,
+        reach: Reach,
         parent: &Place,
         siblings: &ScopeValues,
     ) -> Result<(), StepError> {
-        let node = Node {
-            declaration,
-            place: parent.child(declaration, siblings),
-        };
+        let mut place = parent.child(declaration, siblings, reach);
+        let stored = self
+            .visitor
+            .instances()
+            .latest(&place.path)
+            .map(|row| row.placement.protect);
+        place.settle_protection(stored == Some(true), self.options.is_rollback);
+        let node = Node { declaration, place };
         let values = if declaration.is_nested() {
             Box::pin(self.visit_nested(cx, &node, siblings)).await?
         } else {
@@ -230,7 +310,13 @@ impl<V: Visitor> Walker<'_, V> {
                 return Err(Invalid::SharedFile(reason));
             }
         }
-        Ok(Resource::new(node, driver, self.queries, props))
+        Ok(Resource::new(
+            node,
+            driver,
+            self.queries,
+            self.options,
+            props,
+        ))
     }
 
     async fn visit_nested(
@@ -239,21 +325,48 @@ impl<V: Visitor> Walker<'_, V> {
         node: &Node<'_>,
         siblings: &ScopeValues,
     ) -> Result<ResourceValues, StepError> {
-        let entered = self.visitor.enter_nested(cx, node).await?;
-        let expansion = self.expand(cx, node, siblings).await;
+        let mut entered = self.visitor.enter_nested(cx, node).await?;
+        let expansion = self.expand(cx, node, &mut entered, siblings).await;
         self.visitor
             .leave_nested(cx, node, entered, expansion)
             .await
     }
 
-    async fn expand(&self, cx: &Cx, node: &Node<'_>, siblings: &ScopeValues) -> Expansion {
-        let scope = match node.declaration.expand(siblings) {
+    async fn expand(
+        &self,
+        cx: &Cx,
+        node: &Node<'_>,
+        entered: &mut V::Entered,
+        siblings: &ScopeValues,
+    ) -> Expansion {
+        let mut scope = match node.declaration.expand(siblings) {
             Ok(Some(scope)) => scope,
             Ok(None) => return Expansion::Unknown,
             Err(problems) => return Expansion::Invalid(problems),
         };
         let children = ScopeValues::default();
-        if let Err(error) = self.walk_scope(cx, &scope, &node.place, &children).await {
+        let walked = async {
+            let Some((policy, removals)) = scope.policies() else {
+                return self.walk_scope(cx, &scope, &node.place, &children).await;
+            };
+            let removed = removals::resolve(
+                removals,
+                &node.place.path,
+                self.types,
+                &self.visitor.instances(),
+            );
+            let numbers = removed.values().copied().collect();
+            self.visitor.keep_removals(cx, entered, removed).await?;
+            scope = scope.clone().without_members(&numbers);
+            let group = rolling::Group {
+                scope: &scope,
+                place: &node.place,
+                policy,
+                removed: &numbers,
+            };
+            rolling::walk_group(self, cx, &group, &children).await
+        };
+        if let Err(error) = walked.await {
             return Expansion::Unfinished(error);
         }
         match scope.as_resource(&children) {

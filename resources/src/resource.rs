@@ -162,6 +162,22 @@ pub trait Resource: Send + Sync + 'static {
         async { Ok(None) }
     }
 
+    /// Sums up the files and other outside data that an action would read. A saved plan holds the
+    /// answer, and refuses an action for which it has changed. With none, it holds the
+    /// [fingerprint](Self::fingerprint), unless a property is secret or names a handle.
+    ///
+    /// It must change nothing. A property that is secret, or not known yet, has its default or is
+    /// left out, and such a part of a property is a placeholder text.
+    fn input_digest(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        props: Self::Props,
+    ) -> impl Future<Output = Result<Option<String>, ResourceError>> + Send {
+        let _ = (cx, site, props);
+        async { Ok(None) }
+    }
+
     /// Says how the world differs from `props`, for a person to read. Only a [live](Schema::live)
     /// type is asked, and it must change nothing. The default is that it does not differ.
     ///

@@ -9,11 +9,14 @@ use stepclock_resources::resource::host::Driver;
 use stepclock_resources::resource::{Attempt, ResourceError, Schema};
 
 use super::records::remove_instance;
-use super::{Parts, RunControl, StopReason};
+use super::{Parts, RunControl, StopReason, changes};
 use crate::call::{Answer, CallContext, Purpose, Recovery, StepError, seconds_in};
 use crate::journal::Write;
-use crate::state::{Action, Followup, Inputs, Instance, PendingHook, Phase, Placement, Timestamp};
+use crate::state::{
+    Action, Followup, Inputs, Instance, PendingHook, Phase, Placement, StepDetail, Timestamp,
+};
 use crate::store::HandleRow;
+use crate::walk::is_restart;
 
 /// Carries out the actions of one run. No type is called before its intent is stored, and nothing
 /// relies on a result before that is stored.
@@ -35,6 +38,16 @@ pub(super) struct ActionSpec<'a> {
     pub(super) placement: Option<&'a Placement>,
     /// The reason in the last event of an instance that is deleted.
     pub(super) delete_reason: &'a str,
+    /// The inputs that the resource had, in this instance or in one that it replaces.
+    pub(super) old_inputs: Option<&'a Inputs>,
+}
+
+/// What an action has yet to add to the history.
+struct Unrecorded {
+    /// It goes with the first event.
+    detail: Option<StepDetail>,
+    /// False for a restart.
+    changes_stack: bool,
 }
 
 /// How an action ended, when it did not fail. It is stored.
@@ -64,6 +77,7 @@ impl<'a> ActionSpec<'a> {
             new_handle: None,
             placement: None,
             delete_reason: "",
+            old_inputs: None,
         }
     }
 
@@ -145,12 +159,19 @@ impl<'a> Actions<'a> {
             ..
         } = self.parts;
         let schema = spec.driver.schema();
+        let steps = self.control.steps();
+        let latest_before = steps.latest();
         let _permit = match &self.limit {
             Some(limit) if !schema.only_waits() && !schema.is_pure() => {
                 Some(limit.acquire(cx).await?)
             }
             _ => None,
         };
+        // A delete begins as soon as the step before it has ended, as does a wait for a permit.
+        let mut after = steps.latest();
+        if after == latest_before && !row.is_being_deleted() {
+            after = steps.awaited_by(&row.id.path, &row.placement.needs);
+        }
         self.control.may_act_on(&row, schema)?;
         if spec.is_new_attempt() {
             self.control.may_start(cx)?;
@@ -172,9 +193,37 @@ impl<'a> Actions<'a> {
             .pending_reload(&row)
             .filter(|_| spec.recovery == Recovery::None);
 
-        self.store_intent(cx, &mut row, &mut spec).await?;
+        let mut unrecorded = self.describe(&row, &spec, steps.detail(after));
+        self.store_intent(cx, &mut row, &mut spec, &mut unrecorded)
+            .await?;
         let called = Box::pin(self.call(cx, row, &spec)).await;
-        Box::pin(self.store_result(cx, called, &spec, before, reload)).await
+        steps.end(&called.row.id.path);
+        Box::pin(self.store_result(cx, called, &spec, before, reload, unrecorded)).await
+    }
+
+    fn describe(
+        &self,
+        row: &Instance,
+        spec: &ActionSpec<'_>,
+        mut detail: Option<StepDetail>,
+    ) -> Unrecorded {
+        let new = row.latest_inputs().filter(|_| !row.is_being_deleted());
+        if let (Some(detail), Some(old), Some(new)) = (&mut detail, spec.old_inputs, new) {
+            detail.changes = changes::describe(&self.parts.journal, old, new);
+        }
+        let both = row.applied.as_ref().zip(new);
+        Unrecorded {
+            detail,
+            changes_stack: !both
+                .is_some_and(|(old, new)| is_restart(spec.driver.schema(), old, new)),
+        }
+    }
+
+    fn record(&self, write: &mut Write<'_>, row: &Instance, unrecorded: &mut Unrecorded) {
+        write.put_step(row, unrecorded.detail.take());
+        if unrecorded.changes_stack {
+            self.control.steps().note_change(write);
+        }
     }
 
     async fn store_intent(
@@ -182,6 +231,7 @@ impl<'a> Actions<'a> {
         cx: &Cx,
         row: &mut Instance,
         spec: &mut ActionSpec<'_>,
+        unrecorded: &mut Unrecorded,
     ) -> Result<(), StepError> {
         let journal = &self.parts.journal;
         // After a crash a wait keeps its deadline. After an interrupt it has its whole time again.
@@ -196,13 +246,15 @@ impl<'a> Actions<'a> {
         let new_handle = spec.new_handle.take();
         if !spec.driver.schema().is_pure() || new_handle.is_some() {
             let stored = journal.write(cx, |write| {
-                write.put(row);
+                self.record(write, row, unrecorded);
                 if let Some(handle) = new_handle {
                     write.batch.opened.push(handle);
                     write.progress(|progress| progress.endpoint = self.parts.listener.endpoint());
                 }
             });
             stored.await?;
+        } else if let Some(detail) = &mut unrecorded.detail {
+            detail.began = Some(Timestamp::now(cx));
         }
         let Some(interrupt) = cx.interrupt() else {
             return Ok(());
@@ -260,6 +312,7 @@ impl<'a> Actions<'a> {
         spec: &ActionSpec<'_>,
         before: Option<Arc<Instance>>,
         mut reload: Option<PendingHook>,
+        unrecorded: Unrecorded,
     ) -> Result<Done, StepError> {
         let Called {
             mut row,
@@ -269,7 +322,8 @@ impl<'a> Actions<'a> {
         let schema = spec.driver.schema();
         let done = match answer {
             Ok(Answer::Deleted) => {
-                self.remove(cx, &mut row, spec.delete_reason).await?;
+                self.remove(cx, &mut row, spec.delete_reason, unrecorded.detail)
+                    .await?;
                 return Ok(Done::Finished(Box::new(row)));
             }
             Ok(Answer::State(state)) => {
@@ -279,7 +333,7 @@ impl<'a> Actions<'a> {
                     row.placement = placement.clone();
                 }
                 self.control.stamp_success(&mut row);
-                self.put(cx, &row, reload).await?;
+                self.put(cx, &row, reload, unrecorded).await?;
                 self.control.count(&row.id.path, row.status().action);
                 return Ok(Done::Finished(Box::new(row)));
             }
@@ -306,7 +360,7 @@ impl<'a> Actions<'a> {
         };
         // A service that failed to start has seen the change. Only a later one may mend it.
         reload.take_if(|_| !(schema.is_stoppable() && row.phase() == Phase::Failed));
-        self.put(cx, &row, reload).await?;
+        self.put(cx, &row, reload, unrecorded).await?;
         done
     }
 
@@ -367,9 +421,10 @@ impl<'a> Actions<'a> {
         cx: &Cx,
         row: &Instance,
         reload: Option<PendingHook>,
+        mut unrecorded: Unrecorded,
     ) -> Result<(), StepError> {
         let stored = self.parts.journal.write(cx, |write| {
-            write.put(row);
+            self.record(write, row, &mut unrecorded);
             if let Some(reload) = &reload {
                 self.parts.hooks.complete(write, reload);
             }
@@ -383,14 +438,24 @@ impl<'a> Actions<'a> {
         cx: &Cx,
         row: &mut Instance,
         reason: &str,
+        detail: Option<StepDetail>,
     ) -> Result<(), StepError> {
         let counts = !row.nested;
         let store_count = |write: &mut Write<'_>| {
+            self.control.steps().note_change(write);
             if counts && self.control.is_resumable() {
                 write.progress(|progress| progress.run_state.deleted += 1);
             }
         };
-        remove_instance(cx, self.parts, row, reason, store_count).await?;
+        remove_instance(
+            cx,
+            self.parts,
+            row,
+            reason,
+            detail.filter(|_| counts),
+            store_count,
+        )
+        .await?;
         if counts {
             self.control.count(&row.id.path, Action::Delete);
         }

@@ -7,7 +7,7 @@ use stepclock_resources::resource::host::Driver;
 
 use super::action::{ActionSpec, Actions};
 use super::records::remove_instance;
-use super::{Parts, RunControl, Trigger};
+use super::{Parts, RunControl};
 use crate::call::StepError;
 use crate::journal::Write;
 use crate::state::{Command, Followup, Instance, InstanceId, Phase, Resolution};
@@ -52,13 +52,18 @@ async fn resolve(
         }
         journal.work().requeue();
     }
+    let mark_applied = |write: &mut Write<'_>| {
+        let now = write.now();
+        write.progress(|progress| progress.note_change(now));
+        mark_applied(write);
+    };
     let Some(mut row) = Instance::clone(&row).resolved(command.resolution) else {
         let reason = match command.resolution {
             Resolution::Forget => "forgotten by `resolve`",
             _ => "marked as done by `resolve`",
         };
         let mut row = Arc::unwrap_or_clone(row);
-        return Ok(remove_instance(cx, parts, &mut row, reason, mark_applied).await?);
+        return Ok(remove_instance(cx, parts, &mut row, reason, None, mark_applied).await?);
     };
     if row.is_complete() && row.state.is_none() {
         let driver = parts.caller.types().driver(&row.type_name);
@@ -100,7 +105,7 @@ async fn restart(
     let Some((driver, inputs, mut row)) = found else {
         return Ok(journal.write(cx, mark_applied).await?);
     };
-    let control = RunControl::new(journal.clone(), Trigger::Requested, false, None);
+    let control = RunControl::for_command(journal.clone());
     let actions = Actions::new(parts, &control, None);
     let action = row.next_action();
     let attempt = actions.intend(cx, &mut row, action, inputs, None)?;

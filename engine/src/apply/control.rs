@@ -1,6 +1,7 @@
 //! What the steps of one run share: why it began, whether it has been stopped, and its counts.
 
 mod activity;
+mod steps;
 
 use std::collections::HashSet;
 use std::fmt;
@@ -11,7 +12,9 @@ use stepclock::{Cx, Report, Watch};
 use stepclock_resources::resource::Schema;
 
 pub(super) use self::activity::{ActiveStep, Activity};
+use self::steps::StepLog;
 use crate::call::{StepError, first_error};
+use crate::goal::Goal;
 use crate::journal::{Ending, Journal};
 use crate::state::{Action, Event, Instance, Phase, Stamp, Tally, Timestamp};
 use crate::supervisor::FailureListener;
@@ -60,8 +63,9 @@ pub(crate) struct RunControl {
     journal: Arc<Journal>,
     trigger: Trigger,
     keep_going: bool,
-    /// The version of the request, if the run is a worker's and may have to be resumed.
-    stamp: Option<i64>,
+    /// That of its request, if the run is a worker's and may have to be resumed.
+    stamp: Option<Stamp>,
+    steps: StepLog,
     stop_reason: Watch<StopReason>,
     activity: Activity,
     state: Mutex<State>,
@@ -79,21 +83,47 @@ struct State {
 }
 
 impl RunControl {
+    /// With `is_resumable`, a successor can go on with a request where this run ends.
     pub(crate) fn new(
         journal: Arc<Journal>,
         trigger: Trigger,
-        keep_going: bool,
-        stamp: Option<i64>,
+        goal: &Goal,
+        is_resumable: bool,
     ) -> Arc<Self> {
-        Arc::new(Self {
-            journal,
+        let mut control = Self {
             trigger,
-            keep_going: keep_going || !trigger.is_for_request(),
-            stamp: stamp.filter(|_| trigger.is_for_request()),
+            keep_going: true,
+            ..Self::for_command(journal)
+        };
+        if trigger.is_for_request() {
+            control.keep_going = goal.options.keep_going;
+            control.steps = StepLog::new(goal);
+            control.stamp = is_resumable.then_some(Stamp {
+                request: goal.version,
+                is_rollback: goal.is_automatic,
+                created: false,
+                updated: false,
+            });
+        }
+        Arc::new(control)
+    }
+
+    /// For the one action of a command.
+    pub(super) fn for_command(journal: Arc<Journal>) -> Self {
+        Self {
+            journal,
+            trigger: Trigger::Requested,
+            keep_going: false,
+            stamp: None,
+            steps: StepLog::default(),
             stop_reason: Watch::empty(),
             activity: Activity::default(),
             state: Mutex::default(),
-        })
+        }
+    }
+
+    pub(super) fn steps(&self) -> &StepLog {
+        &self.steps
     }
 
     pub(super) fn trigger(&self) -> Trigger {
@@ -243,12 +273,8 @@ impl RunControl {
 
     /// Marks an instance as one that this request has decided about.
     pub(super) fn stamp(&self, row: &mut Instance) {
-        if let (Some(request), None) = (self.stamp, self.own_stamp(row)) {
-            row.stamp = Some(Stamp {
-                request,
-                created: false,
-                updated: false,
-            });
+        if self.stamp.is_some() && self.own_stamp(row).is_none() {
+            row.stamp = self.stamp;
         }
     }
 
@@ -270,7 +296,9 @@ impl RunControl {
     }
 
     fn own_stamp(&self, row: &Instance) -> Option<Stamp> {
-        row.stamp.filter(|stamp| Some(stamp.request) == self.stamp)
+        let own = self.stamp?;
+        row.stamp
+            .filter(|stamp| stamp.request == own.request && stamp.is_rollback == own.is_rollback)
     }
 
     /// Counts an action that has succeeded. Only the first create or update at a path counts.

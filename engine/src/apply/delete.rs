@@ -1,17 +1,18 @@
 //! Deletes what is no longer wanted.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
-use stepclock::Cx;
+use stepclock::{Cx, Graph};
 use stepclock_resources::resource::Schema;
 
 use super::action::{ActionSpec, Actions, resumed_attempt};
-use super::{Parts, RunControl};
+use super::{Parts, RunControl, Shared};
 use crate::call::{StepError, schema_of, step_group};
+use crate::checks::Checks;
 use crate::error::Error;
 use crate::state::delete_order::{Stage, delete_order, up_to};
-use crate::state::{Action, Followup, Instance, Phase};
+use crate::state::{Action, Followup, Instance, InstanceId, Instances, Phase};
 use crate::supervisor::services;
 use crate::sync::lock;
 use crate::walk::{LEFT_OVER, LiveSet, Removed};
@@ -21,30 +22,29 @@ pub(super) struct Deleter<'a> {
     parts: &'a Parts,
     control: &'a RunControl,
     actions: &'a Actions<'a>,
+    checks: &'a Checks<'a>,
     live_set: &'a Mutex<LiveSet>,
     /// How it went to stop the services that have left the stack. A failure is not tried again.
     made_way: async_lock::Mutex<Result<(), StepError>>,
+    /// The deletes that have failed in this run. They are not tried again either.
+    failures: Mutex<HashMap<InstanceId, StepError>>,
 }
 
 impl<'a> Deleter<'a> {
-    pub(super) fn new(
-        parts: &'a Parts,
-        control: &'a RunControl,
-        actions: &'a Actions<'a>,
-        live_set: &'a Mutex<LiveSet>,
-    ) -> Self {
+    pub(super) fn new(shared: Shared<'a>) -> Self {
         Self {
-            parts,
-            control,
-            actions,
-            live_set,
+            parts: shared.parts,
+            control: shared.control,
+            actions: shared.actions,
+            checks: shared.checks,
+            live_set: shared.live_set,
             made_way: async_lock::Mutex::new(Ok(())),
+            failures: Mutex::default(),
         }
     }
 
     /// Deletes every instance that the walk has shown to be replaced, or removed.
     pub(super) async fn sweep(&self, cx: &Cx, mut removed: Removed) -> Result<(), StepError> {
-        let journal = &self.parts.journal;
         if self
             .made_way
             .try_lock()
@@ -56,9 +56,25 @@ impl<'a> Deleter<'a> {
         if unwanted.is_empty() {
             return Ok(());
         }
-        let graph = delete_order(&unwanted, &journal.instances());
+        let graph = delete_order(&unwanted, &self.parts.journal.instances());
+        self.delete_all(cx, &graph).await
+    }
+
+    /// As [`sweep`](Self::sweep), inside these members of a group. What needs the group as a whole
+    /// does not hold them back.
+    pub(super) async fn sweep_within(&self, cx: &Cx, members: &[String]) -> Result<(), StepError> {
+        let inside = {
+            let all = self.parts.journal.instances();
+            Instances::from_iter(members.iter().flat_map(|member| all.within(member)))
+        };
+        let unwanted = lock(self.live_set).unwanted(&inside, Removed::Delete);
+        self.delete_all(cx, &delete_order(&unwanted, &inside)).await
+    }
+
+    async fn delete_all(&self, cx: &Cx, graph: &Graph<Stage<'_>>) -> Result<(), StepError> {
+        let journal = &self.parts.journal;
         let mut group = step_group();
-        group.add_graph(&graph, |stage| async move {
+        group.add_graph(graph, |stage| async move {
             let row = match stage {
                 Stage::Delete(id) => journal.instance(id),
                 Stage::Unneeded(_) => None,
@@ -127,6 +143,7 @@ impl<'a> Deleter<'a> {
 
     async fn stop(&self, cx: &Cx, row: &Instance) -> Result<(), StepError> {
         self.control.may_start(cx)?;
+        self.check(cx, row)?;
         let stopped = services::stop(cx, &self.parts.supervisor, &row.id).await;
         match (stopped, self.parts.journal.instance(&row.id)) {
             (Err(StepError::Failed(_)), Some(row)) => Err(self.control.fail_once(cx, &row)),
@@ -134,8 +151,31 @@ impl<'a> Deleter<'a> {
         }
     }
 
+    /// Fails if the instance is protected, or if its delete exceeds the plan.
+    fn check(&self, cx: &Cx, row: &Instance) -> Result<(), StepError> {
+        let is_removed = lock(self.live_set).is_removed(&row.id.path);
+        match self.checks.delete(row, is_removed) {
+            Some(reason) => Err(self
+                .control
+                .fail_once(cx, &row.with_refused_delete(&reason))),
+            None => Ok(()),
+        }
+    }
+
     pub(super) async fn delete(&self, cx: &Cx, stored: &Instance) -> Result<(), StepError> {
+        if let Some(earlier) = lock(&self.failures).get(&stored.id) {
+            return Err(earlier.clone());
+        }
+        let result = self.try_delete(cx, stored).await;
+        if let Err(failure @ StepError::Failed(_)) = &result {
+            lock(&self.failures).insert(stored.id.clone(), failure.clone());
+        }
+        result
+    }
+
+    async fn try_delete(&self, cx: &Cx, stored: &Instance) -> Result<(), StepError> {
         self.control.may_continue(cx)?;
+        self.check(cx, stored)?;
         let mut row = stored.clone();
         let Some(inputs) = stored.latest_inputs().filter(|_| !row.placement.retain) else {
             return self.drop_record(cx, row).await;
@@ -180,7 +220,10 @@ impl<'a> Deleter<'a> {
             ""
         };
         let _guard = self.parts.supervisor.guard(cx, &row.id).await?;
-        self.actions.remove(cx, &mut row, reason).await
+        let steps = self.control.steps();
+        self.actions
+            .remove(cx, &mut row, reason, steps.detail(steps.latest()))
+            .await
     }
 
     /// Marks the instance's own folder for removal, and finds a folder for its delete to run in.

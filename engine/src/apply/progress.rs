@@ -1,47 +1,22 @@
 //! Stores how the stack as a whole stands: that a run has begun, its outputs, and how it ended.
 
 use stepclock::{Cx, Interrupt};
+use stepclock_resources::resource::host::Entry;
 use stepclock_resources::resource::{Map, Value};
 
 use super::action::describe;
-use super::{Goal, Parts, RunControl, StopReason, Trigger};
+use super::history::{self, Opening};
+use super::{Parts, RunControl, StopReason, Trigger};
 use crate::call::StepError;
-use crate::error::Error;
-use crate::journal::{Journal, NotStored};
-use crate::stack::Scope;
-use crate::state::{Action, Phase, Progress, RunOutcome, Status, Summary, Tally};
+use crate::goal::Goal;
+use crate::journal::{Journal, NotStored, Write};
+use crate::stack::{Scope, Stack};
+use crate::state::{Action, AutoRollback, Phase, Progress, RunOutcome, Status, Summary, Tally};
 use crate::store::Notes;
 use crate::walk::ScopeValues;
 
 /// How many runs back timelines, and the tokens of deleted handles, are kept.
 const KEPT_RUNS: i64 = 10;
-
-/// Stores that a request cannot be run at all. The holder stays only if it has run an earlier one.
-pub(crate) async fn reject(
-    cx: &Cx,
-    parts: &Parts,
-    request: i64,
-    error: &Error,
-) -> Result<(), NotStored> {
-    let is_live = parts.supervisor.is_live() && parts.supervisor.is_enabled();
-    let reason = parts.journal.masked(&error.to_string());
-    let stored = parts.journal.write(cx, |write| {
-        let never_created = Action::Create.at(Phase::Failed);
-        write.init_progress(Progress::new(never_created));
-        write.progress(|progress| {
-            if progress.status != never_created {
-                progress.status = Action::Update.at(Phase::Failed);
-            }
-            progress.reason = reason;
-            progress.begin_request(request);
-            progress.record_result(is_live, &Tally::default());
-        });
-        if !is_live {
-            write.batch.fulfils = Some(request);
-        }
-    });
-    stored.await
-}
 
 /// Stores that a run has begun.
 pub(super) async fn begin(
@@ -79,6 +54,10 @@ pub(super) async fn begin(
         journal.learn_secrets(&up.scope.secrets());
     }
     let secrets = journal.past_secrets();
+    let mut opening = None;
+    if trigger.is_for_request() {
+        opening = Some(Opening::prepare(cx, parts, goal, directory.clone()).await?);
+    }
     let status =
         stack_action(goal, journal.progress(|progress| progress.status)).at(Phase::InProgress);
     let stored = journal.write(cx, |write| {
@@ -95,6 +74,7 @@ pub(super) async fn begin(
                 ),
                 Trigger::Following | Trigger::Adopting => progress.run += 1,
             }
+            progress.has_protection |= goal.stack().is_some_and(Stack::has_protection);
             progress.status = status;
             progress.reason.clear();
             progress.directory = directory;
@@ -103,6 +83,12 @@ pub(super) async fn begin(
             progress.secrets = secrets;
             progress.run_state.is_supervised &= !is_first;
         });
+        if let Some(opening) = opening {
+            opening.write(write);
+        }
+        if goal.is_automatic && trigger == Trigger::Requested {
+            begin_rollback(write, parts);
+        }
         for row in &pinned {
             write.put(row);
         }
@@ -111,6 +97,23 @@ pub(super) async fn begin(
         }
     });
     stored.await
+}
+
+/// Like any request after a failure, it leaves the failure signals behind.
+fn begin_rollback(write: &mut Write<'_>, parts: &Parts) {
+    write.progress(|progress| {
+        if let Some(rollback) = &mut progress.run_state.rollback {
+            rollback.has_begun = true;
+        }
+    });
+    for mailbox in parts.mailboxes.all() {
+        if mailbox.received().counts().failures() > 0 {
+            write
+                .batch
+                .entries
+                .push((mailbox.token().to_owned(), Entry::ClearFailures));
+        }
+    }
 }
 
 /// A stack is being created until that has succeeded once.
@@ -132,6 +135,16 @@ pub(super) async fn mark_supervised(cx: &Cx, journal: &Journal) -> Result<(), No
         write.progress(|progress| progress.run_state.is_supervised = true);
     });
     stored.await
+}
+
+/// Supervises the live resources that no walk has reached, if this holder stays.
+pub(super) async fn adopt_all(cx: &Cx, parts: &Parts) -> Result<(), NotStored> {
+    let rows = Vec::from_iter(parts.journal.instances().iter().cloned());
+    parts.supervisor.adopt(cx, rows.iter());
+    if parts.supervisor.is_live() {
+        mark_supervised(cx, &parts.journal).await?;
+    }
+    Ok(())
 }
 
 /// Stores the outputs that are known so far. Whoever is to signal a handle needs its URL before the
@@ -171,6 +184,7 @@ pub(super) async fn finish(
     cx: &Cx,
     parts: &Parts,
     control: &RunControl,
+    goal: &Goal,
     result: Result<(), StepError>,
     outputs: Map,
     before: Option<Status>,
@@ -186,45 +200,89 @@ pub(super) async fn finish(
     let is_live = parts.supervisor.is_live();
     let secrets = journal.past_secrets();
 
+    let has_protection = journal.instances().iter().any(|row| row.placement.protect);
+    let has_failed = phase == Phase::Failed && interrupt.is_none();
+    let awaits_rollback = has_failed && !is_following && goal.change.rolls_back_on_failure;
+    let mut inputs = None;
+    if phase == Phase::Complete && !is_following {
+        inputs = history::read_inputs(cx, parts, goal).await;
+    }
+
     let mut ended = None;
     let stored = journal.write(cx, |write| {
         parts.hooks.save(write);
-        ended = write.progress(|progress| {
+        write.progress(|progress| {
+            let old_outputs = progress.outputs.clone();
             progress.set_ended(phase, reason, before.filter(|_| !has_changed));
+            if !goal.change.targets.is_empty() {
+                progress.outputs = old_outputs;
+            }
             update_outputs(progress, &outputs);
             progress.secrets = secrets;
-            if !is_following {
-                progress.record_result(is_live, &tally);
-            }
-            progress.clone()
+            progress.has_protection = has_protection;
         });
-        let Some(progress) = &ended else { return };
+        if !is_following {
+            history::close(write, &tally, inputs);
+            write.progress(|progress| answer(progress, is_live, &tally, awaits_rollback));
+        }
+        if has_changed || is_following {
+            write.batch.forget_runs = write
+                .progress(|progress| progress.forget_runs(KEPT_RUNS))
+                .flatten();
+        }
+        if let Some(runs) = &write.batch.forget_runs {
+            parts.mailboxes.forget_closed(*runs.end());
+        }
         if let Some(notes) = parts.caller.queries().notes().outdate() {
             write.batch.notes = Some(notes);
         }
-        if !is_live && interrupt.is_none() {
-            write.batch.fulfils = Some(progress.request);
-        }
-        if has_changed || is_following {
-            write.batch.forget_run = Some(progress.run - KEPT_RUNS);
-            parts.mailboxes.forget_closed(progress.run - KEPT_RUNS);
+        ended = write.progress(|progress| progress.clone());
+        if !is_live && interrupt.is_none() && !awaits_rollback {
+            write.batch.fulfils = ended.as_ref().map(|it| it.request.max(it.answered()));
         }
     });
     stored.await?;
     let progress = ended.ok_or(NotStored)?;
+    if let Some(result) = progress
+        .run_state
+        .result
+        .filter(|_| goal.is_automatic && !is_following)
+    {
+        return Ok(Summary {
+            interrupt,
+            ..result.into_summary(progress.outputs)
+        });
+    }
     Ok(Summary {
         status: progress.status,
         reason: progress.reason,
         outputs: progress.outputs,
         outcome: match phase {
             Phase::Complete => RunOutcome::Succeeded,
-            Phase::Failed if interrupt.is_none() => RunOutcome::Failed,
+            _ if has_failed => RunOutcome::Failed,
             _ => RunOutcome::Interrupted,
         },
         interrupt,
         supervisor: None,
         tally,
+        rollback: None,
     })
+}
+
+/// Gives the latest request its result, unless that has to wait for its rollback.
+fn answer(progress: &mut Progress, is_live: bool, tally: &Tally, awaits_rollback: bool) {
+    let result = progress.result(is_live, tally);
+    let state = &mut progress.run_state;
+    if awaits_rollback {
+        state.rollback = Some(AutoRollback {
+            failed: result,
+            has_begun: false,
+        });
+    } else if let Some(rollback) = &state.rollback {
+        state.result = Some(rollback.failed.clone().followed_by(Ok(result)));
+    } else {
+        state.result = Some(result);
+    }
 }
 
 fn phase_and_reason(

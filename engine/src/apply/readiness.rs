@@ -1,5 +1,7 @@
 //! Makes a run wait for live resources to be ready, and for their hooks to have run.
 
+use std::time::Duration;
+
 use futures_lite::future::or;
 use stepclock::Cx;
 
@@ -65,15 +67,16 @@ pub(super) async fn run_hooks(
         if stays && !control.trigger().is_for_request() {
             break;
         }
-        let wait = async {
-            cx.note("waiting out its splay before a reload");
-            cx.sleep_until(splay_end).await
-        };
-        let wait = cx.subtask(
-            path.clone(),
-            parts.caller.queries().notes().show(&path, wait),
-        );
-        unless_stopped(cx, control, Box::pin(wait)).await?;
+        let note = "waiting out its splay before a reload".to_owned();
+        sleep_with_note(
+            cx,
+            parts,
+            control,
+            &path,
+            note,
+            splay_end - cx.now().min(splay_end),
+        )
+        .await?;
     }
     if stays {
         return Ok(());
@@ -88,6 +91,26 @@ pub(super) async fn run_hooks(
         }
     }
     result
+}
+
+/// Sleeps with a note on the resource at `path`, unless the run is stopped.
+pub(super) async fn sleep_with_note(
+    cx: &Cx,
+    parts: &Parts,
+    control: &RunControl,
+    path: &str,
+    note: String,
+    duration: Duration,
+) -> Result<(), StepError> {
+    let wait = async {
+        cx.note(note);
+        cx.sleep(duration).await
+    };
+    let wait = cx.subtask(
+        path.to_owned(),
+        parts.caller.queries().notes().show(path, wait),
+    );
+    unless_stopped(cx, control, Box::pin(wait)).await
 }
 
 async fn unless_stopped(

@@ -5,7 +5,7 @@ use stepclock::Cx;
 use super::Parts;
 use crate::call::Caller;
 use crate::journal::{Journal, NotStored, Write};
-use crate::state::{Instance, InstanceId};
+use crate::state::{Instance, InstanceId, StepDetail};
 
 /// The record of the next generation at `path`, not yet stored.
 pub(super) fn new_instance(
@@ -28,12 +28,13 @@ pub(super) async fn remove_instance(
     parts: &Parts,
     row: &mut Instance,
     reason: &str,
+    detail: Option<StepDetail>,
     also: impl FnOnce(&mut Write<'_>),
 ) -> Result<(), NotStored> {
     row.set_deleted(reason);
     let mailbox = parts.mailboxes.of(&row.id);
     let removed = parts.journal.write(cx, |write| {
-        write.remove(row);
+        write.remove(row, detail);
         if let Some(mailbox) = mailbox {
             write.batch.closed.push(mailbox.token().to_owned());
         }

@@ -1,4 +1,4 @@
-//! The order of one run: begin, walk, delete, run the hooks, finish.
+//! The order of one run: begin, move, walk, delete, run the hooks, finish.
 
 use std::sync::{Arc, Mutex};
 
@@ -7,16 +7,18 @@ use stepclock_resources::resource::Map;
 
 use super::action::Actions;
 use super::delete::Deleter;
+use super::moves::carry_out_moves;
 use super::readiness::{run_hooks, until_ready};
-use super::renames::carry_out_renames;
 use super::step::Applier;
 use super::tidy::tidy;
-use super::{Goal, MAX_WALKS, Parts, RunControl, StopReason, Trigger, progress};
+use super::{MAX_WALKS, Parts, RunControl, Shared, StopReason, Trigger, progress};
 use crate::call::StepError;
+use crate::checks::Checks;
+use crate::goal::Goal;
 use crate::stack::Scope;
-use crate::state::Summary;
+use crate::state::{Progress, Summary};
 use crate::sync::lock;
-use crate::walk::{LiveSet, Removed, ScopeValues, Walker};
+use crate::walk::{Leaving, LiveSet, Removed, ScopeValues, Walker};
 
 /// Runs the difference between `goal` and what is stored. It gives no summary if it has stored no
 /// result: the journal has a fault, the grace has run out, or a successor is to go on.
@@ -46,21 +48,47 @@ pub(crate) async fn run(
         control.resume(|row| parts.supervisor.may_retry(&row.id));
     }
 
+    // Once the request has succeeded, the runs that follow changes are no part of it.
+    let progress = parts.journal.progress(Progress::clone)?;
+    let is_bound = !progress.has_succeeded();
+    let mut checks = Checks::default();
+    let mut options = goal.walk_options(Some(&progress), progress.history.number());
+    if is_bound {
+        let key = progress.version.plan.as_ref().map(|it| it.key.clone());
+        checks = Checks::new(goal, key.unwrap_or_default());
+    } else {
+        options.replace = &[];
+    }
+    drop(progress);
+
     let live_set = Mutex::new(LiveSet::empty_stack());
     let actions = Actions::new(parts, control, goal.options.parallel);
-    let deleter = Deleter::new(parts, control, &actions, &live_set);
+    let shared = Shared {
+        parts,
+        control,
+        actions: &actions,
+        checks: &checks,
+        live_set: &live_set,
+    };
+    let deleter = Deleter::new(shared);
     let mut outputs = Map::new();
     let mut walked = Ok(());
     if let Some(up) = &goal.up {
         // Until a walk has shown what the stack has, nothing counts as removed.
         *lock(&live_set) = LiveSet::default();
         let walk = async {
-            let leaving = Box::pin(carry_out_renames(cx, parts, &up.scope)).await?;
-            let applier = Applier::new(parts, control, &actions, &deleter, leaving, must_stay);
+            let mut leaving = Leaving::default();
+            if is_bound {
+                let back_to = goal.change.rollback.as_ref().and_then(|it| it.to);
+                leaving =
+                    Box::pin(carry_out_moves(cx, shared, &up.scope, options, back_to)).await?;
+            }
+            let applier = Applier::new(shared, &deleter, leaving, must_stay);
             let walker = Walker {
                 types: parts.caller.types(),
                 queries: parts.caller.queries(),
                 live_set: &live_set,
+                options,
                 visitor: &applier,
             };
             bring_up(cx, parts, control, &walker, &up.scope, &mut outputs).await
@@ -68,18 +96,20 @@ pub(crate) async fn run(
         walked = walk.await;
     }
 
-    // A following run goes on past a failure, but does not delete what the `up` would not.
-    let may_delete = walked.is_ok() || goal.options.keep_going;
-    let swept = deleter
-        .sweep(
-            cx,
-            if may_delete {
-                Removed::Delete
-            } else {
-                Removed::Spare
-            },
-        )
-        .await;
+    let swept = match walked {
+        // The rollback uses the old halves of replacements again.
+        Err(StepError::Failed(_))
+            if trigger.is_for_request() && goal.change.rolls_back_on_failure =>
+        {
+            Ok(())
+        }
+        // A following run goes on past a failure, but does not delete what the `up` would not.
+        Err(_) if !goal.options.keep_going => deleter.sweep(cx, Removed::Spare).await,
+        _ => deleter.sweep(cx, Removed::Delete).await,
+    };
+    if !goal.change.targets.is_empty() {
+        progress::adopt_all(cx, parts).await.ok()?;
+    }
     let result = match (walked, swept) {
         (Err(StepError::Stopped), Err(error)) => Err(error),
         (walked, swept) => walked.and(swept),
@@ -102,7 +132,7 @@ pub(crate) async fn run(
         Box::pin(tidy(cx, parts, control)).await;
     }
     Box::pin(progress::finish(
-        cx, parts, control, result, outputs, before,
+        cx, parts, control, goal, result, outputs, before,
     ))
     .await
     .ok()

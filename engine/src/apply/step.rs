@@ -1,9 +1,10 @@
 //! The visitor that acts: it takes each resource's steps until the resource is as it should be.
 
+mod batch;
 mod keep;
 mod nested;
 
-use std::sync::{Arc, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use stepclock::{Cx, Permit, Report, Semaphore};
 use stepclock_resources::resource::{Attempt, Property, Schema};
@@ -14,17 +15,19 @@ use super::control::ActiveStep;
 use super::delete::Deleter;
 use super::readiness::{run_hooks, until_left_alone, until_ready};
 use super::records::new_instance;
-use super::{Parts, RunControl, progress};
+use super::{Parts, RunControl, Shared, progress};
 use crate::call::{Recovery, StepError, no_such_type, schema_of};
+use crate::checks::Checks;
 use crate::error::Error;
 use crate::stack::Scope;
 use crate::state::path::is_within;
-use crate::state::{Hook, Instance, Instances, Phase};
+use crate::state::{Hook, Inputs, Instance, Instances, Phase};
 use crate::store::HandleRow;
 use crate::supervisor::reload_paths;
+use crate::sync::lock;
 use crate::walk::{
-    Decision, Doubt, Expansion, Inspection, Invalid, Leaving, Node, Resource, ResourceValues,
-    ScopeValues, Visitor,
+    BatchStart, Decision, Doubt, Expansion, Inspection, Invalid, Leaving, LiveSet, Node,
+    RemovedMembers, Resource, ResourceValues, ScopeValues, Step, Visitor,
 };
 
 /// Pure steps spend their time waiting for a commit, and more of them at once only take memory.
@@ -35,6 +38,8 @@ pub(super) struct Applier<'a> {
     parts: &'a Parts,
     control: &'a RunControl,
     actions: &'a Actions<'a>,
+    checks: &'a Checks<'a>,
+    live_set: &'a Mutex<LiveSet>,
     deleter: &'a Deleter<'a>,
     leaving: Leaving,
     pure_steps: Semaphore,
@@ -44,17 +49,17 @@ pub(super) struct Applier<'a> {
 
 impl<'a> Applier<'a> {
     pub(super) fn new(
-        parts: &'a Parts,
-        control: &'a RunControl,
-        actions: &'a Actions<'a>,
+        shared: Shared<'a>,
         deleter: &'a Deleter<'a>,
         leaving: Leaving,
         must_stay: bool,
     ) -> Self {
         Self {
-            parts,
-            control,
-            actions,
+            parts: shared.parts,
+            control: shared.control,
+            actions: shared.actions,
+            checks: shared.checks,
+            live_set: shared.live_set,
             deleter,
             leaving,
             pure_steps: Semaphore::new(MAX_PURE_STEPS),
@@ -67,6 +72,7 @@ impl<'a> Applier<'a> {
         let node = resource.node;
         let mut must_replace = false;
         let mut resumed = None;
+        let mut old = None;
         loop {
             let rows = self.parts.journal.instances().at(&node.place.path).to_vec();
             let step = resource
@@ -75,15 +81,10 @@ impl<'a> Applier<'a> {
             if let Some(Doubt::Fingerprint(error) | Doubt::Drift(error)) = &step.doubt {
                 return Err(Box::pin(self.refuse(cx, node, &error.to_string())).await);
             }
-            let caller = &self.parts.caller;
-            let sites = caller.queries().sites();
-            // Its values may not have been known before the run.
-            if let Some(reason) =
-                self.leaving
-                    .refuse_arrival(caller.types(), sites, resource, &rows)
-            {
+            if let Some(reason) = self.refusal(cx, resource, &step, &rows).await? {
                 return Err(Box::pin(self.refuse(cx, node, &reason)).await);
             }
+            old = old.or_else(|| rows.iter().rfind(|row| row.applied.is_some()).cloned());
             let target = resource.target();
             let has_same_inputs = |row: &Instance| {
                 row.latest_inputs()
@@ -129,17 +130,65 @@ impl<'a> Applier<'a> {
                     }
                     continue;
                 }
-                Decision::Apply(row) => Arc::unwrap_or_clone(row),
+                Decision::Apply(row) => {
+                    let mut row = Arc::unwrap_or_clone(row);
+                    if let Some(applied) = row.applied.as_mut().filter(|_| step.is_forced) {
+                        // The type then takes its inputs to have changed, and does its work again.
+                        applied.fingerprint = Some("replaced".into());
+                    }
+                    row
+                }
                 Decision::Create | Decision::Replace(_) => {
                     resumed = None;
                     self.new_instance(node)?
                 }
             };
-            match self.apply(cx, resource, row, resumed.take()).await? {
+            let old_inputs = old.as_ref().and_then(|row| row.applied.as_ref());
+            match self
+                .apply(cx, resource, row, resumed.take(), old_inputs)
+                .await?
+            {
                 Done::Finished(row) => return Ok(*row),
                 Done::Declined | Done::Abandoned(_) => must_replace = true,
             }
         }
+    }
+
+    /// Why a step must not begin. Not all of its values may have been known before the run.
+    async fn refusal(
+        &self,
+        cx: &Cx,
+        resource: &Resource<'_>,
+        step: &Step,
+        rows: &[Arc<Instance>],
+    ) -> stepclock::Result<Option<String>> {
+        let caller = &self.parts.caller;
+        let undone =
+            self.leaving
+                .refuse_arrival(caller.types(), caller.queries().sites(), resource, rows);
+        let reason = undone.or_else(|| self.refuse_late_move(resource.node));
+        if reason.is_some() || !self.checks.concern(step) {
+            return Ok(reason);
+        }
+        Box::pin(self.checks.step(cx, resource, step, false)).await
+    }
+
+    /// Moves are made before the first act, when a nested stack may not yet be known to have this
+    /// resource. It would then be made anew, and the one that it names would be deleted.
+    fn refuse_late_move(&self, node: &Node<'_>) -> Option<String> {
+        let journal = &self.parts.journal;
+        let is_leaving =
+            |path: &String| journal.latest(path).is_some() && lock(self.live_set).is_removed(path);
+        let source = node.declaration.moved_from().into_iter().find(is_leaving)?;
+        let is_new = !journal
+            .latest(&node.place.path)
+            .is_some_and(|row| row.was_created());
+        is_new.then(|| {
+            format!(
+                "it cannot be moved from {source:?} in this run, since a count or a condition around it \
+                 was not known beforehand; run `up` again"
+            )
+        })
     }
 
     /// Whether a service's drift was asked while it was being restarted, and so says nothing.
@@ -189,6 +238,7 @@ impl<'a> Applier<'a> {
         resource: &mut Resource<'_>,
         mut row: Instance,
         resumed: Option<Attempt>,
+        old_inputs: Option<&Inputs>,
     ) -> Result<Done, StepError> {
         let node = resource.node;
         let schema = resource.driver.schema();
@@ -203,6 +253,7 @@ impl<'a> Applier<'a> {
             keep::update_origin(self.parts.caller.queries().sites(), &mut row, &node.place);
         }
         node.place.widen(&mut row);
+        resource.mark_if_replacing(&mut row);
         let has_mailbox =
             || row.latest_inputs().is_some() && self.parts.mailboxes.of(&row.id).is_some();
         let mut new_handle = None;
@@ -215,6 +266,7 @@ impl<'a> Applier<'a> {
                 .intend(cx, &mut row, action, resource.inputs().clone(), resumed)?;
         let spec = ActionSpec {
             new_handle,
+            old_inputs,
             placement: Some(&node.place.placement),
             ..ActionSpec::new(resource.driver, attempt)
         };
@@ -411,7 +463,48 @@ impl Visitor for Applier<'_> {
     }
 
     async fn enter_nested(&self, cx: &Cx, node: &Node<'_>) -> Result<Self::Entered, StepError> {
+        if let Some(reason) = self
+            .checks
+            .nested(node)
+            .or_else(|| self.refuse_late_move(node))
+        {
+            let mut shown = self.new_instance(node)?;
+            shown.refuse(&reason);
+            return Err(self.control.fail(cx, &shown));
+        }
         nested::enter(cx, self.parts, self.control, node).await
+    }
+
+    async fn keep_removals(
+        &self,
+        cx: &Cx,
+        entered: &mut Self::Entered,
+        removed: RemovedMembers,
+    ) -> Result<(), StepError> {
+        nested::keep_removals(cx, &self.parts.journal, entered, removed).await
+    }
+
+    fn inspection_for_batches(&self) -> Option<Inspection> {
+        if self.control.trigger().is_for_request() {
+            Some(Inspection::Inputs)
+        } else {
+            Some(Inspection::Changed)
+        }
+    }
+
+    async fn begin_batch(&self, cx: &Cx, batch: &BatchStart<'_>) -> Result<(), StepError> {
+        Box::pin(batch::begin(
+            cx,
+            self.parts,
+            self.control,
+            self.live_set,
+            batch,
+        ))
+        .await
+    }
+
+    async fn end_batch(&self, cx: &Cx, members: &[String]) -> Result<(), StepError> {
+        Box::pin(self.deleter.sweep_within(cx, members)).await
     }
 
     async fn leave_nested(

@@ -22,7 +22,13 @@ async fn try_tidy(cx: &Cx, parts: &Parts, control: &RunControl) -> Result<(), Er
     let journal = &parts.journal;
     let sites = parts.caller.queries().sites();
     let store = sites.store();
-    let logs = Logs::new(store, sites.stack(), None);
+    let logs = Logs::new(
+        store,
+        sites.stack(),
+        journal
+            .progress(|it| it.log_names.clone())
+            .unwrap_or_default(),
+    );
     let is_empty = journal.instances().iter().next().is_none();
 
     if let Some(folder) = store

@@ -13,7 +13,7 @@ use stepclock_resources::resource::{Attempt, Health, Mailbox, ResourceError, Sit
 use super::Caller;
 use super::sites::Location;
 use crate::journal::NotStored;
-use crate::state::{Instance, InstanceId, Phase};
+use crate::state::{FormerPath, Instance, InstanceId, Phase};
 use crate::sync::lock;
 
 const MOVED: &str = "the project has been moved";
@@ -112,6 +112,11 @@ impl CallContext {
         let sites = self.caller.queries.sites();
         let mut assignment = sites.assignment_for(cx, &row, &row.placement.folder);
         assignment.attempt = attempt;
+        for FormerPath { path, .. } in &row.former_paths {
+            if self.caller.journal.latest(path).is_none() {
+                assignment.former_names.push(path.clone());
+            }
+        }
         if let (Purpose::Action, Some(folder)) = (self.purpose, sites.made_in(&row)) {
             assignment.directory = folder;
         }

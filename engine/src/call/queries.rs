@@ -54,6 +54,19 @@ impl Queries {
         driver.fingerprint(cx, &site, props).await
     }
 
+    /// As [`fingerprint`](Self::fingerprint), for the digest of what an action would read.
+    pub(crate) async fn input_digest(
+        &self,
+        cx: &Cx,
+        driver: &Driver,
+        path: &str,
+        folder: &Path,
+        props: &Map,
+    ) -> Result<Option<String>, ResourceError> {
+        let site = Site::new(self.sites.assignment(cx, path, folder), self.host.clone());
+        driver.input_digest(cx, &site, props).await
+    }
+
     /// How the world differs from `props`, if it does.
     pub(crate) async fn drift(
         &self,

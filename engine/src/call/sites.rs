@@ -8,7 +8,7 @@ use stepclock::{Cx, Watch};
 use stepclock_resources::resource::Value;
 use stepclock_resources::resource::host::{Assignment, OpenFolder};
 
-use crate::state::{Instance, Instances, Progress};
+use crate::state::{Instance, Instances, LogNames, Progress};
 use crate::store::{Folder, Store};
 use crate::sync::{lock, next_change};
 
@@ -19,6 +19,7 @@ pub(crate) struct Sites {
     directory: Mutex<Directory>,
     /// Is set whenever the location may have changed.
     moves: Watch<()>,
+    log_names: Mutex<LogNames>,
 }
 
 /// The folder of the stack file.
@@ -44,6 +45,7 @@ impl Sites {
                 open: None,
             }),
             moves: Watch::empty(),
+            log_names: Mutex::default(),
         }
     }
 
@@ -53,6 +55,10 @@ impl Sites {
 
     pub(crate) fn stack(&self) -> &str {
         &self.stack
+    }
+
+    pub(crate) fn set_log_names(&self, names: LogNames) {
+        *lock(&self.log_names) = names;
     }
 
     pub(crate) fn set_directory(&self, given: PathBuf) {
@@ -197,7 +203,8 @@ impl Sites {
         assignment.id.clone_from(&row.uid);
         if let Some(folder) = self.store.folder() {
             assignment.folder = Some(folder.of_instance(&row.uid));
-            assignment.log_file = Some(folder.log(&self.stack, &row.id.path));
+            assignment.log_file =
+                Some(folder.log(&self.stack, lock(&self.log_names).of(&row.id.path)));
         }
         assignment
     }

@@ -47,8 +47,13 @@ pub(super) async fn hand_over(
             .and_then(|it| Some((it.run_state.result?, it.outputs)));
         if let Some((result, outputs)) = ended.filter(|(result, _)| result.request >= version) {
             match later_request(cx, setup, &result, version).await? {
-                Some((later, same)) if same.up == request.up => version = later,
+                Some((later, same)) if same.up == request.up && same.change == request.change => {
+                    version = later
+                }
                 Some(_) => return Err(Error::overtaken()),
+                None if result.is_refused => {
+                    return Err(Error::Refused(result.reason().to_owned()));
+                }
                 None => {
                     let supervisor = supervisor_after(cx, setup, &result, holder).await;
                     let summary = result.into_summary(outputs);
@@ -74,7 +79,7 @@ async fn later_request(
     result: &RunResult,
     version: i64,
 ) -> Result<Option<(i64, Request)>, Error> {
-    if result.request == version && result.status.phase != Phase::Interrupted {
+    if result.request == version && result.last_status().phase != Phase::Interrupted {
         return Ok(None);
     }
     let latest = setup.store.latest_request(cx, &setup.name).await?;
@@ -117,6 +122,18 @@ impl Told {
             return Ok(());
         };
         let run = progress.run_state.requested_run;
+        // The run before a rollback is the request's own.
+        let has_rollback = progress.rollback_of(version).is_some_and(|it| it.has_begun);
+        if has_rollback && self.run != run {
+            self.tell_events(cx, setup, run - 1).await?;
+        }
+        self.tell_events(cx, setup, run).await?;
+        setup.observers.tell_notes(&self.notes, &stored.notes);
+        self.notes.clone_from(&stored.notes);
+        Ok(())
+    }
+
+    async fn tell_events(&mut self, cx: &Cx, setup: &Setup, run: i64) -> Result<(), Error> {
         if self.run != run {
             self.run = run;
             self.events = 0;
@@ -127,8 +144,6 @@ impl Told {
             self.events += 1;
             setup.observers.tell_event(event);
         }
-        setup.observers.tell_notes(&self.notes, &stored.notes);
-        self.notes.clone_from(&stored.notes);
         Ok(())
     }
 }

@@ -8,12 +8,12 @@ use stepclock::Cx;
 use super::clear_failures::clear_failures;
 use super::follow::hand_over;
 use super::lease::take_lease;
-use crate::apply::{Goal, UpGoal};
 use crate::controller::{Setup, Stay, Terms, hold};
 use crate::error::Error;
+use crate::goal::Goal;
 use crate::journal::StoredStack;
 use crate::stack::Scope;
-use crate::state::{Holder, Request, Role, Summary};
+use crate::state::{Holder, Request, Role, Summary, host_name};
 
 /// `scope` is the stack of an `up`, bound to its parameters.
 pub(super) async fn make_request(
@@ -29,6 +29,8 @@ pub(super) async fn make_request(
     } else {
         Role::Supervisor
     };
+    sign(cx, setup, &mut request).await?;
+    let mut goal = Goal::new(0, &request, scope);
     // Only once, however often the request has to be stored.
     let mut may_clear = request.up.is_some();
     // A holder may end before it has run the request. This process then tries for the lease again.
@@ -45,6 +47,7 @@ pub(super) async fn make_request(
             check_takes_request(cx, setup, &holder, &request).await?;
             request.on_workers = holder.is_worker();
         }
+        check_for_holder(cx, setup, &goal, request.on_workers).await?;
         if take(&mut may_clear) {
             clear_failures(cx, store, name).await?;
         }
@@ -59,12 +62,13 @@ pub(super) async fn make_request(
 
     let store_request = async {
         check_home(cx, setup).await?;
+        crate::plan::check(cx, store, &setup.types, name, &goal).await?;
         if may_clear {
             clear_failures(cx, store, name).await?;
         }
         store.put_request(cx, name, &request).await
     };
-    let version = match Box::pin(store_request).await {
+    goal.version = match Box::pin(store_request).await {
         Ok(version) => version,
         Err(error) => {
             // A lease that is only dropped keeps other machines out until it expires.
@@ -73,20 +77,57 @@ pub(super) async fn make_request(
         }
     };
     let listen = request.listen().cloned();
-    let up = scope.zip(request.up).map(|(scope, up)| UpGoal {
-        scope,
-        directory: up.directory,
-    });
-    let goal = Goal {
-        version,
-        up,
-        options: request.options,
-    };
     let summary = hold(cx, setup, lease, Some(goal), listen, terms).await?;
     summary.ok_or_else(|| match cx.interrupt() {
         Some(interrupt) => interrupt.into(),
         None => Error::Refused("the run ended without a result".into()),
     })
+}
+
+/// Says who makes the request. With a store in memory nobody does, so that a test repeats exactly.
+pub(super) async fn sign(cx: &Cx, setup: &Setup, request: &mut Request) -> Result<(), Error> {
+    if setup.store.folder().is_some() {
+        // A container's account may have no name.
+        let user = || {
+            whoami::username().unwrap_or_else(|_| rustix::process::getuid().as_raw().to_string())
+        };
+        request.author.user = setup.store.offload(cx, user).await?;
+        request.author.host = host_name();
+    }
+    Ok(())
+}
+
+/// Checks a request that another process is to run. That one checks it again, but by then the
+/// request has stopped the run before it, and has taken the place of the stored one.
+pub(super) async fn check_for_holder(
+    cx: &Cx,
+    setup: &Setup,
+    goal: &Goal,
+    on_workers: bool,
+) -> Result<(), Error> {
+    let mut goal = goal.clone();
+    // Only the worker has the files that the commands read.
+    if let Some(rollback) = goal.change.rollback.as_mut().filter(|_| on_workers) {
+        rollback.inputs.clear();
+    }
+    Box::pin(crate::plan::check(
+        cx,
+        &setup.store,
+        &setup.types,
+        &setup.name,
+        &goal,
+    ))
+    .await
+}
+
+/// An earlier release would run the request, and ignore what limits it.
+pub(super) fn check_knows_options(holder: &Holder, request: &Request) -> Result<(), Error> {
+    if holder.limits_changes || request.change == Default::default() {
+        return Ok(());
+    }
+    Err(Error::Refused(format!(
+        "the stack is held by {holder}, which is too old for plans, targets and rollbacks; restart it with this release"
+    )))
 }
 
 /// The worker that holds the stack, if any does. It is an error if another kind of process does.
@@ -105,6 +146,7 @@ async fn check_takes_request(
     holder: &Holder,
     request: &Request,
 ) -> Result<(), Error> {
+    check_knows_options(holder, request)?;
     if holder.is_worker() {
         return Ok(());
     }

@@ -1,5 +1,6 @@
 //! `up` and `plan`: a stack to bring up, and how.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -8,21 +9,28 @@ use std::time::Duration;
 use stepclock::Cx;
 
 use super::clear_failures::clear_failures;
-use super::request::{make_request, worker_holding};
+use super::request::{check_for_holder, check_knows_options, make_request, sign, worker_holding};
 use crate::controller::{Setup, Stay, Terms};
 use crate::error::Error;
+use crate::goal::Goal;
+use crate::history::{Destination, History, rollback_request};
 use crate::plan::Plan;
 use crate::stack::{Problems, Scope, Stack};
-use crate::state::{Listen, Remembered, Request, RunOptions, Summary, UpRequest};
+use crate::state::{
+    Author, ChangeOptions, Listen, Remembered, Request, RunOptions, SavedPlan, Summary, UpRequest,
+};
 
 /// A stack to bring up, and how.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Up {
-    stack: Stack,
+    /// None for a rollback to an empty stack.
+    stack: Option<Stack>,
     directory: PathBuf,
     given: Remembered,
     options: RunOptions,
+    change: ChangeOptions,
+    message: String,
     terms: Terms,
     on_workers: bool,
     bound: Option<Bound>,
@@ -44,10 +52,26 @@ impl Up {
             ..Remembered::default()
         };
         Self {
-            stack,
+            stack: Some(stack),
             directory: std::path::absolute(directory.join(".")).unwrap_or(directory),
             given,
-            options: RunOptions::default(),
+            ..Self::restored(Request::default(), None)
+        }
+    }
+
+    /// The request of a rollback, and the stack of its files.
+    pub(super) fn restored(request: Request, stack: Option<Stack>) -> Self {
+        let (directory, given) = request
+            .up
+            .map(|up| (up.directory, up.given))
+            .unwrap_or_default();
+        Self {
+            stack,
+            directory,
+            given,
+            options: request.options,
+            change: request.change,
+            message: String::new(),
             terms: Terms::default(),
             on_workers: false,
             bound: None,
@@ -73,10 +97,12 @@ impl Up {
     ///
     /// Every parameter that is missing or does not fit.
     pub fn checked(mut self, name: &str) -> Result<Self, Problems> {
-        self.bound = Some(Bound {
-            scope: self.stack.bind(name, &self.given.parameters)?,
-            name: name.to_owned(),
-        });
+        if let Some(stack) = &self.stack {
+            self.bound = Some(Bound {
+                scope: stack.bind(name, &self.given.parameters)?,
+                name: name.to_owned(),
+            });
+        }
         Ok(self)
     }
 
@@ -95,6 +121,43 @@ impl Up {
     /// After a failure, still runs whatever does not depend on it.
     pub fn keep_going(mut self, keep_going: bool) -> Self {
         self.options.keep_going = keep_going;
+        self
+    }
+
+    /// Touches only the resources at these paths and what they need, and deletes nothing else.
+    pub fn targets(mut self, paths: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.change
+            .targets
+            .extend(paths.into_iter().map(Into::into));
+        self
+    }
+
+    /// Makes the resources at these paths anew, even if they have not changed. A command runs again,
+    /// and its `on_delete` does not.
+    pub fn replace(mut self, paths: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.change
+            .replace
+            .extend(paths.into_iter().map(Into::into));
+        self
+    }
+
+    /// Lets the run do less than this plan, and never more. It takes the plan's
+    /// [targets](Self::targets) and [replacements](Self::replace), unless it is given its own.
+    pub fn plan(mut self, plan: &SavedPlan) -> Self {
+        self.change.plan = Some(plan.record.clone());
+        self
+    }
+
+    /// If the run fails, goes back to the last `up` that succeeded. The outcome is still a failure,
+    /// and [`Summary::rollback`] says how the rollback went. A rollback is never rolled back.
+    pub fn rollback(mut self, on_failure: bool) -> Self {
+        self.change.rolls_back_on_failure = on_failure && self.change.rollback.is_none();
+        self
+    }
+
+    /// Says why, for the [history](crate::Engine::history).
+    pub fn message(mut self, message: impl Into<String>) -> Self {
+        self.message = message.into();
         self
     }
 
@@ -125,56 +188,93 @@ impl Up {
         self
     }
 
-    async fn bind(&self, cx: &Cx, setup: &Setup) -> Result<Scope, Error> {
+    async fn bind(&self, cx: &Cx, setup: &Setup) -> Result<Option<Scope>, Error> {
         if let Some(bound) = self.bound.as_ref().filter(|bound| bound.name == setup.name) {
-            return Ok(bound.scope.clone());
+            return Ok(Some(bound.scope.clone()));
         }
         let stack = self.stack.clone();
         let name = setup.name.clone();
         let parameters = self.given.parameters.clone();
-        Ok(setup
-            .store
-            .offload(cx, move || stack.bind(&name, &parameters))
-            .await??)
+        let bind = move || {
+            stack
+                .map(|stack| stack.bind(&name, &parameters))
+                .transpose()
+        };
+        Ok(setup.store.offload(cx, bind).await??)
     }
 
     fn into_request(self) -> Request {
+        let mut change = self.change;
+        if let Some(plan) = &change.plan {
+            for (own, planned) in [
+                (&mut change.targets, &plan.targets),
+                (&mut change.replace, &plan.replace),
+            ] {
+                if own.is_empty() {
+                    own.clone_from(planned);
+                }
+            }
+        }
         Request {
-            up: Some(UpRequest {
-                sources: self.stack.bundle().clone(),
+            up: self.stack.map(|stack| UpRequest {
+                sources: stack.bundle().clone(),
                 directory: self.directory,
                 given: self.given,
             }),
             options: self.options,
             on_workers: self.on_workers,
+            change,
+            author: Author {
+                message: self.message,
+                ..Author::default()
+            },
         }
     }
 }
 
 pub(super) async fn plan(cx: &Cx, setup: &Setup, up: &Up) -> Result<Plan, Error> {
-    let Setup {
-        store, types, name, ..
-    } = setup;
     let scope = up.bind(cx, setup).await?;
-    let listen = up.given.listen.as_ref();
-    crate::plan::plan(cx, store, types, name, &scope, up.directory.clone(), listen).await
+    let goal = Goal::new(0, &up.clone().into_request(), scope);
+    crate::plan::plan(cx, &setup.store, &setup.types, &setup.name, &goal).await
 }
 
 pub(super) async fn up(cx: &Cx, setup: &Setup, up: Up, stay: Stay) -> Result<Summary, Error> {
     let scope = up.bind(cx, setup).await?;
     let terms = Terms { stay, ..up.terms };
-    make_request(cx, setup, up.into_request(), Some(scope), terms).await
+    make_request(cx, setup, up.into_request(), scope, terms).await
 }
 
 pub(super) async fn remembered(cx: &Cx, setup: &Setup) -> Result<Option<Remembered>, Error> {
     let Setup { store, name, .. } = setup;
-    let Some((version, Request { up: Some(up), .. })) = store.latest_request(cx, name).await?
+    let Some((
+        version,
+        Request {
+            up: Some(mut up), ..
+        },
+    )) = store.latest_request(cx, name).await?
     else {
         return Ok(None);
     };
-    // The project may have been moved or copied with its state since.
     let progress = cx.io(store.backend().progress(name)).await??;
     let progress = progress.filter(|it| it.request == version);
+    // The next `up` must not bring back the parameters that have been rolled back.
+    if progress
+        .as_ref()
+        .and_then(|it| it.rollback_of(version))
+        .is_some_and(|it| it.has_begun)
+    {
+        let history = History::load(cx, store, name).await?;
+        let (request, _) = rollback_request(
+            cx,
+            &history,
+            &setup.types,
+            Destination::Unchanged,
+            &BTreeMap::new(),
+        )
+        .await?;
+        up = request.up.unwrap_or(up);
+    }
+    // The project may have been moved or copied with its state since.
     let followed = store
         .folder()
         .zip(progress)
@@ -187,13 +287,15 @@ pub(super) async fn remembered(cx: &Cx, setup: &Setup) -> Result<Option<Remember
 }
 
 pub(super) async fn submit(cx: &Cx, setup: &Setup, up: Up) -> Result<(), Error> {
-    up.bind(cx, setup).await?;
-    worker_holding(cx, setup).await?;
+    let scope = up.bind(cx, setup).await?;
+    let mut request = up.on_workers(true).into_request();
+    if let Some(worker) = worker_holding(cx, setup).await? {
+        check_knows_options(&worker, &request)?;
+    }
+    sign(cx, setup, &mut request).await?;
+    check_for_holder(cx, setup, &Goal::new(0, &request, scope), true).await?;
     clear_failures(cx, &setup.store, &setup.name).await?;
-    setup
-        .store
-        .put_request(cx, &setup.name, &up.on_workers(true).into_request())
-        .await?;
+    setup.store.put_request(cx, &setup.name, &request).await?;
     Ok(())
 }
 

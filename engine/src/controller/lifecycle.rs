@@ -15,9 +15,10 @@ use tracing::Instrument;
 use super::eviction::Evictor;
 use super::reconciler::{Reconciled, Reconciler};
 use super::{Setup, Stay, Terms};
-use crate::apply::{Goal, Parts};
+use crate::apply::Parts;
 use crate::call::{Caller, Queries, Sites, StepError, schema_of};
 use crate::error::Error;
+use crate::goal::Goal;
 use crate::journal::{Journal, Owner, StoredStack, Writer};
 use crate::signals::{Mailboxes, SignalListener};
 use crate::state::{Action, Event, Instance, Listen, Phase, RunOutcome, Summary};
@@ -190,6 +191,10 @@ async fn assemble(
         store.offload(cx, move || folder.make_logs(&name)).await??;
     }
 
+    let sites = Sites::new(store, name, PathBuf::new());
+    if let Some(progress) = &stored.progress {
+        sites.set_log_names(progress.log_names.clone());
+    }
     let journal = Arc::new(Journal::new(stored, lease.session_lease.clone()));
     let health = HealthTracker::new(journal.clone());
     let hooks = Hooks::new(journal.clone(), types.clone());
@@ -197,7 +202,7 @@ async fn assemble(
         health: health.clone(),
         hooks: hooks.clone(),
     });
-    let queries = Queries::new(Sites::new(store, name, PathBuf::new()), mailboxes.clone());
+    let queries = Queries::new(sites, mailboxes.clone());
     let seeded = setup
         .seed
         .map(|seed| SeededBytes::new((seed, name, lease.fence)));

@@ -5,14 +5,15 @@ use std::convert::Infallible;
 use stepclock::{Cx, Instant, Next, Recovery, Resolver};
 
 use super::eviction::Evictor;
-use super::{Setup, Stay, Terms};
-use crate::apply::{self, Goal, Parts, RunControl, StopReason, Trigger, UpGoal};
+use super::{Setup, Stay, Terms, admission};
+use crate::apply::{self, Parts, RunControl, StopReason, Trigger};
 use crate::error::Error;
+use crate::goal::Goal;
+use crate::history::Destination;
 use crate::journal::Work;
-use crate::stack::Stack;
-use crate::state::{Command, Phase, Progress, Request, RunOutcome, Summary};
+use crate::state::{Command, Progress, RunOutcome, Summary};
 
-/// Runs one thing at a time: commands first, then the latest request, then whatever follows from
+/// Runs one thing at a time: commands first, then the latest request and its rollback, then whatever follows from
 /// changes of live resources.
 pub(super) struct Reconciler<'a> {
     setup: &'a Setup,
@@ -40,6 +41,7 @@ struct Seen {
 pub(super) enum Operation {
     Command(i64, Command),
     Compile,
+    PrepareRollback,
     Run(Trigger),
 }
 
@@ -81,7 +83,7 @@ impl<'a> Reconciler<'a> {
         let goal = self.goal.filter(|_| !self.must_stay);
         Reconciled {
             summary: self.summary,
-            ended_on_up: goal.map(|goal| goal.up.is_some()),
+            ended_on_up: goal.map(|goal| goal.up.is_some() || goal.is_automatic),
         }
     }
 
@@ -89,7 +91,10 @@ impl<'a> Reconciler<'a> {
         self.must_stay
             || match self.summary.as_ref().map(Summary::outcome) {
                 Some(RunOutcome::Succeeded) => true,
-                Some(RunOutcome::Failed) => goal.options.keep_going,
+                Some(RunOutcome::Failed) => {
+                    goal.options.keep_going
+                        || self.summary.as_ref().is_some_and(Summary::is_rolled_back)
+                }
                 _ => false,
             }
     }
@@ -109,26 +114,91 @@ impl<'a> Reconciler<'a> {
         if let Some(listen) = request.listen() {
             self.parts.listener.set_options(listen);
         }
-        let setup = self.setup.clone();
-        match self
-            .setup
-            .store
-            .offload(cx, move || compile(&setup, version, &request))
-            .await?
-        {
-            Ok(goal) => {
-                let trigger = journal.progress(|progress| first_trigger(progress, &goal));
-                self.goal = Some(goal);
-                self.first_trigger = Some(trigger.unwrap_or(Trigger::Requested));
-            }
+        let progress = journal.progress(Progress::clone);
+        let result = progress
+            .as_ref()
+            .and_then(|it| it.run_state.result.as_ref());
+        // It must not run after all, only because another holder has come.
+        if let Some(refused) = result.filter(|it| it.request == version && it.is_refused) {
+            return self.refuse(cx, version, refused.reason()).await;
+        }
+        let mut goal = match admission::compile(cx, self.setup, version, request).await {
+            Ok(goal) => goal,
+            Err(error @ Error::Interrupted(_)) => return Err(error),
             Err(error) if self.must_stay => {
                 // If that is not stored, the journal has a fault, and the loop ends.
                 if apply::reject(cx, self.parts, version, &error).await.is_ok() {
                     let error = journal.masked(&error.to_string());
                     tracing::debug!(version, error, "a request could not be compiled");
                 }
+                return Ok(());
             }
             Err(error) => return Err(error),
+        };
+
+        let rollback = progress.as_ref().and_then(|it| it.rollback_of(version));
+        if rollback.is_some_and(|it| it.has_begun) {
+            goal = admission::rollback_of(cx, self.setup, &goal, Destination::Unchanged).await?;
+        }
+        let trigger = progress
+            .as_ref()
+            .map_or(Trigger::Requested, |it| admission::first_trigger(it, &goal));
+        if trigger == Trigger::Requested {
+            match admission::check(cx, self.setup, &goal).await {
+                Ok(()) => {}
+                Err(error @ Error::Interrupted(_)) => return Err(error),
+                Err(error) => return self.refuse(cx, version, &error.to_string()).await,
+            }
+        }
+        self.first_trigger = Some(trigger).filter(|_| rollback.is_none_or(|it| it.has_begun));
+        self.goal = Some(goal);
+        Ok(())
+    }
+
+    async fn refuse(&self, cx: &Cx, version: i64, reason: &str) -> Result<(), Error> {
+        // If that is not stored, the journal has a fault, and the loop ends.
+        if apply::refuse(cx, self.parts, version, reason).await.is_ok() {
+            tracing::debug!(version, "a request was refused");
+        }
+        Ok(())
+    }
+
+    /// Whether the goal has failed, and its rollback has yet to begin.
+    fn is_rollback_due(&self) -> bool {
+        let is_due = |goal: &Goal| {
+            let read = |progress: &Progress| {
+                progress
+                    .rollback_of(goal.version)
+                    .is_some_and(|it| !it.has_begun)
+            };
+            !goal.is_automatic && self.parts.journal.progress(read) == Some(true)
+        };
+        self.goal.as_ref().is_some_and(is_due)
+    }
+
+    /// Makes the stack as it was before the failed request the goal, if that passes its checks.
+    async fn prepare_rollback(&mut self, cx: &Cx) -> Result<(), Error> {
+        let Some(failed) = &self.goal else {
+            return Ok(());
+        };
+        let prepare = async {
+            let goal = admission::rollback_of(cx, self.setup, failed, Destination::Default).await?;
+            admission::check(cx, self.setup, &goal).await?;
+            Ok(goal)
+        };
+        match prepare.await {
+            Ok(goal) => {
+                self.goal = Some(goal);
+                self.first_trigger = Some(Trigger::Requested);
+            }
+            Err(error @ Error::Interrupted(_)) => return Err(error),
+            Err(error) => {
+                let reason = self.parts.journal.masked(&error.to_string());
+                let stored = apply::refuse_rollback(cx, self.parts, &reason).await;
+                if let (Ok(()), Some(summary)) = (stored, &mut self.summary) {
+                    summary.rollback = Some(Err(reason));
+                }
+            }
         }
         Ok(())
     }
@@ -138,13 +208,8 @@ impl<'a> Reconciler<'a> {
         let Some(goal) = &self.goal else {
             return Ok(());
         };
-        let stamp = (self.terms.stay == Stay::Worker).then_some(goal.version);
-        let control = RunControl::new(
-            self.parts.journal.clone(),
-            trigger,
-            goal.options.keep_going,
-            stamp,
-        );
+        let is_resumable = self.terms.stay == Stay::Worker;
+        let control = RunControl::new(self.parts.journal.clone(), trigger, goal, is_resumable);
         self.evictor.watch(&control);
 
         let mut summary = None;
@@ -217,44 +282,6 @@ impl Seen {
     }
 }
 
-fn compile(setup: &Setup, version: i64, request: &Request) -> Result<Goal, Error> {
-    let mut goal = Goal {
-        version,
-        up: None,
-        options: request.options,
-    };
-    if let Some(up) = &request.up {
-        let stack = Stack::from_bundle(up.sources.clone(), &setup.types)?;
-        goal.up = Some(UpGoal {
-            scope: stack.bind(&setup.name, &up.given.parameters)?,
-            directory: up.directory.clone(),
-        });
-    }
-    Ok(goal)
-}
-
-/// How to take up a stored request, given how far an earlier holder got with it.
-fn first_trigger(progress: &Progress, goal: &Goal) -> Trigger {
-    let version = goal.version;
-    let result = progress
-        .run_state
-        .result
-        .as_ref()
-        .filter(|result| result.request == version);
-    match result {
-        _ if progress.request != version => Trigger::Requested,
-        // The request has been answered, and only the live resources need a holder.
-        Some(result) if result.is_live && result.status.phase != Phase::Interrupted => {
-            if progress.status.phase == Phase::Failed && !goal.options.keep_going {
-                Trigger::Adopting
-            } else {
-                Trigger::Following
-            }
-        }
-        _ => Trigger::Resumed,
-    }
-}
-
 impl Resolver for Reconciler<'_> {
     type Remote = Work;
     type Operation = Operation;
@@ -270,6 +297,9 @@ impl Resolver for Reconciler<'_> {
         if self.seen.has_newer_request(work) {
             return Next::Run(Operation::Compile);
         }
+        if self.is_rollback_due() {
+            return Next::Run(Operation::PrepareRollback);
+        }
         match self.first_trigger {
             // A command has come since, and asks for more than that.
             Some(Trigger::Adopting) if self.parts.journal.work().is_requeued() => {
@@ -278,10 +308,15 @@ impl Resolver for Reconciler<'_> {
             Some(trigger) => return Next::Run(Operation::Run(trigger)),
             None => {}
         }
-        let Some(goal) = self.goal.as_ref().filter(|goal| self.may_stay(goal)) else {
+        let goal = self.goal.as_ref();
+        // A worker has no goal after it has refused the only request that it has seen.
+        if !goal.map_or(
+            self.must_stay && self.parts.supervisor.is_enabled(),
+            |goal| self.may_stay(goal),
+        ) {
             return Next::Stop;
-        };
-        if goal.up.is_some() && self.parts.journal.work().is_requeued() {
+        }
+        if goal.is_some_and(|goal| goal.up.is_some()) && self.parts.journal.work().is_requeued() {
             Next::Run(Operation::Run(Trigger::Following))
         } else if self.parts.supervisor.is_live() {
             Next::Idle
@@ -303,6 +338,7 @@ impl Resolver for Reconciler<'_> {
                 Ok(())
             }
             Operation::Compile => Box::pin(self.compile(cx)).await,
+            Operation::PrepareRollback => Box::pin(self.prepare_rollback(cx)).await,
             Operation::Run(trigger) => self.run_goal(cx, *trigger).await,
         }
     }

@@ -3,12 +3,17 @@
 use stepclock_resources::resource::Value;
 
 use super::{Change, Difference, PlannedStep};
-use crate::state::Inputs;
-use crate::walk::{Decision, Target};
+use crate::state::{Inputs, Placement, SavedStep};
+use crate::walk::{Decision, Step, Target};
 
 impl PlannedStep {
     pub(super) fn new(path: String, type_name: &str) -> Self {
         Self {
+            saved: SavedStep {
+                resource: path.clone(),
+                type_name: type_name.to_owned(),
+                ..SavedStep::default()
+            },
             resource: path,
             type_name: type_name.to_owned(),
             change: Change::Keep,
@@ -25,21 +30,40 @@ impl PlannedStep {
         self.reason = reason.into();
     }
 
-    pub(super) fn explain(
-        &mut self,
-        decision: &Decision,
-        target: Target<'_>,
-        doubt: Option<String>,
-    ) {
+    /// Adds to the reason.
+    pub(super) fn remark(&mut self, remark: &str) {
+        if !self.reason.is_empty() {
+            self.reason += "; ";
+        }
+        self.reason += remark;
+    }
+
+    pub(super) fn explain(&mut self, step: &Step, target: Target<'_>, doubt: Option<String>) {
+        self.explain_decision(step.final_decision(), target, doubt);
+        if step.is_forced {
+            self.certain = true;
+            self.decide(Change::Replace, "--replace names it");
+        }
+        let is_replaced = self.change == Change::Replace;
+        match &step.decision {
+            Decision::Blocked(row) => self.decide(Change::Blocked, row.reason()),
+            Decision::Recover(row) => {
+                self.decide(Change::Recover, format!("it was left {}", row.status()))
+            }
+            _ => return,
+        }
+        self.certain = true;
+        if is_replaced {
+            self.remark("then it may be replaced");
+        }
+    }
+
+    fn explain_decision(&mut self, decision: &Decision, target: Target<'_>, doubt: Option<String>) {
         let (row, change) = match (decision, doubt) {
-            (Decision::Keep(_), None) => return,
+            (Decision::Keep(_), None) | (Decision::Blocked(_) | Decision::Recover(_), _) => return,
             (Decision::Keep(_), Some(doubt)) => {
                 self.certain = false;
                 return self.decide(Change::Update, doubt);
-            }
-            (Decision::Blocked(row), _) => return self.decide(Change::Blocked, row.reason()),
-            (Decision::Recover(row), _) => {
-                return self.decide(Change::Recover, format!("it was left {}", row.status()));
             }
             (Decision::Create, _) => (None, Change::Create),
             (Decision::Apply(row), _) if row.applied.is_none() => (Some(row), Change::Create),
@@ -77,23 +101,32 @@ impl PlannedStep {
         self.decide(change, reason);
     }
 
-    /// Adds a change of `deletion_policy`. It needs no action, and decides what a later delete does.
-    pub(super) fn explain_policy(&mut self, decision: &Decision, retains: bool) {
+    /// Adds a change of `deletion_policy` or `protect`. It needs no action, and decides what a later
+    /// run may delete.
+    pub(super) fn explain_policies(&mut self, decision: &Decision, new: &Placement) {
+        self.saved.protect = new.protect;
+        self.saved.retain = new.retain;
         let (Decision::Keep(row) | Decision::Apply(row)) = decision else {
             return;
         };
-        if row.placement.retain == retains || row.applied.is_none() {
-            return;
-        }
-        let policy = |retains| Some(Value::from(if retains { "retain" } else { "delete" }));
-        self.differences.push(Difference {
-            property: "deletion_policy".into(),
-            old: policy(row.placement.retain),
-            new: policy(retains),
-            replaces: false,
-        });
-        if self.reason.is_empty() {
-            self.reason = "deletion_policy changed".into();
+        let policy = |retains| Value::from(if retains { "retain" } else { "delete" });
+        let old = &row.placement;
+        for (key, old, new) in [
+            ("deletion_policy", policy(old.retain), policy(new.retain)),
+            ("protect", old.protect.into(), new.protect.into()),
+        ] {
+            if old == new || row.applied.is_none() {
+                continue;
+            }
+            self.differences.push(Difference {
+                property: key.into(),
+                old: Some(old),
+                new: Some(new),
+                replaces: false,
+            });
+            if self.reason.is_empty() {
+                self.reason = format!("{key} changed");
+            }
         }
     }
 }

@@ -1,100 +1,359 @@
 //! Walks a stack as a run would, with a visitor that only records.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use stepclock::Cx;
-use stepclock_resources::resource::{Types, Value};
+use stepclock_resources::resource::{Map, Types, Value};
 
-use super::recorder::Recorder;
-use super::{Change, Plan, PlannedStep};
+use super::deletes::add_deletes;
+use super::recorder::{Purpose, Recorded, Recorder};
+use super::{Change, Plan};
 use crate::call::{Queries, Sites};
+use crate::checks::Checks;
 use crate::error::Error;
+use crate::goal::{Goal, UpGoal};
 use crate::journal::StoredStack;
 use crate::signals::{Mailboxes, NO_LISTENER};
-use crate::stack::Scope;
-use crate::state::delete_order::{Stage, delete_order};
+use crate::stack::suggestion;
 use crate::state::path::is_within;
-use crate::state::{Command, Followup, Instance, Instances, Listen};
+use crate::state::{Command, Followup, Instance, Instances, Listen, PlanRecord, StateVersion};
 use crate::store::{Cursor, Store};
 use crate::sync::lock;
-use crate::walk::{LEFT_OVER, LiveSet, Removed, Renames, ScopeValues, Visitor, Walker};
+use crate::walk::{Inspection, LiveSet, MoveSearch, ScopeValues, Visitor, WalkOptions, Walker};
 
-/// What an `up` of `scope` would do. `directory` is the folder of the stack file.
+/// How many reasons a refusal lists.
+const LISTED_REFUSALS: usize = 10;
+
+/// What a run for `goal` would do, unless it would be refused.
 pub(crate) async fn plan(
     cx: &Cx,
     store: &Store,
     types: &Types,
     stack: &str,
-    scope: &Scope,
-    directory: PathBuf,
-    listen: Option<&Listen>,
+    goal: &Goal,
 ) -> Result<Plan, Error> {
-    let mut stored = StoredStack::load(cx, store, stack).await?;
-    let incoming = cx
-        .io(store.backend().incoming(stack, Cursor::ENTRIES))
-        .await??;
-    let mailboxes = Mailboxes::new(&stored.handles, &url_prefix(&stored, listen), 0);
-    mailboxes.deliver(incoming.entries);
-    let queries = Queries::new(
-        Sites::new(store, stack, directory.clone()),
-        Arc::new(mailboxes),
-    );
-    let secrets = stored.secrets();
-    for (_, command) in &incoming.commands {
-        apply_command(&mut stored.instances, command);
-    }
+    let directory = goal.up.as_ref().map(|up| up.directory.clone());
+    let planner = Planner::load(cx, store, types, stack, goal, directory).await?;
+    planner.walk(cx, None).await
+}
 
-    let sites = queries.sites();
-    let last = sites.last_directory(stored.progress.as_ref());
-    for row in sites.pinned(&stored.instances, &last, &directory) {
-        stored.instances.set(&row.id.clone(), Some(Arc::new(row)));
-    }
-    let mut moves = BTreeMap::new();
-    if Renames::are_possible(types, &stored.instances) {
-        let renames = Renames::find(cx, types, &queries, scope, stored.instances).await?;
-        if let Some(refusal) = renames.refusal {
-            return Err(Error::Refused(refusal));
-        }
-        stored.instances = renames.instances;
-        moves = renames.moves;
-    }
-
-    let live_set = Mutex::default();
-    let recorder = Recorder::new(stored.instances, secrets, &live_set);
-    let walker = Walker {
-        types,
-        queries: &queries,
-        live_set: &live_set,
-        visitor: &recorder,
-    };
-    loop {
-        let values = ScopeValues::default();
-        if walker.walk(cx, scope, &values).await.is_err() {
-            return Err(recorder.take_error(cx));
-        }
-        // A run walks again after a signal is withdrawn, and so does its plan.
-        let Some(mut steps) = recorder.take_steps() else {
-            continue;
-        };
-        for step in &mut steps {
-            match moves.get(&step.resource) {
-                Some(from) if step.change == Change::Keep => {
-                    step.decide(Change::Move, format!("it was {}", from.path));
-                }
-                Some(from) => step.reason += &format!("; it was {}", from.path),
-                None => {}
+/// Refuses a run for `goal` if it would exceed its plan, delete what is protected, or the like. It
+/// changes nothing, and most goals need no walk for it.
+pub(crate) async fn check(
+    cx: &Cx,
+    store: &Store,
+    types: &Types,
+    stack: &str,
+    goal: &Goal,
+) -> Result<(), Error> {
+    let change = &goal.change;
+    let inspection = if change.plan.is_some() {
+        Inspection::Preview
+    } else if change.rollback.is_some() {
+        Inspection::Inputs
+    } else {
+        let names_resources = !change.targets.is_empty() || !change.replace.is_empty();
+        let has_keys = goal
+            .stack()
+            .is_some_and(|it| it.has_moves() || it.has_protection());
+        if !names_resources && !has_keys {
+            let progress = store
+                .persist(cx, || store.backend().progress(stack))
+                .await?;
+            if !progress.is_some_and(|it| it.has_protection) {
+                return Ok(());
             }
         }
-        steps.extend(deletes(&lock(&live_set), &recorder.instances()));
-        let outputs = scope.outputs(&values).into_iter();
-        let outputs = outputs.map(|(name, value)| (name, value.unwrap_or(Value::UNKNOWN)));
-        return Ok(Plan {
-            steps,
-            outputs: outputs.collect(),
-        });
+        Inspection::Skip
+    };
+    let mut directory = None;
+    if let Some(up) = &goal.up {
+        directory = Some(store.workplace(cx, stack, up.directory.clone()).await?);
     }
+    let planner = Planner::load(cx, store, types, stack, goal, directory).await?;
+    Box::pin(planner.walk(cx, Some(inspection))).await.map(drop)
+}
+
+struct Planner<'a> {
+    types: &'a Types,
+    goal: &'a Goal,
+    stored: StoredStack,
+    mailboxes: Arc<Mailboxes>,
+    queries: Queries,
+    /// That of the state as it is, or of the one that the goal's plan was made for.
+    key: String,
+}
+
+impl<'a> Planner<'a> {
+    /// Reads the state, and gives it the changes that a run makes first.
+    async fn load(
+        cx: &Cx,
+        store: &Store,
+        types: &'a Types,
+        stack: &str,
+        goal: &'a Goal,
+        directory: Option<PathBuf>,
+    ) -> Result<Self, Error> {
+        let mut stored = StoredStack::load(cx, store, stack).await?;
+        let key = state_key(&stored, stack, goal)?;
+        let incoming = cx
+            .io(store.backend().incoming(stack, Cursor::ENTRIES))
+            .await??;
+        let listen = goal.up.as_ref().and_then(|up| up.given.listen.as_ref());
+        let mailboxes = Arc::new(Mailboxes::new(
+            &stored.handles,
+            &url_prefix(&stored, listen),
+            0,
+        ));
+        mailboxes.deliver(incoming.entries);
+        for (_, command) in &incoming.commands {
+            apply_command(&mut stored.instances, command);
+        }
+
+        let sites = Sites::new(store, stack, directory.unwrap_or_default());
+        if let Some(up) = &goal.up {
+            let last = sites.last_directory(stored.progress.as_ref());
+            for row in sites.pinned(&stored.instances, &last, &up.directory) {
+                stored.instances.set(&row.id.clone(), Some(Arc::new(row)));
+            }
+        }
+        Ok(Self {
+            types,
+            goal,
+            stored,
+            queries: Queries::new(sites, mailboxes.clone()),
+            mailboxes,
+            key,
+        })
+    }
+
+    /// With an inspection, the plan is only good for being checked.
+    async fn walk(mut self, cx: &Cx, inspection: Option<Inspection>) -> Result<Plan, Error> {
+        let goal = self.goal;
+        let progress = self.stored.progress.as_ref();
+        let options = goal.walk_options(progress, progress.map_or(0, |it| it.history.number()) + 1);
+        let secrets = self.stored.secrets();
+        let mut old_paths = HashMap::new();
+        if let Some(up) = &goal.up {
+            old_paths = Box::pin(self.make_moves(cx, up, options)).await?;
+        }
+
+        let checks = Checks::new(goal, self.key.clone());
+        let live_set = Mutex::new(LiveSet::empty_stack());
+        let purpose = inspection.map_or(Purpose::Show(&self.key), Purpose::Check);
+        let recorder = Recorder::new(self.stored.instances, secrets, &live_set, &checks, purpose);
+        let walker = Walker {
+            types: self.types,
+            queries: &self.queries,
+            live_set: &live_set,
+            options,
+            visitor: &recorder,
+        };
+        let (mut recorded, outputs) = match &goal.up {
+            Some(up) => record(cx, &walker, up).await?,
+            None => Default::default(),
+        };
+        let instances = recorder.instances();
+        note_moves(&mut recorded, &old_paths, &checks);
+        add_deletes(
+            &mut recorded,
+            &lock(&live_set),
+            &instances,
+            &checks,
+            !options.targets.is_empty(),
+        );
+        refuse_unknown_names(&recorded, options, &instances)?;
+        if options.is_rollback {
+            refuse_unknown_outcomes(&mut recorded, &instances);
+        }
+        if !recorded.refusals.is_empty() {
+            return Err(refusal(&recorded.refusals));
+        }
+        Ok(Plan {
+            steps: recorded.steps,
+            outputs,
+            record: plan_record(goal, self.queries.sites().stack(), &self.key),
+        })
+    }
+
+    /// Gives the old path of each resource that has moved, by its new one.
+    async fn make_moves(
+        &mut self,
+        cx: &Cx,
+        up: &UpGoal,
+        options: WalkOptions<'_>,
+    ) -> Result<HashMap<String, String>, Error> {
+        let spent = self
+            .stored
+            .progress
+            .as_ref()
+            .map(|it| it.spent_moves.clone());
+        let search = MoveSearch {
+            types: self.types,
+            queries: &self.queries,
+            scope: &up.scope,
+            options,
+            back_to: self.goal.change.rollback.as_ref().and_then(|it| it.to),
+            spent: spent.unwrap_or_default(),
+        };
+        if !search.may_find(&self.stored.instances) {
+            return Ok(HashMap::new());
+        }
+        let moves = search.run(cx, self.stored.instances.clone()).await?;
+        if let Some(refusal) = moves.refusal {
+            return Err(Error::Refused(refusal));
+        }
+        let moved = moves.apply(self.types, &mut self.stored.instances, 0);
+        self.mailboxes.carry(&moved);
+        Ok(moved
+            .into_iter()
+            .map(|(old, new)| (new.path, old.path))
+            .collect())
+    }
+}
+
+/// Walks the stack, and gives the outputs too.
+async fn record(
+    cx: &Cx,
+    walker: &Walker<'_, Recorder<'_>>,
+    up: &UpGoal,
+) -> Result<(Recorded, Map), Error> {
+    loop {
+        let values = ScopeValues::default();
+        if walker.walk(cx, &up.scope, &values).await.is_err() {
+            return Err(walker.visitor.take_error(cx));
+        }
+        // A run walks again after a signal is withdrawn, and so does its plan.
+        if let Some(recorded) = walker.visitor.take_steps() {
+            let outputs = up.scope.outputs(&values).into_iter();
+            let outputs = outputs.map(|(name, value)| (name, value.unwrap_or(Value::UNKNOWN)));
+            return Ok((recorded, outputs.collect()));
+        }
+    }
+}
+
+/// The key of the state as it is. If the goal has a plan, it is that of the state that the plan was
+/// made for, which only the plan's own runs may have changed since.
+fn state_key(stored: &StoredStack, stack: &str, goal: &Goal) -> Result<String, Error> {
+    let unchanged = StateVersion::default();
+    let version = stored
+        .progress
+        .as_ref()
+        .map_or(&unchanged, |it| &it.version);
+    let Some((plan, id)) = goal.change.plan.as_ref().zip(goal.plan_id.as_ref()) else {
+        return Ok(version.key(&stored.instances));
+    };
+    let key = version
+        .use_of(id)
+        .map_or_else(|| version.key(&stored.instances), |it| it.key.clone());
+    let problem = if plan.stack != stack {
+        format!(
+            "the plan is for the stack {:?}, and this is {stack:?}",
+            plan.stack
+        )
+    } else if plan.down != goal.up.is_none() {
+        format!(
+            "the plan is for `{}`",
+            if plan.down { "down" } else { "up" }
+        )
+    } else if !plan.is_for(&key) {
+        "the stack has changed since the plan was made, or the plan is for another state; make a new one".into()
+    } else {
+        return Ok(key);
+    };
+    Err(Error::Refused(problem))
+}
+
+fn plan_record(goal: &Goal, stack: &str, key: &str) -> PlanRecord {
+    PlanRecord {
+        down: goal.up.is_none(),
+        targets: goal.change.targets.clone(),
+        replace: goal.change.replace.clone(),
+        parameters: goal
+            .up
+            .as_ref()
+            .map(UpGoal::shown_parameters)
+            .unwrap_or_default(),
+        ..PlanRecord::new(stack, key)
+    }
+}
+
+fn note_moves(recorded: &mut Recorded, old_paths: &HashMap<String, String>, checks: &Checks<'_>) {
+    for step in &mut recorded.steps {
+        let Some(old) = old_paths.get(&step.resource) else {
+            continue;
+        };
+        if step.change == Change::Keep {
+            step.change = Change::Move;
+        }
+        step.remark(&format!("it was {old}"));
+        step.saved.moved_from = Some(old.clone());
+        if let Some(reason) = checks.moved(old, &step.resource) {
+            recorded.refusals.push((step.resource.clone(), reason));
+        }
+    }
+}
+
+/// Each target, and each resource to replace, has to be in the stack or about to leave it.
+fn refuse_unknown_names(
+    recorded: &Recorded,
+    options: WalkOptions<'_>,
+    instances: &Instances,
+) -> Result<(), Error> {
+    let steps = || recorded.steps.iter();
+    let has_step = |name: &String| {
+        steps().any(|it| {
+            it.resource == *name
+                || (it.change == Change::Undecided && is_within(name, &it.resource))
+        })
+    };
+    // The target of a request that is rolled back may be new with that request.
+    let mut named = options
+        .targets
+        .iter()
+        .chain(options.replace)
+        .filter(|_| !options.is_rollback);
+    let Some(name) = named.find(|name| !has_step(name)) else {
+        return Ok(());
+    };
+    if !options.targets.contains(name)
+        && !options.targets.is_empty()
+        && instances.latest(name).is_some()
+    {
+        return Err(Error::Refused(format!(
+            "{name:?} is to be replaced, and is not among the targets"
+        )));
+    }
+    let known = steps()
+        .map(|it| it.resource.as_str())
+        .chain(instances.iter().map(|it| it.id.path.as_str()));
+    let known = BTreeSet::from_iter(known.filter(|it| it != name));
+    Err(Error::Refused(format!(
+        "the stack has no resource {name:?}{}",
+        suggestion(name, known)
+    )))
+}
+
+fn refuse_unknown_outcomes(recorded: &mut Recorded, instances: &Instances) {
+    for row in instances
+        .iter()
+        .filter(|row| row.followup() == Some(Followup::Resolve))
+    {
+        recorded
+            .refusals
+            .push((row.id.path.clone(), row.reason().to_owned()));
+    }
+}
+
+fn refusal(refusals: &[(String, String)]) -> Error {
+    let listed = refusals.iter().take(LISTED_REFUSALS);
+    let mut lines = Vec::from_iter(listed.map(|(path, reason)| format!("{path}: {reason}")));
+    if refusals.len() > LISTED_REFUSALS {
+        lines.push(format!("and {} more", refusals.len() - LISTED_REFUSALS));
+    }
+    Error::Refused(lines.join("\n"))
 }
 
 /// The start of the handles' URLs. With other options for the listener, it is not known yet.
@@ -112,31 +371,4 @@ fn apply_command(instances: &mut Instances, command: &Command) {
         let resolved = Instance::clone(row).resolved(command.resolution);
         instances.set(&command.instance, resolved.map(Arc::new));
     }
-}
-
-fn deletes(live_set: &LiveSet, instances: &Instances) -> Vec<PlannedStep> {
-    let unwanted = live_set.unwanted(instances, Removed::Delete);
-    let graph = delete_order(&unwanted, instances);
-    let mut steps = Vec::new();
-    for stage in graph.order() {
-        let Stage::Delete(id) = stage else { continue };
-        let Some(row) = instances.get(id) else {
-            continue;
-        };
-        let mut step = PlannedStep::new(id.path.clone(), &row.type_name);
-        step.after = graph.dependencies(stage).map(Stage::to_string).collect();
-        step.after
-            .retain(|path| *path == id.path || !is_within(&id.path, path));
-        if row.placement.retain {
-            step.decide(Change::Delete, "retained: only its record is dropped");
-        } else if row.is_being_deleted() && row.followup() == Some(Followup::Resolve) {
-            step.decide(Change::Blocked, row.reason());
-        } else if live_set.is_removed(&id.path) {
-            step.decide(Change::Delete, "no longer in the stack");
-        } else {
-            step.decide(Change::Delete, LEFT_OVER);
-        }
-        steps.push(step);
-    }
-    steps
 }

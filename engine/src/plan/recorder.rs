@@ -10,14 +10,15 @@ use stepclock_resources::resource::{Schema, Value};
 use super::uncertainty::{Influences, Withdrawals};
 use super::{Change, PlannedStep};
 use crate::call::StepError;
+use crate::checks::{Checks, pin_inputs, pin_nested, pin_properties};
 use crate::error::Error;
 use crate::stack::Scope;
 use crate::state::path::{child, parent};
-use crate::state::{Instance, Instances, Phase, Secrets};
+use crate::state::{Allows, Instance, Instances, Phase, Secrets};
 use crate::sync::lock;
 use crate::walk::{
-    Decision, Doubt, Expansion, Inspection, Invalid, LiveSet, Node, Resource, ResourceValues, Step,
-    Visitor,
+    BatchStart, Decision, Doubt, Effect, Expansion, Inspection, Invalid, LiveSet, Node, Resource,
+    ResourceValues, Step, Visitor,
 };
 
 /// The runner's other tasks get a turn after this many resources.
@@ -29,12 +30,33 @@ pub(super) struct Recorder<'a> {
     /// The types of the instances that have a secret among their properties.
     types_with_secrets: HashSet<String>,
     live_set: &'a Mutex<LiveSet>,
+    checks: &'a Checks<'a>,
+    purpose: Purpose<'a>,
     state: Mutex<State>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Purpose<'a> {
+    /// The plan is shown, and may be saved. This is the key of the state.
+    Show(&'a str),
+    /// Only the refusals count, so the types are asked no more than this.
+    Check(Inspection),
+}
+
+/// What one walk has come to.
+#[derive(Default)]
+pub(super) struct Recorded {
+    pub(super) steps: Vec<PlannedStep>,
+    /// Each with its path.
+    pub(super) refusals: Vec<(String, String)>,
 }
 
 #[derive(Default)]
 struct State {
     steps: Vec<PlannedStep>,
+    refusals: Vec<(String, String)>,
+    /// Which batch each member of a group is in, in words.
+    batches: HashMap<String, String>,
     /// What each nested stack that is being walked waits for.
     inherited: HashMap<String, Vec<String>>,
     secrets: Secrets,
@@ -49,12 +71,16 @@ impl<'a> Recorder<'a> {
         instances: Instances,
         secrets: Secrets,
         live_set: &'a Mutex<LiveSet>,
+        checks: &'a Checks<'a>,
+        purpose: Purpose<'a>,
     ) -> Self {
         let with_secrets = instances.iter().filter(|row| row.has_secret_input());
         Self {
             types_with_secrets: with_secrets.map(|row| row.type_name.clone()).collect(),
             instances: Mutex::new(instances),
             live_set,
+            checks,
+            purpose,
             state: Mutex::new(State {
                 secrets,
                 ..State::default()
@@ -63,10 +89,13 @@ impl<'a> Recorder<'a> {
     }
 
     /// The steps of the walk that has ended, unless the stack has to be walked again.
-    pub(super) fn take_steps(&self) -> Option<Vec<PlannedStep>> {
+    pub(super) fn take_steps(&self) -> Option<Recorded> {
         let mut state = lock(&self.state);
-        let steps = take(&mut state.steps);
-        (!state.withdrawals.end_walk()).then_some(steps)
+        let recorded = Recorded {
+            steps: take(&mut state.steps),
+            refusals: take(&mut state.refusals),
+        };
+        (!state.withdrawals.end_walk()).then_some(recorded)
     }
 
     /// Why the walk did not finish.
@@ -76,6 +105,14 @@ impl<'a> Recorder<'a> {
             .take()
             .or(cx.interrupt().map(Error::from));
         error.unwrap_or_else(|| Error::Refused("the plan was cut short".into()))
+    }
+
+    fn refuse(&self, node: &Node<'_>, reason: Option<String>) {
+        if let Some(reason) = reason {
+            let mut state = lock(&self.state);
+            let reason = state.secrets.mask_message(&reason);
+            state.refusals.push((node.place.path.clone(), reason));
+        }
     }
 
     fn fail(&self, error: Error) -> StepError {
@@ -100,7 +137,7 @@ impl State {
     }
 
     /// `had_secret` says that what is there now may have been made from a secret.
-    fn record(&mut self, resource: &Resource<'_>, step: &Step, had_secret: bool) -> ResourceValues {
+    fn describe(&mut self, resource: &Resource<'_>, step: &Step, had_secret: bool) -> PlannedStep {
         let schema = resource.driver.schema();
         let props = &resource.inputs().props;
         let has_secret = had_secret || props.values().any(Value::has_secret);
@@ -116,10 +153,8 @@ impl State {
             ),
             None => may_lose_signal.then(|| "a signal may be withdrawn".into()),
         };
-        let values = resource.expected_values(&step.decision, doubt.is_some());
-
         let mut planned = self.new_step(resource.node);
-        planned.explain(&step.decision, resource.target(), doubt);
+        planned.explain(step, resource.target(), doubt);
         planned.drift = step.drift.as_ref().map(|text| self.shown(text, has_secret));
         if step.has_drifted {
             let one_line = planned.drift.take_if(|text| text.lines().count() == 1);
@@ -128,11 +163,23 @@ impl State {
             planned.certain &=
                 !matches!(&step.decision, Decision::Apply(row) if row.phase() == Phase::InProgress);
         }
-        planned.explain_policy(&step.decision, resource.node.place.placement.retain);
         self.influences.weigh(&mut planned, resource, step);
+        planned.explain_policies(&step.decision, &resource.node.place.placement);
         self.withdrawals.note(&planned, schema, props);
-        self.steps.push(planned);
-        values
+        planned.saved.allows = match Effect::at_most(step, resource.target()) {
+            Effect::Nothing if planned.certain => Allows::Nothing,
+            Effect::Nothing | Effect::Restart | Effect::Update => Allows::Update,
+            Effect::Create => Allows::Create,
+            Effect::Replace => Allows::Replace,
+        };
+        planned
+    }
+
+    fn push(&mut self, mut step: PlannedStep) {
+        if let Some(batch) = self.batches.remove(&step.resource) {
+            step.remark(&batch);
+        }
+        self.steps.push(step);
     }
 
     /// Text from a type, fit to be shown. What is made from a secret need not hold it literally.
@@ -177,7 +224,11 @@ impl Visitor for Recorder<'_> {
         mut resource: Resource<'_>,
     ) -> Result<ResourceValues, StepError> {
         let rows = self.instances().at(&resource.node.place.path).to_vec();
-        let step = resource.step(cx, &rows, Inspection::Explain, false).await?;
+        let inspection = match self.purpose {
+            Purpose::Show(_) => Inspection::Explain,
+            Purpose::Check(inspection) => inspection,
+        };
+        let step = resource.step(cx, &rows, inspection, false).await?;
         // A new resource may take over the file of any other of its type.
         let had_secret = match step.decision {
             Decision::Keep(_) | Decision::Apply(_)
@@ -190,7 +241,28 @@ impl Visitor for Recorder<'_> {
                 .contains(resource.target().type_name),
         };
         let had_secret = had_secret && step.drift.is_some();
-        Ok(lock(&self.state).record(&resource, &step, had_secret))
+        let mut planned = lock(&self.state).describe(&resource, &step, had_secret);
+        let may_read_other_inputs = lock(&self.state).influences.precede(&planned);
+        if self.checks.concern(&step) {
+            let refusal = Box::pin(
+                self.checks
+                    .step(cx, &resource, &step, may_read_other_inputs),
+            )
+            .await?;
+            self.refuse(resource.node, refusal);
+        }
+        if let Purpose::Show(key) = self.purpose
+            && planned.saved.allows != Allows::Nothing
+        {
+            let mut pins = pin_properties(&resource);
+            if !may_read_other_inputs {
+                pins.inputs = Box::pin(pin_inputs(cx, &resource, &pins, key)).await?;
+            }
+            planned.saved.pins = pins;
+        }
+        let values = resource.expected_values(&step.decision, !planned.certain);
+        lock(&self.state).push(planned);
+        Ok(values)
     }
 
     async fn visit_invalid(&self, _: &Cx, node: &Node<'_>, why: Invalid) -> StepError {
@@ -203,12 +275,13 @@ impl Visitor for Recorder<'_> {
     }
 
     async fn enter_nested(&self, _: &Cx, node: &Node<'_>) -> Result<Self::Entered, StepError> {
+        self.refuse(node, self.checks.nested(node));
         let mut state = lock(&self.state);
         let step = state.new_step(node);
         state
             .inherited
             .insert(step.resource.clone(), step.after.clone());
-        state.influences.enter(&step);
+        state.influences.pass_on(&step);
         Ok((step, state.steps.len()))
     }
 
@@ -230,6 +303,8 @@ impl Visitor for Recorder<'_> {
             Expansion::Invalid(problems) => return Err(self.fail(problems.into())),
             Expansion::Unknown => {
                 step.certain = false;
+                step.saved.allows = Allows::Anything;
+                step.saved.pins = pin_nested(node.declaration);
                 step.decide(
                     Change::Undecided,
                     "its count or a condition is not known yet",
@@ -258,9 +333,25 @@ impl Visitor for Recorder<'_> {
         };
         let mut state = lock(&self.state);
         state.inherited.remove(path);
-        state.influences.leave(&step);
-        state.steps.push(step);
+        state.influences.pass_on(&step);
+        state.push(step);
         Ok(values)
+    }
+
+    fn inspection_for_batches(&self) -> Option<Inspection> {
+        Some(match self.purpose {
+            Purpose::Check(Inspection::Skip) => Inspection::Skip,
+            _ => Inspection::Inputs,
+        })
+    }
+
+    async fn begin_batch(&self, _: &Cx, batch: &BatchStart<'_>) -> Result<(), StepError> {
+        let words = format!("batch {} of {}", batch.number, batch.count);
+        let members = batch.members.iter().filter(|_| batch.number > 0);
+        lock(&self.state)
+            .batches
+            .extend(members.map(|path| (path.clone(), words.clone())));
+        Ok(())
     }
 }
 

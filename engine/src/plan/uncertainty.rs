@@ -3,38 +3,34 @@
 //! A plan looks at the world as it is now. A run looks at it after the earlier steps have acted, and
 //! may then find other input files or fewer signals.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use stepclock_resources::resource::{Kind, Map, Property, Schema, Value};
+use stepclock_resources::resource::{Map, Schema, Value};
 
 use super::{Change, PlannedStep};
+use crate::checks::named_handles;
 use crate::state::path::parent;
 use crate::walk::{Decision, Resource, Step};
 
-/// What may have happened by the time that a step has ended. Each includes those before it.
-#[derive(Clone, Copy, Default, Eq, Ord, PartialEq, PartialOrd)]
-enum Influence {
-    #[default]
-    None,
-    /// Something has acted on the world.
-    World,
-    /// A resource that the plan keeps has new values.
-    Values,
-}
-
-/// Follows the influence of each step along the dependencies.
+/// The steps by whose end something may have acted on the world.
 #[derive(Default)]
-pub(super) struct Influences(HashMap<String, Influence>);
+pub(super) struct Influences(HashSet<String>);
 
 impl Influences {
-    /// Begins a nested stack. Its resources inherit what it comes after.
-    pub(super) fn enter(&mut self, step: &PlannedStep) {
-        self.0.insert(step.resource.clone(), self.before(step));
+    /// Whether anything that the step waits for may act on the world.
+    pub(super) fn precede(&self, step: &PlannedStep) -> bool {
+        let after = step.after.iter().map(String::as_str);
+        after
+            .chain([parent(&step.resource)])
+            .any(|path| self.0.contains(path))
     }
 
-    /// Ends a nested stack, whose `after` has its resources by now.
-    pub(super) fn leave(&mut self, step: &PlannedStep) {
-        self.add(step, self.before(step));
+    /// Passes on what precedes a nested stack: at its start to its resources, and at its end, when
+    /// `after` has those, to what comes after it.
+    pub(super) fn pass_on(&mut self, step: &PlannedStep) {
+        if self.precede(step) || step.change == Change::Undecided {
+            self.0.insert(step.resource.clone());
+        }
     }
 
     /// Marks a step as uncertain if an earlier one may change its decision.
@@ -44,45 +40,22 @@ impl Influences {
         resource: &Resource<'_>,
         step: &Step,
     ) {
-        let before = self.before(planned);
-        let may_read_other_inputs = before >= Influence::World && reads_the_world(resource, step);
-        let may_get_other_values = before == Influence::Values;
-        let is_in_doubt = match (&step.decision, planned.change) {
-            (_, Change::Keep) => may_read_other_inputs || may_get_other_values,
+        let is_preceded = self.precede(planned);
+        let may_go_either_way = match (&step.decision, planned.change) {
+            (_, Change::Keep) => true,
             (Decision::Apply(row), Change::Update) => {
-                let may_be_needless = row.intent().is_none() && planned.differences.is_empty();
-                let target = resource.target();
-                let can_be_replaced = target
-                    .inputs
-                    .props
-                    .keys()
-                    .any(|name| target.forces_replacement(name));
-                (may_read_other_inputs && may_be_needless)
-                    || (may_get_other_values && can_be_replaced)
+                row.intent().is_none() && planned.differences.is_empty()
             }
             _ => false,
         };
-        planned.certain &= !is_in_doubt;
-        self.add(planned, before);
-    }
-
-    fn before(&self, step: &PlannedStep) -> Influence {
-        let paths = step
-            .after
-            .iter()
-            .map(String::as_str)
-            .chain([parent(&step.resource)]);
-        let influences = paths.filter_map(|path| self.0.get(path).copied());
-        influences.max().unwrap_or_default()
-    }
-
-    fn add(&mut self, step: &PlannedStep, before: Influence) {
-        let own = match step.change {
-            Change::Keep if step.certain => Influence::None,
-            Change::Keep => Influence::Values,
-            _ => Influence::World,
-        };
-        self.0.insert(step.resource.clone(), before.max(own));
+        if is_preceded && may_go_either_way && reads_the_world(resource, step) {
+            planned.certain = false;
+        }
+        let schema = resource.driver.schema();
+        let acts = planned.change != Change::Keep && !schema.is_pure() && !schema.is_handle();
+        if is_preceded || acts {
+            self.0.insert(planned.resource.clone());
+        }
     }
 }
 
@@ -121,7 +94,7 @@ impl Withdrawals {
         if !schema.only_waits() {
             return false;
         }
-        let named = handles(schema.properties(), props);
+        let named = named_handles(schema.properties(), props);
         let is_at_risk = named.iter().any(|handle| self.at_risk.contains(handle));
         if !is_at_risk {
             self.trusted.extend(named);
@@ -132,7 +105,8 @@ impl Withdrawals {
     pub(super) fn note(&mut self, planned: &PlannedStep, schema: &Schema, props: &Map) {
         let may_act = planned.change != Change::Keep || !planned.certain;
         if may_act && !schema.only_waits() {
-            self.at_risk.extend(handles(schema.properties(), props));
+            self.at_risk
+                .extend(named_handles(schema.properties(), props));
         }
     }
 
@@ -140,20 +114,4 @@ impl Withdrawals {
     pub(super) fn end_walk(&mut self) -> bool {
         !std::mem::take(&mut self.trusted).is_disjoint(&self.at_risk)
     }
-}
-
-/// The handles that these properties name.
-fn handles(properties: &[Property], props: &Map) -> Vec<String> {
-    let mut found = Vec::new();
-    for property in properties {
-        let Some(value) = props.get(property.name()) else {
-            continue;
-        };
-        match (property.kind(), value.as_map()) {
-            (Kind::Handle, _) => found.extend(value.as_str().map(str::to_owned)),
-            (Kind::Object(inner), Some(map)) => found.extend(handles(inner, map)),
-            _ => {}
-        }
-    }
-    found
 }

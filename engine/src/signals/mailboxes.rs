@@ -68,6 +68,16 @@ impl Mailboxes {
         }
     }
 
+    /// Gives the mailboxes of moved handles to their new owners.
+    pub(crate) fn carry(&self, moves: &[(InstanceId, InstanceId)]) {
+        let by_owner = &mut lock(&self.0).by_owner;
+        let taken = moves
+            .iter()
+            .filter_map(|(from, to)| Some((to.clone(), by_owner.remove(from)?)));
+        let taken = Vec::from_iter(taken);
+        by_owner.extend(taken);
+    }
+
     /// Forgets the tokens that were closed in this run or before it, as the store does.
     pub(crate) fn forget_closed(&self, run: i64) {
         lock(&self.0).closed.retain(|_, closed_in| *closed_in > run);

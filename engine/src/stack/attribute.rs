@@ -89,8 +89,17 @@ fn of_member(
     let (index, name) = rest
         .split_once('.')
         .map_or((rest, None), |(index, name)| (index, Some(name)));
-    let read = |name: &str| select_path(&read(name)?, &[index.into()]);
-    let Some(reference) = index.parse::<usize>().ok().and_then(|_| read("refs")) else {
+    // A group that has had members removed has gaps in its numbers.
+    let references = read("refs_map").unwrap_or_default();
+    let place = index.parse::<usize>().ok().and_then(|number| {
+        let name = number.to_string();
+        match references.as_map() {
+            Some(references) => references.keys().position(|key| key == name),
+            None => Some(number),
+        }
+    });
+    let read = |name: &str| select_path(&read(name)?, &[place?.into()]);
+    let Some(reference) = read("refs") else {
         report.error(
             span,
             format!("the group has no member {}", described(&index.into())),

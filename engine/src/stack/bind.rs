@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use stepclock_resources::resource::Value;
 
 use super::evaluate::NoFacts;
+use super::moves::Claims;
 use super::pseudo::{self, Pseudo};
 use super::report::Report;
 use super::scope::{Body, Scope, Tree};
@@ -41,8 +42,18 @@ pub(super) fn bind(
         Tree::new(stack.clone(), pseudo).instantiate(main, String::new(), arguments, report)?;
     let scope = scope.enrol(main.resources.last().map(|(_, last)| last.span), report)?;
     // Counting comes first, so that groups of groups are refused before their members cost anything.
-    rehearse(&scope, &|_, _| {}, report);
-    rehearse(&scope, &evaluate, report);
+    rehearse(&scope, &mut |_, _| {}, report);
+    rehearse(&scope, &mut evaluate, report);
+    if stack.has_moves() {
+        let mut claims = Claims::default();
+        rehearse(
+            &scope,
+            &mut |scope, report| claims.add(scope, report),
+            report,
+        );
+        report.within.clear();
+        claims.refuse_cycles(report);
+    }
     Some(scope)
 }
 
@@ -85,7 +96,7 @@ fn arguments(
 }
 
 /// Visits `scope` and each one inside it that needs no fact to be expanded.
-fn rehearse(scope: &Scope, visit: &dyn Fn(&Scope, &mut Report), report: &mut Report) {
+fn rehearse(scope: &Scope, visit: &mut dyn FnMut(&Scope, &mut Report), report: &mut Report) {
     report.within = scope.path().to_owned();
     visit(scope, report);
     // The members of a group are all nested, or none is.
@@ -106,6 +117,14 @@ fn rehearse(scope: &Scope, visit: &dyn Fn(&Scope, &mut Report), report: &mut Rep
 }
 
 fn evaluate(scope: &Scope, report: &mut Report) {
+    if let Body::Template(instance, layout) = &*scope.body {
+        for &index in &layout.order {
+            instance.decide(
+                instance.template.resources[index].protect.as_deref(),
+                report,
+            );
+        }
+    }
     for declaration in scope.resources().filter(|one| !one.is_nested()) {
         if report.is_full() {
             return;

@@ -11,6 +11,7 @@ use super::order;
 use super::properties::Given;
 use super::report::Report;
 use super::template::{Definition, Kind, Template};
+use super::update_policy::UpdatePolicy;
 use super::wording::quoted;
 
 pub(super) fn template(template: &Arc<Template>, report: &mut Report) {
@@ -34,6 +35,11 @@ pub(super) fn template(template: &Arc<Template>, report: &mut Report) {
 
 fn resource(instance: &Instance, definition: &Definition, report: &mut Report) {
     instance.decide(definition.condition.as_deref(), report);
+    instance.decide(definition.protect.as_deref(), report);
+    if let Some(written) = &definition.update_policy {
+        let value = instance.evaluate(written, &NoFacts, report);
+        UpdatePolicy::read(&Given { value, written }, report);
+    }
     if let Some(metadata) = &definition.metadata {
         instance.evaluate(metadata, &NoFacts, report);
     }

@@ -13,13 +13,15 @@ use super::position::Span;
 use super::report::Report;
 use super::vocabulary::{self, WORDS, Word};
 use super::wording::quoted;
-use super::{bundle, pseudo};
+use super::{bundle, creation_policy, pseudo};
 
 /// What a template declares, in order.
 pub(super) struct Names<'a> {
     pub(super) parameters: IndexSet<&'a str>,
     pub(super) conditions: IndexSet<&'a str>,
     pub(super) resources: IndexSet<&'a str>,
+    /// The resources that are not written: the handles of conditions that have a `CreationPolicy`.
+    pub(super) implied: HashSet<&'a str>,
 }
 
 pub(super) struct Compiler<'a, 'types> {
@@ -343,17 +345,30 @@ impl Compiler<'_, '_> {
         };
         let name = first.text("the name of a resource", self.report())?;
         let path = self.values(path);
-        Some(Form::Attribute(self.resource(&name, first.span)?, path))
+        self.attribute_of(&name, path, first.span)
+    }
+
+    fn attribute_of(
+        &mut self,
+        resource: &str,
+        path: Box<[Expression]>,
+        span: Span,
+    ) -> Option<Form> {
+        let handle = creation_policy::handle_name(resource);
+        if let [only] = &*path
+            && matches!(&only.form, Form::Literal(name) if name.as_str() == Some("Url"))
+            && self.names.implied.contains(&*handle)
+        {
+            return self.resource(&handle, span).map(Form::Reference);
+        }
+        Some(Form::Attribute(self.resource(resource, span)?, path))
     }
 
     /// `Server.PublicIp`.
     fn dotted_attribute(&mut self, dotted: &str, span: Span) -> Option<Form> {
         let (resource, name) = dotted.split_once('.')?;
         let name = Form::Literal(name.into()).at(span);
-        Some(Form::Attribute(
-            self.resource(resource, span)?,
-            [name].into(),
-        ))
+        self.attribute_of(resource, [name].into(), span)
     }
 }
 

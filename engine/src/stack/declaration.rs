@@ -6,19 +6,22 @@ use std::sync::Arc;
 
 use stepclock_resources::resource::Value;
 
+use super::bundle;
 use super::evaluate::Facts;
+use super::expression::Expression;
 use super::group::{MEMBER_PROPERTIES, Members};
 use super::limits::ITEM_WEIGHT;
 use super::problem::Problems;
 use super::properties::Given;
 use super::report::Report;
 use super::scope::{Body, Group, Scope};
-use super::template::{Definition, Kind, Template};
+use super::template::{Definition, Kind, MovedFrom, Template};
+use super::update_policy::UpdatePolicy;
 
 /// A resource that a stack asks for.
 #[derive(Clone)]
 pub(crate) struct Declaration {
-    scope: Scope,
+    pub(super) scope: Scope,
     /// Its place in its template, or its number in its group.
     index: usize,
     name: Box<str>,
@@ -72,6 +75,57 @@ impl Declaration {
         self.definition().retain
     }
 
+    /// What its `protect` says, if it has one and that is known. A member has none of its own.
+    pub(crate) fn protect(&self) -> Option<bool> {
+        let Body::Template(instance, _) = &*self.scope.body else {
+            return None;
+        };
+        let written = self.definition().protect.as_deref()?;
+        instance.decide(Some(written), &mut Report::default())
+    }
+
+    /// The paths that its `moved_from` may mean, the nearest first.
+    pub(crate) fn moved_from(&self) -> Vec<String> {
+        let Some(written) = self.written_move() else {
+            return Vec::new();
+        };
+        let mut folder = self.scope.path();
+        let mut path = written.path.clone();
+        if let Body::Group(group) = &*self.scope.body {
+            match group.members.placeholder().filter(|it| path.contains(it)) {
+                Some(placeholder) => path = path.replace(placeholder, &self.name),
+                None if group.indexes.first() == Some(&self.index) => {}
+                None => return Vec::new(),
+            }
+            for _ in 0..group.level {
+                folder = folder.rsplit_once('/').map_or("", |(outer, _)| outer);
+            }
+        }
+        let from = |folder| {
+            bundle::join(folder, &path)
+                .trim_start_matches('/')
+                .to_owned()
+        };
+        let mut meant = vec![from(folder)];
+        if !folder.is_empty() && !path.starts_with(['/', '.']) {
+            meant.push(from(""));
+        }
+        meant
+    }
+
+    pub(super) fn written_move(&self) -> Option<&MovedFrom> {
+        let (_, _, level) = self.origin();
+        let written = &self.definition().moved_from;
+        written.iter().find(|it| it.level == level)
+    }
+
+    pub(super) fn path(&self) -> String {
+        match self.scope.path() {
+            "" => self.name.to_string(),
+            parent => format!("{parent}/{}", self.name),
+        }
+    }
+
     /// The folder of the file that declares it, from the folder of the main template.
     pub(crate) fn folder(&self) -> &Path {
         Path::new(&self.origin().0.folder)
@@ -111,11 +165,8 @@ impl Declaration {
 
     pub(super) fn inner(&self, facts: &dyn Facts, report: &mut Report) -> Option<Scope> {
         let tree = &self.scope.tree;
-        let path = match self.scope.path() {
-            "" => self.name.to_string(),
-            parent => format!("{parent}/{}", self.name),
-        };
-        let scope = match self.kind() {
+        let path = self.path();
+        let mut scope = match self.kind() {
             Kind::Template(template) => {
                 let declared = template.parameters.len() + template.resources.len();
                 report.charge(declared * ITEM_WEIGHT, self.definition().span);
@@ -131,25 +182,43 @@ impl Declaration {
                     resource,
                     level: level + 1,
                     member: member.clone(),
-                    count: members.count?,
-                    members,
+                    indexes: (0..members.count?).collect(),
+                    removals: members.removals.clone()?,
+                    policy: self.update_policy(facts, report)?,
+                    members: members.into(),
                 }))
             }
             Kind::Leaf(_) | Kind::Invalid => return None,
         };
+        scope.parent = Some(self.clone().into());
         scope.enrol(Some(self.definition().span), report)
     }
 
+    fn update_policy(&self, facts: &dyn Facts, report: &mut Report) -> Option<UpdatePolicy> {
+        match (&*self.scope.body, &self.definition().update_policy) {
+            (Body::Template(instance, _), Some(written)) => {
+                let value = instance.evaluate(written, facts, report);
+                UpdatePolicy::read(&Given { value, written }, report)
+            }
+            _ => Some(UpdatePolicy::default()),
+        }
+    }
+
+    /// Its properties as they are written, or else the function that makes them.
+    pub(super) fn written(&self) -> &Expression {
+        let (_, _, level) = self.origin();
+        let outermost = &self.definition().properties;
+        (0..level).fold(outermost, |outer, _| outer.locate(&MEMBER_PROPERTIES))
+    }
+
     fn given(&self, facts: &dyn Facts, report: &mut Report) -> Given<'_> {
-        let written = &self.definition().properties;
+        let written = self.written();
         match &*self.scope.body {
             Body::Template(instance, _) => Given {
                 value: instance.evaluate(written, facts, report),
                 written,
             },
             Body::Group(group) => {
-                let written =
-                    (0..group.level).fold(written, |outer, _| outer.locate(&MEMBER_PROPERTIES));
                 group
                     .members
                     .given(self.index, self.is_nested(), written, report)
@@ -165,12 +234,12 @@ impl Declaration {
         }
     }
 
-    fn definition(&self) -> &Definition {
+    pub(super) fn definition(&self) -> &Definition {
         let (template, resource, _) = self.origin();
         &template.resources[resource]
     }
 
-    fn kind(&self) -> &Kind {
+    pub(super) fn kind(&self) -> &Kind {
         match &*self.scope.body {
             Body::Template(..) => &self.definition().kind,
             Body::Group(group) => &group.member,

@@ -9,7 +9,7 @@ use super::loader::Meaning;
 use super::node::{Entry, Node};
 use super::position::Span;
 use super::report::Report;
-use super::template::{Definition, Kind};
+use super::template::{Definition, Kind, MovedFrom};
 use super::wording::quoted;
 
 pub(super) const DELETION_POLICIES: &[&str] = &["delete", "retain", "Delete", "Retain"];
@@ -23,13 +23,17 @@ pub(super) fn read(compiler: &mut Compiler<'_, '_>, entry: &Entry<Node>) -> Defi
         compiler.report(),
     );
     let kind = kind(compiler, entry, &fields);
+    let is_group = matches!(kind, Kind::Group(_));
     let report = compiler.report();
     fields.text("description", report);
     for key in ["update_policy", "UpdateReplacePolicy", "CreationPolicy"] {
-        if let Some(entry) = fields.entry(key) {
+        if let Some(entry) = fields.entry(key)
+            && !(is_group && key == "update_policy")
+        {
             cloud_only(&entry.key, entry.span, &kind, report);
         }
     }
+    let moved_from = moved_from(&fields, &kind, report);
     let retain = fields
         .get("deletion_policy")
         .is_some_and(|node| retains(node, &kind, report));
@@ -64,7 +68,36 @@ pub(super) fn read(compiler: &mut Compiler<'_, '_>, entry: &Entry<Node>) -> Defi
             .map(|node| compiler.condition(node).into()),
         depends_on,
         retain,
+        protect: fields
+            .get("protect")
+            .map(|node| compiler.condition(node).into()),
+        update_policy: fields
+            .get("update_policy")
+            .filter(|_| is_group)
+            .map(|node| compiler.value(node).into()),
+        moved_from,
     }
+}
+
+/// That of the resource, and of the members of each group that it is.
+fn moved_from(fields: &Fields<'_>, mut kind: &Kind, report: &mut Report) -> Vec<MovedFrom> {
+    let mut written = vec![fields.get("moved_from")];
+    let mut properties = fields.get("properties");
+    while let Kind::Group(member) = kind {
+        let definition = properties.and_then(|node| node.entry("resource_def"));
+        let field = |key| Some(&definition?.value.entry(key)?.value);
+        written.push(field("moved_from").filter(|node| !node.is_null()));
+        properties = field("properties");
+        kind = member;
+    }
+    let read = |(level, node): (usize, Option<&Node>)| {
+        Some(MovedFrom {
+            level,
+            path: node?.text("moved_from", report)?,
+            span: node?.span,
+        })
+    };
+    written.into_iter().enumerate().filter_map(read).collect()
 }
 
 /// A name is a step of a path, such as `workers/1`.
@@ -106,7 +139,7 @@ fn group(compiler: &mut Compiler<'_, '_>, span: Span, properties: Option<&Node>)
         compiler.report().error(span, message);
         return Kind::Invalid;
     };
-    let keys: fields::Keys = &[&["type"], &["properties"], &["metadata"]];
+    let keys: fields::Keys = &[&["type"], &["properties"], &["metadata"], &["moved_from"]];
     let fields = Fields::read(&member.value, "resource_def", keys, compiler.report());
     Kind::Group(kind(compiler, member, &fields).into())
 }

@@ -53,6 +53,8 @@ pub(super) const RESOURCE: Keys = &[
     &["update_policy", "UpdatePolicy"],
     &["UpdateReplacePolicy"],
     &["CreationPolicy"],
+    &["protect", "Protect"],
+    &["moved_from", "MovedFrom"],
 ];
 
 pub(super) const OUTPUT: Keys = &[

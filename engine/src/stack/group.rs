@@ -32,6 +32,11 @@ pub(super) static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
         Some("") => Err("must not be empty".to_owned()),
         _ => Ok(()),
     };
+    let removal = "Members to delete, by number or reference. Their numbers are not used again.";
+    let listed = Property::new("resource_list", Kind::list(Kind::String), "The members.");
+    let removals = Kind::list(Kind::Object(vec![listed]));
+    let mode = "With update, a number that is no longer listed is used again.";
+    let modes = Kind::choice(["append", "update"]);
     Schema::new("Copies of one resource. It has each attribute of its members too, as a list.")
         .property(
             count
@@ -44,6 +49,12 @@ pub(super) static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
             Property::new("index_var", Kind::String, index)
                 .default("%index%")
                 .check(not_empty)
+                .in_place(),
+        )
+        .property(Property::new("removal_policies", removals, removal).in_place())
+        .property(
+            Property::new("removal_policies_mode", modes, mode)
+                .default("append")
                 .in_place(),
         )
         .attribute(Attribute::new(
@@ -60,20 +71,33 @@ pub(super) struct Members {
     pub(super) count: Option<usize>,
     /// `None` if the text that stands for the index is not known yet.
     properties: Option<Pattern>,
+    /// `None` if they are not known yet.
+    pub(super) removals: Option<Removals>,
+}
+
+/// A group's `removal_policies`.
+#[derive(Clone, Debug)]
+pub(crate) struct Removals {
+    /// Numbers or references of members.
+    pub(crate) listed: Vec<String>,
+    /// Whether the members that earlier runs have listed stay removed.
+    pub(crate) appends: bool,
+}
+
+impl Removals {
+    fn read(policies: &Value, mode: &Value) -> Option<Self> {
+        let lists = policies.parts().flat_map(Value::parts);
+        let listed = lists.flat_map(Value::parts).filter_map(Value::as_str);
+        (policies.is_fully_known() && mode.is_fully_known()).then(|| Self {
+            listed: listed.map(str::to_owned).collect(),
+            appends: mode.as_str() != Some("update"),
+        })
+    }
 }
 
 impl Members {
     pub(super) fn new(given: &Given<'_>, report: &mut Report) -> Self {
-        let removal = "removal_policies";
-        let mut value = given.value.clone();
-        if let Some(mut map) = value.as_map().cloned()
-            && map.remove(removal).is_some()
-        {
-            report.unsupported(given.written.key_span(removal), removal);
-            value = map.into();
-        }
-        let written = given.written;
-        let own = Given { value, written }.coerce(TYPE, &SCHEMA, report);
+        let own = given.coerce(TYPE, &SCHEMA, report);
         let get = |name| own.get(name).cloned().unwrap_or_default();
         let path = MEMBER_PROPERTIES.map(Value::from);
         let properties = super::function::select_path(&given.value, &path).unwrap_or_default();
@@ -82,7 +106,13 @@ impl Members {
             properties: get("index_var")
                 .as_str()
                 .map(|it| Pattern::new(&properties, it)),
+            removals: Removals::read(&get("removal_policies"), &get("removal_policies_mode")),
         }
+    }
+
+    /// The text that stands for a member's number, if that is known.
+    pub(super) fn placeholder(&self) -> Option<&str> {
+        self.properties.as_ref().map(Pattern::placeholder)
     }
 
     /// The properties of one member, which are `written` there. A member that is nested stores none
@@ -107,8 +137,8 @@ impl Members {
 }
 
 /// The attributes of a group, from the facts about its members.
-pub(super) fn attributes(member: &template::Kind, count: usize, facts: &dyn Facts) -> Map {
-    let names: Vec<_> = (0..count).map(|index| index.to_string()).collect();
+pub(super) fn attributes(member: &template::Kind, indexes: &[usize], facts: &dyn Facts) -> Map {
+    let names: Vec<_> = indexes.iter().map(usize::to_string).collect();
     let gathered = |attribute| -> Value {
         names
             .iter()

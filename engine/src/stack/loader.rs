@@ -77,6 +77,13 @@ impl<'a> Loader<'a> {
         Some(main)
     }
 
+    /// Every template that has been read, in order of path.
+    pub(super) fn templates(&self) -> Vec<Arc<Template>> {
+        let mut templates = Vec::from_iter(self.templates.values().flatten().cloned());
+        templates.sort_by(|a, b| a.path.cmp(&b.path));
+        templates
+    }
+
     /// What `get_file` gives. All its uses share one copy.
     pub(super) fn content(&mut self, path: String, wanted: Span) -> Option<Value> {
         if let Some(content) = self.contents.get(&path) {

@@ -79,6 +79,17 @@ impl ParameterType {
         }
     }
 
+    /// The text for `-p` that gives a parameter of this type the value.
+    pub(super) fn as_argument(self, value: &Value) -> String {
+        match (self, value.text(), value.as_list()) {
+            (_, Some(text), _) => text.into_owned(),
+            (Self::List | Self::TrimmedList | Self::Numbers, _, Some(items)) => {
+                Vec::from_iter(items.iter().filter_map(Value::text)).join(",")
+            }
+            _ => value.reveal().to_string(),
+        }
+    }
+
     fn convert(self, value: &Value) -> Option<Value> {
         let converted = match (self, value.data()) {
             (_, Data::Unknown) | (Self::String, Data::String(_)) => value.clone(),

@@ -35,6 +35,10 @@ impl Pattern {
         }
     }
 
+    pub(super) fn placeholder(&self) -> &str {
+        &self.placeholder
+    }
+
     /// The properties of one member. If it `is_stored`, it pays for the shared parts too.
     pub(super) fn fill(
         &self,

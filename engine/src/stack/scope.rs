@@ -1,6 +1,6 @@
 //! A template or a group, ready to be evaluated.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -8,13 +8,15 @@ use stepclock_resources::resource::{Map, Value};
 
 use super::declaration::Declaration;
 use super::evaluate::{Facts, Instance};
-use super::group::{self, Members};
+use super::expression_digest::Digests;
+use super::group::{self, Members, Removals};
 use super::layout::Layout;
 use super::position::Span;
 use super::problem::{Problem, Problems};
 use super::pseudo::Pseudo;
 use super::report::Report;
 use super::template::{Kind, Output, Template};
+use super::update_policy::UpdatePolicy;
 use super::{Stack, limits};
 
 /// The output by which a nested template sets its own reference.
@@ -28,6 +30,9 @@ const REFERENCE: &str = "OS::stack_id";
 pub(crate) struct Scope {
     pub(super) tree: Arc<Tree>,
     pub(super) body: Arc<Body>,
+    /// The resource that it is the inside of.
+    pub(super) parent: Option<Arc<Declaration>>,
+    pub(super) digests: Arc<Digests>,
 }
 
 /// What all the scopes that come from one binding share.
@@ -49,6 +54,7 @@ pub(super) enum Body {
     Group(Group),
 }
 
+#[derive(Clone)]
 pub(super) struct Group {
     pub(super) path: String,
     /// The template and the resource in which it is written, perhaps inside other groups.
@@ -57,8 +63,11 @@ pub(super) struct Group {
     /// 1, and one more for each such group.
     pub(super) level: usize,
     pub(super) member: Arc<Kind>,
-    pub(super) members: Members,
-    pub(super) count: usize,
+    pub(super) members: Arc<Members>,
+    /// The numbers of its members, in order.
+    pub(super) indexes: Vec<usize>,
+    pub(super) removals: Removals,
+    pub(super) policy: UpdatePolicy,
 }
 
 impl Tree {
@@ -88,6 +97,8 @@ impl Tree {
         Scope {
             tree: self.clone(),
             body: body.into(),
+            parent: None,
+            digests: Arc::default(),
         }
     }
 
@@ -103,8 +114,41 @@ impl Scope {
         let scope = self.clone();
         (0..self.size()).map(move |place| match &*scope.body {
             Body::Template(_, layout) => Declaration::new(&scope, layout.order[place]),
-            Body::Group(_) => Declaration::new(&scope, place),
+            Body::Group(group) => Declaration::new(&scope, group.indexes[place]),
         })
+    }
+
+    /// The policies of a group.
+    pub(crate) fn policies(&self) -> Option<(UpdatePolicy, &Removals)> {
+        match &*self.body {
+            Body::Template(..) => None,
+            Body::Group(group) => Some((group.policy, &group.removals)),
+        }
+    }
+
+    /// A group with as many members, which have none of these numbers.
+    pub(crate) fn without_members(self, removed: &BTreeSet<usize>) -> Self {
+        let Body::Group(group) = &*self.body else {
+            return self;
+        };
+        let indexes = (0..).filter(|index| !removed.contains(index));
+        let group = Group {
+            indexes: indexes.take(group.indexes.len()).collect(),
+            ..group.clone()
+        };
+        Self {
+            body: Body::Group(group).into(),
+            ..self
+        }
+    }
+
+    /// The member of a group with this number, even if the group is not that large.
+    pub(crate) fn member(&self, index: usize) -> Option<Declaration> {
+        matches!(*self.body, Body::Group(_)).then(|| Declaration::new(self, index))
+    }
+
+    pub(crate) fn stack(&self) -> &Stack {
+        &self.tree.stack
     }
 
     /// Its outputs in order, each evaluated by itself. One whose condition is false is null.
@@ -160,7 +204,7 @@ impl Scope {
                     .map(|(name, written)| (name, output(instance, written, facts, report)))
                     .collect()
             }
-            Body::Group(group) => group::attributes(&group.member, group.count, facts),
+            Body::Group(group) => group::attributes(&group.member, &group.indexes, facts),
         }
     }
 
@@ -174,7 +218,7 @@ impl Scope {
     fn size(&self) -> usize {
         match &*self.body {
             Body::Template(_, layout) => layout.order.len(),
-            Body::Group(group) => group.count,
+            Body::Group(group) => group.indexes.len(),
         }
     }
 

@@ -1,5 +1,7 @@
 //! Reading a template, section by section.
 
+use std::sync::OnceLock;
+
 use indexmap::{IndexMap, IndexSet};
 use stepclock_resources::resource::{Map, Value};
 
@@ -12,7 +14,7 @@ use super::parameter::{self, Parameter};
 use super::report::Report;
 use super::template::{Output, Template};
 use super::wording::quoted;
-use super::{bundle, definition, order};
+use super::{bundle, creation_policy, definition, order};
 
 const HOT_VERSIONS: &[&str] = &[
     "2021-04-16",
@@ -51,12 +53,18 @@ pub(super) fn read(loader: &mut Loader<'_>, path: &str, root: &Node) -> Template
         ["parameters", "conditions", "resources", "outputs"]
             .map(|name| fields.entries(name, report));
 
+    let folder = bundle::folder_of(path);
+    let written = keys(resources);
+    let resources = &creation_policy::expand(loader, &folder, resources);
     let names = Names {
+        implied: keys(resources)
+            .into_iter()
+            .filter(|it| !written.contains(it))
+            .collect(),
         parameters: keys(parameters),
         conditions: keys(conditions),
         resources: keys(resources),
     };
-    let folder = bundle::folder_of(path);
     let mut compiler = Compiler {
         loader,
         names,
@@ -90,6 +98,7 @@ pub(super) fn read(loader: &mut Loader<'_>, path: &str, root: &Node) -> Template
             .unwrap_or(0),
         resources,
         outputs,
+        digest: OnceLock::new(),
     }
 }
 

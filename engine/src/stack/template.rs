@@ -1,6 +1,6 @@
 //! The one model that HOT and CloudFormation files are both read into.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
 use stepclock_resources::resource::{Map, Schema};
@@ -25,6 +25,8 @@ pub(super) struct Template {
     pub(super) outputs: IndexMap<String, Output>,
     /// The levels of templates that it has inside it.
     pub(super) height: usize,
+    /// Of all that it says, once that has been asked for.
+    pub(super) digest: OnceLock<String>,
 }
 
 /// A resource as it is written.
@@ -37,6 +39,19 @@ pub(super) struct Definition {
     pub(super) condition: Option<Box<Expression>>,
     pub(super) depends_on: Vec<(usize, Span)>,
     pub(super) retain: bool,
+    pub(super) protect: Option<Box<Expression>>,
+    /// Only a group has one.
+    pub(super) update_policy: Option<Box<Expression>>,
+    pub(super) moved_from: Vec<MovedFrom>,
+}
+
+/// A `moved_from`, as it is written.
+#[derive(Debug)]
+pub(super) struct MovedFrom {
+    /// 0 on the resource itself, 1 in the `resource_def` of a group, and so on.
+    pub(super) level: usize,
+    pub(super) path: String,
+    pub(super) span: Span,
 }
 
 impl Definition {
@@ -45,6 +60,7 @@ impl Definition {
         [&self.properties]
             .into_iter()
             .chain(self.metadata.as_deref())
+            .chain(self.update_policy.as_deref())
     }
 }
 

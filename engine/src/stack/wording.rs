@@ -9,7 +9,8 @@ const QUOTED: usize = 100;
 /// The items that a message lists.
 const LISTED: usize = 12;
 
-fn shortened(text: &str) -> String {
+/// The start of a text, if it is long.
+pub(crate) fn shortened(text: &str) -> String {
     match text.char_indices().nth(QUOTED) {
         Some((place, _)) => format!("{}...", &text[..place]),
         None => text.to_owned(),

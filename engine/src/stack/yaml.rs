@@ -43,12 +43,16 @@ pub(super) fn parse(
         text,
         parser: Parser::new_from_str_with_options(text, options),
         file,
-        json: text.trim_start().starts_with('{'),
+        json: is_json(text),
         anchors: HashMap::new(),
         aliased,
         report,
     };
     builder.document()
+}
+
+pub(super) fn is_json(text: &str) -> bool {
+    text.trim_start().starts_with('{')
 }
 
 impl<'a> Builder<'a> {

@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::instance::is_default;
 use crate::state::Instance;
 use crate::state::Status;
 use crate::state::Timestamp;
@@ -18,11 +19,38 @@ pub struct Event {
     type_name: String,
     status: Status,
     reason: String,
+    #[serde(skip)]
+    pub(crate) detail: Option<Box<StepDetail>>,
+}
+
+/// What the history shows of a step. The first event of the step has it.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default)]
+pub(crate) struct StepDetail {
+    /// The path of the step that it last waited for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) after: Option<String>,
+    /// When it began, if its only event is that of its end.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) began: Option<Timestamp>,
+    /// A line for each part of its properties that changes, masked and cut short.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) changes: Vec<String>,
+    /// Whether the resource has only been given a new path.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_move: bool,
 }
 
 /// The stored form, which need not follow the one that is shown.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-pub(crate) struct StoredEvent(Timestamp, String, String, Status, String);
+pub(crate) struct StoredEvent(
+    Timestamp,
+    String,
+    String,
+    Status,
+    String,
+    #[serde(default, skip_serializing_if = "is_default")] Option<Box<StepDetail>>,
+);
 
 impl Event {
     pub(crate) fn new(time: Timestamp, row: &Instance) -> Self {
@@ -32,7 +60,12 @@ impl Event {
             type_name: row.type_name.clone(),
             status: row.status(),
             reason: row.reason().to_owned(),
+            detail: None,
         }
+    }
+
+    pub(crate) fn timestamp(&self) -> Timestamp {
+        self.time
     }
 
     /// When it happened.
@@ -63,18 +96,26 @@ impl Event {
 
 impl From<Event> for StoredEvent {
     fn from(e: Event) -> Self {
-        Self(e.time, e.resource, e.type_name, e.status, e.reason)
+        Self(
+            e.time,
+            e.resource,
+            e.type_name,
+            e.status,
+            e.reason,
+            e.detail,
+        )
     }
 }
 
 impl From<StoredEvent> for Event {
-    fn from(StoredEvent(time, resource, type_name, status, reason): StoredEvent) -> Self {
+    fn from(StoredEvent(time, resource, type_name, status, reason, detail): StoredEvent) -> Self {
         Self {
             time,
             resource,
             type_name,
             status,
             reason,
+            detail,
         }
     }
 }

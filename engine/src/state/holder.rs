@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use stepclock::Cx;
 use stepclock_resources::text::printable;
 
+use super::instance::is_default;
 use crate::state::Timestamp;
 
 /// The process that is running a stack.
@@ -19,6 +20,10 @@ pub struct Holder {
     pub(crate) since: Timestamp,
     #[serde(default)]
     pub(crate) role: Role,
+    /// Whether it honours a request's [`ChangeOptions`](super::ChangeOptions). A holder that began
+    /// with format 1 would run the request without them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) limits_changes: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
@@ -41,6 +46,7 @@ impl Holder {
             pid: std::process::id(),
             since: Timestamp::now(cx),
             role,
+            limits_changes: true,
         }
     }
 

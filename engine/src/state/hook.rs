@@ -31,4 +31,12 @@ impl Hook {
         let (Self::AfterChange(path) | Self::Reload(path)) = self;
         path
     }
+
+    /// The same hook of the resource at another path.
+    pub(crate) fn at(&self, path: String) -> Self {
+        match self {
+            Self::AfterChange(_) => Self::AfterChange(path),
+            Self::Reload(_) => Self::Reload(path),
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! The stored record of one resource, and every change that its status can make.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Deserializer, Serialize};
@@ -51,6 +52,22 @@ pub(crate) struct Instance {
     /// from the folder that holds the state folder.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) made_in: Option<PathBuf>,
+    /// Where it was before each of its latest moves, oldest first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) former_paths: Vec<FormerPath>,
+    /// The number of the request whose `--replace` has made it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) replaced_in: Option<u64>,
+    /// Of a group: the number of the member that each entry of its `removal_policies` has named.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) removed_members: BTreeMap<String, usize>,
+}
+
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub(crate) struct FormerPath {
+    pub(crate) path: String,
+    /// The number of the request that moved it from there.
+    pub(crate) left_in: u64,
 }
 
 /// The latest request for which a worker has acted on an instance, or has taken its fingerprint.
@@ -58,7 +75,11 @@ pub(crate) struct Instance {
 /// A worker that resumes that request learns from it what was counted and what has failed.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
 pub(crate) struct Stamp {
+    /// Its version.
     pub(crate) request: i64,
+    /// Whether this was in the rollback that followed its failure.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) is_rollback: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) created: bool,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -73,9 +94,18 @@ pub(crate) struct Placement {
     pub(crate) needs: Vec<InstanceId>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) retain: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) protect: bool,
     /// The folder of the file that declares it, from that of the stack file.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) folder: PathBuf,
+}
+
+impl Placement {
+    /// Whether it allows the same deletes as the other.
+    pub(crate) fn has_policies_of(&self, other: &Self) -> bool {
+        self.protect == other.protect && self.retain == other.retain
+    }
 }
 
 /// All that an action is given.
@@ -139,6 +169,9 @@ impl Instance {
             intent: None,
             stamp: None,
             made_in: None,
+            former_paths: Vec::new(),
+            replaced_in: None,
+            removed_members: BTreeMap::new(),
         }
     }
 
@@ -176,6 +209,24 @@ impl Instance {
         inputs
             .flat_map(|it| it.props.values())
             .any(Value::has_secret)
+    }
+
+    /// Whether no run may delete or replace it. What was never made has nothing to protect.
+    pub(crate) fn is_protected(&self) -> bool {
+        self.placement.protect && (self.nested || self.applied.is_some())
+    }
+
+    /// Whether its create has succeeded.
+    pub(crate) fn was_created(&self) -> bool {
+        let is_walked = self.is_complete() || self.status.action != Action::Create;
+        self.applied.is_some() || (self.nested && is_walked)
+    }
+
+    /// The properties that it has, and those that it is getting.
+    pub(crate) fn props_mut(&mut self) -> impl Iterator<Item = &mut Map> {
+        let intended = self.intent.as_mut().map(|intent| &mut intent.inputs);
+        let inputs = self.applied.as_mut().into_iter().chain(intended);
+        inputs.map(|inputs| &mut inputs.props)
     }
 
     /// What applying inputs to it would be.
@@ -258,6 +309,13 @@ impl Instance {
     /// Records that it failed with no action, since its inputs could not be worked out.
     pub(crate) fn refuse(&mut self, reason: &str) {
         self.set_status(self.next_action().at(Phase::Failed), reason);
+    }
+
+    /// How it is shown when a run may not delete it, for this reason.
+    pub(crate) fn with_refused_delete(&self, reason: &str) -> Self {
+        let mut shown = self.clone();
+        shown.set_status(Action::Delete.at(Phase::Failed), reason);
+        shown
     }
 
     /// Leaves it as a failed update would, for `resolve` or `up` to try again.

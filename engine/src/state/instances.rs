@@ -34,6 +34,11 @@ impl Instances {
         inside.flat_map(|(_, rows)| rows)
     }
 
+    /// The instances at `path`, and all inside it.
+    pub(crate) fn within(&self, path: &str) -> impl Iterator<Item = &Arc<Instance>> + use<'_> {
+        self.at(path).iter().chain(self.inside(path))
+    }
+
     pub(crate) fn set(&mut self, id: &InstanceId, row: Option<Arc<Instance>>) {
         let rows = self.0.entry(id.path.clone()).or_default();
         rows.retain(|other| other.id != *id);
@@ -42,6 +47,16 @@ impl Instances {
         if rows.is_empty() {
             self.0.remove(&id.path);
         }
+    }
+}
+
+impl<'a> FromIterator<&'a Arc<Instance>> for Instances {
+    fn from_iter<I: IntoIterator<Item = &'a Arc<Instance>>>(rows: I) -> Self {
+        let mut instances = Self::default();
+        for row in rows {
+            instances.set(&row.id, Some(row.clone()));
+        }
+        instances
     }
 }
 

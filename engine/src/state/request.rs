@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Instance, InstanceId, Listen, Resolution};
+use super::instance::is_default;
+use super::{InputDigests, Instance, InstanceId, Listen, PlanRecord, Resolution};
 use crate::stack::Bundle;
 
 /// An `up` or a `down`. A stack has one at a time, and a later one takes its place.
@@ -20,6 +22,40 @@ pub(crate) struct Request {
     /// Whether a worker is to take the stack if nobody holds it.
     #[serde(default)]
     pub(crate) on_workers: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) change: ChangeOptions,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) author: Author,
+}
+
+/// What a request may change, and what it must.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default)]
+pub(crate) struct ChangeOptions {
+    /// With none, the whole stack.
+    pub(crate) targets: Vec<String>,
+    pub(crate) replace: Vec<String>,
+    pub(crate) plan: Option<Arc<PlanRecord>>,
+    pub(crate) rolls_back_on_failure: bool,
+    /// Set if the request is a rollback.
+    pub(crate) rollback: Option<RollbackTarget>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+pub(crate) struct RollbackTarget {
+    /// The number of the request that it goes back to. None is an empty stack.
+    pub(crate) to: Option<u64>,
+    /// As they were then.
+    pub(crate) inputs: InputDigests,
+}
+
+/// Who made a request, and why.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default)]
+pub(crate) struct Author {
+    pub(crate) user: String,
+    pub(crate) host: String,
+    pub(crate) message: String,
 }
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]

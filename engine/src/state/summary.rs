@@ -19,6 +19,8 @@ pub struct Summary {
     pub(crate) supervisor: Option<Holder>,
     pub(crate) outputs: Map,
     pub(crate) tally: Tally,
+    /// The summary of the rollback that followed, or why that was refused.
+    pub(crate) rollback: Option<Result<Box<Summary>, String>>,
 }
 
 /// How a run ended.
@@ -78,6 +80,17 @@ impl Summary {
     /// keep their old values.
     pub fn outputs(&self) -> &Map {
         &self.outputs
+    }
+
+    /// If it failed under [`Up::rollback`](crate::Up::rollback): how the rollback went, or why that
+    /// could not begin. The outputs are then those after the rollback.
+    pub fn rollback(&self) -> Option<Result<&Summary, &str>> {
+        let rollback = self.rollback.as_ref()?;
+        Some(rollback.as_deref().map_err(String::as_str))
+    }
+
+    pub(crate) fn is_rolled_back(&self) -> bool {
+        matches!(self.rollback(), Some(Ok(rollback)) if rollback.outcome == RunOutcome::Succeeded)
     }
 
     /// How many resources it created. A replacement is one of these, and one deleted.

@@ -19,8 +19,23 @@ impl Timestamp {
         Self(since.unwrap_or_default().min(LATEST).as_micros() as u64)
     }
 
+    pub(crate) fn micros(self) -> u64 {
+        self.0
+    }
+
     pub(crate) fn time(self) -> SystemTime {
         UNIX_EPOCH + Duration::from_micros(self.0).min(LATEST)
+    }
+
+    /// As [`as_text`](Self::as_text), or null.
+    pub(crate) fn as_optional_text<S: Serializer>(
+        time: &Option<Self>,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        match time {
+            Some(time) => time.as_text(serializer),
+            None => serializer.serialize_none(),
+        }
     }
 
     /// For `serialize_with`, where people read the result.

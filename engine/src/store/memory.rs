@@ -1,17 +1,17 @@
 //! The store in plain Rust.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Mutex, Weak};
 
 use stepclock_resources::resource::host::Entry;
 
 use super::{
     Answer, Backend, Batch, Command, Cursor, HandleRow, Holder, Home, Incoming, Lease, Listed,
-    Notes, Progress, Request, StoreError, Stored,
+    Notes, Progress, Prune, Request, StoreError, Stored,
 };
-use crate::state::Event;
 use crate::state::InstanceId;
 use crate::state::Instances;
+use crate::state::{Event, HistoryRecord};
 use crate::sync::lock;
 
 #[derive(Default)]
@@ -42,6 +42,8 @@ struct Stack {
     entries: BTreeMap<i64, (String, Entry)>,
     commands: BTreeMap<i64, Command>,
     events: BTreeMap<i64, Vec<Event>>,
+    history: BTreeMap<u64, HistoryRecord>,
+    snapshots: BTreeMap<String, String>,
     /// The last number given to an entry or a command.
     serial: i64,
 }
@@ -61,6 +63,28 @@ impl Stack {
     fn living_holder(&self) -> Option<Holder> {
         let (holder, life) = self.holder.as_ref()?;
         life.upgrade().map(|_| holder.clone())
+    }
+
+    fn update_history(&mut self, batch: &Batch) {
+        self.snapshots.extend(batch.snapshots.clone());
+        if let Some(record) = &batch.history {
+            self.history.insert(record.number, record.clone());
+        }
+        let Some(Prune { through, spared }) = batch.prune else {
+            return;
+        };
+        for (_, record) in self
+            .history
+            .extract_if(..=through, |&number, _| Some(number) != spared)
+        {
+            self.events.remove(&record.run);
+        }
+        let records = self.history.values();
+        let in_use: HashSet<_> = records
+            .flat_map(HistoryRecord::snapshots)
+            .flatten()
+            .collect();
+        self.snapshots.retain(|digest, _| in_use.contains(digest));
     }
 
     fn add(&mut self, entry: &(String, Entry)) {
@@ -96,6 +120,11 @@ impl Tables {
             stack.handles.insert(token.clone(), owner);
             self.open.insert(token.clone(), lease.stack.clone());
         }
+        for HandleRow { token, owner } in &batch.moved_handles {
+            stack
+                .handles
+                .insert(token.clone(), owner.clone().ok_or(batch.run));
+        }
         for token in &batch.closed {
             stack.handles.insert(token.clone(), Err(batch.run));
             self.open.remove(token);
@@ -113,9 +142,15 @@ impl Tables {
             stack.notes.clone_from(notes);
         }
         (stack.commands).retain(|number, _| !batch.applied_commands.contains(number));
-        if let Some(last) = batch.forget_run {
-            stack.events.retain(|&run, _| run > last);
-            (stack.handles).retain(|_, owner| !owner.as_ref().is_err_and(|&run| run <= last));
+        stack.update_history(batch);
+        if let Some(runs) = &batch.forget_runs {
+            let kept = HashSet::<i64>::from_iter(stack.history.values().map(|record| record.run));
+            stack
+                .events
+                .retain(|run, _| !runs.contains(run) || kept.contains(run));
+            stack
+                .handles
+                .retain(|_, owner| !owner.as_ref().is_err_and(|run| run <= runs.end()));
         }
         Ok(())
     }
@@ -169,6 +204,14 @@ impl Backend for Memory {
             let events = stack.events.get(&run).and_then(|all| all.get(skip..));
             events.unwrap_or_default().to_vec()
         })
+    }
+
+    fn history<'a>(&'a self, stack: &'a str) -> Answer<'a, Vec<HistoryRecord>> {
+        self.with(stack, |stack| stack.history.values().cloned().collect())
+    }
+
+    fn snapshot<'a>(&'a self, stack: &'a str, digest: &'a str) -> Answer<'a, Option<String>> {
+        self.with(stack, move |stack| stack.snapshots.get(digest).cloned())
     }
 
     fn list(&self) -> Answer<'_, Vec<Listed>> {

@@ -1,12 +1,13 @@
 //! What goes into the calls of a [`Backend`](super::Backend), and what comes out.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use stepclock_resources::resource::host::Entry;
 
 use super::SessionLease;
-use crate::state::{Command, Event, Instance, InstanceId, Progress, Request};
+use crate::state::{Command, Event, HistoryRecord, Instance, InstanceId, Progress, Request};
 
 /// The right to write a stack's progress. It lasts until it is dropped, or its process dies.
 pub(crate) struct Lease {
@@ -66,6 +67,8 @@ pub(crate) struct Batch {
     /// None removes it.
     pub(crate) instances: BTreeMap<InstanceId, Option<Arc<Instance>>>,
     pub(crate) opened: Vec<HandleRow>,
+    /// Open handles, each with its new owner.
+    pub(crate) moved_handles: Vec<HandleRow>,
     /// The tokens of handles that go, with their entries.
     pub(crate) closed: Vec<String>,
     pub(crate) entries: Vec<(String, Entry)>,
@@ -74,12 +77,26 @@ pub(crate) struct Batch {
     pub(crate) notes: Option<Notes>,
     /// The numbers of the commands that have been applied.
     pub(crate) applied_commands: Vec<i64>,
-    /// Drops the events of this run and those before it, and the handles that they closed.
-    pub(crate) forget_run: Option<i64>,
+    /// Drops the handles that were closed up to the last of these runs, and the events of those
+    /// that are not in the history.
+    pub(crate) forget_runs: Option<RangeInclusive<i64>>,
+    /// Takes the place of any record with its number.
+    pub(crate) history: Option<HistoryRecord>,
+    /// The JSON of the record's snapshots by digest, unless they are known to be stored.
+    pub(crate) snapshots: BTreeMap<String, String>,
+    pub(crate) prune: Option<Prune>,
     /// The version of a request that leaves workers nothing more to do.
     pub(crate) fulfils: Option<i64>,
     /// A change of home. The inner none lets any machine have the stack.
     pub(crate) home: Option<Option<Home>>,
+}
+
+/// Drops the oldest records of the history, with their events and the snapshots that only they have.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Prune {
+    /// The number of the last that goes.
+    pub(crate) through: u64,
+    pub(crate) spared: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -17,10 +17,10 @@ use super::{
     Answer, Backend, Batch, Cluster, Command, Cursor, Holder, Incoming, Lease, Listed, Progress,
     Request, StoreError, Stored, Version,
 };
-use crate::state::Event;
+use crate::state::{Event, HistoryRecord};
 
 /// Each leads from one format to the next. One that has been released never changes.
-const MIGRATIONS: [&str; 1] = [include_str!("sql/1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("sql/1.sql"), include_str!("sql/2.sql")];
 
 /// The latest format.
 pub(super) const FORMAT: i64 = MIGRATIONS.len() as i64;
@@ -121,6 +121,14 @@ impl<D: Database> Backend for D {
         self.answer(read::timeline(self, stack, run, skip))
     }
 
+    fn history<'a>(&'a self, stack: &'a str) -> Answer<'a, Vec<HistoryRecord>> {
+        self.answer(read::history(self, stack))
+    }
+
+    fn snapshot<'a>(&'a self, stack: &'a str, digest: &'a str) -> Answer<'a, Option<String>> {
+        self.answer(read::snapshot(self, stack, digest))
+    }
+
     fn list(&self) -> Answer<'_, Vec<Listed>> {
         self.answer(read::list(self))
     }
@@ -165,7 +173,8 @@ impl<D: Database> Backend for D {
     fn commit<'a>(&'a self, lease: &'a Lease, batch: &'a Batch) -> Answer<'a, ()> {
         self.answer(async move {
             let (guard, rest) = (write::guard(lease, batch), write::batch(lease, batch)?);
-            let is_ordered = !batch.entries.is_empty() || !batch.closed.is_empty();
+            let is_ordered =
+                !batch.entries.is_empty() || !batch.closed.is_empty() || batch.prune.is_some();
             if self.transact(guard, rest, is_ordered).await? {
                 return Ok(());
             }

@@ -67,6 +67,15 @@ impl HookQueue {
         self.positions.insert(path.to_owned(), position.to_vec());
     }
 
+    /// Gives the hooks of moved resources their new paths.
+    pub(super) fn carry(&mut self, new_paths: &HashMap<&str, &str>) {
+        let is_moved = |hook: &Hook, _: &mut Entry| new_paths.contains_key(hook.path());
+        for (hook, mut entry) in Vec::from_iter(self.entries.extract_if(.., is_moved)) {
+            entry.pending.hook = hook.at(new_paths[hook.path()].to_owned());
+            self.entries.insert(entry.pending.hook.clone(), entry);
+        }
+    }
+
     pub(super) fn begin_change(&mut self) -> u64 {
         self.latest_change += 1;
         self.changes.insert(self.latest_change, Vec::new());

@@ -1,6 +1,6 @@
 //! Works out which hooks a change needs, and keeps the queue of them stored.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -103,6 +103,19 @@ impl Hooks {
     /// Drops a reload that an action has made needless.
     pub(crate) fn complete(&self, write: &mut Write<'_>, reload: &PendingHook) {
         self.queue().complete(reload);
+        self.save(write);
+    }
+
+    /// Gives the pending hooks of moved resources their new paths, in the write that moves those.
+    pub(crate) fn carry(&self, write: &mut Write<'_>, new_paths: &HashMap<&str, &str>) {
+        self.queue().carry(new_paths);
+        let mut reloaders = lock(&self.reloaders);
+        let moved = Vec::from_iter(
+            new_paths
+                .iter()
+                .filter(|(from, _)| reloaders.contains(**from)),
+        );
+        reloaders.extend(moved.into_iter().map(|(_, to)| (*to).to_owned()));
         self.save(write);
     }
 

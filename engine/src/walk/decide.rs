@@ -33,9 +33,33 @@ pub(crate) enum Decision {
     Apply(Arc<Instance>),
 }
 
-/// `rows` are the instances at the resource's path, oldest first. `must_replace` says that the type
-/// has declined to update the latest.
-pub(super) fn decide(rows: &[Arc<Instance>], target: Target<'_>, must_replace: bool) -> Decision {
+impl Decision {
+    /// The instance that it is about, if there is one yet.
+    pub(crate) fn instance(&self) -> Option<&Arc<Instance>> {
+        match self {
+            Self::Create => None,
+            Self::Keep(row)
+            | Self::Blocked(row)
+            | Self::Recover(row)
+            | Self::Delete(row)
+            | Self::Replace(row)
+            | Self::Apply(row) => Some(row),
+        }
+    }
+}
+
+/// Why a resource may not be kept, even if it is as its file has it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Force {
+    None,
+    /// The type has declined to update the latest instance.
+    Declined,
+    /// `--replace` names it.
+    Requested,
+}
+
+/// `rows` are the instances at the resource's path, oldest first.
+pub(super) fn decide(rows: &[Arc<Instance>], target: Target<'_>, force: Force) -> Decision {
     let Some(latest) = rows.last() else {
         return Decision::Create;
     };
@@ -49,7 +73,7 @@ pub(super) fn decide(rows: &[Arc<Instance>], target: Target<'_>, must_replace: b
         rows
     };
     let met = candidates.iter().rfind(|row| target.is_met_by(row));
-    if let Some(row) = met.filter(|_| !must_replace) {
+    if let Some(row) = met.filter(|_| force == Force::None) {
         return Decision::Keep(row.clone());
     }
     let Some(basis) = latest.applied.as_ref().or(latest.latest_inputs()) else {
@@ -61,12 +85,51 @@ pub(super) fn decide(rows: &[Arc<Instance>], target: Target<'_>, must_replace: b
     };
     let is_same_type = latest.type_name == target.type_name;
     let mut changes = target.changes(&basis.props);
+    let schema = target.schema;
+    let must_replace = match force {
+        Force::None => false,
+        Force::Declined => true,
+        Force::Requested => latest.applied.is_some() && !is_remade_in_place(schema),
+    };
+    // Two instances of a service would want the same port.
+    let goes_first =
+        schema.is_delete_first() || (force == Force::Requested && schema.is_stoppable());
     if is_same_type && !must_replace && !changes.any(|name| target.forces_replacement(name)) {
         Decision::Apply(latest.clone())
-    } else if is_same_type && target.schema.is_delete_first() {
+    } else if is_same_type && goes_first {
         Decision::Delete(latest.clone())
     } else {
         Decision::Replace(latest.clone())
+    }
+}
+
+/// Whether `--replace` runs the type's update, since deleting the old instance would undo the new.
+pub(super) fn is_remade_in_place(schema: &Schema) -> bool {
+    schema.undo_properties().is_some() || schema.file_property().is_some()
+}
+
+/// The instances up to the old half of a replacement, if a rollback can go back to that one and not
+/// to the latest. A handle is found by its path, so only the latest is of use.
+pub(super) fn up_to_reusable<'a>(
+    rows: &'a [Arc<Instance>],
+    target: Target<'_>,
+) -> &'a [Arc<Instance>] {
+    let fits = |row: &Arc<Instance>| {
+        let can_update = |old: &Inputs| {
+            !target
+                .changes(&old.props)
+                .any(|it| target.forces_replacement(it))
+        };
+        row.type_name == target.type_name
+            && !row.is_being_deleted()
+            && row.applied.as_ref().is_some_and(can_update)
+    };
+    let is_settled = rows
+        .last()
+        .is_some_and(|latest| unfinished(latest).is_none());
+    match rows.iter().rposition(fits) {
+        Some(place) if is_settled && !target.schema.is_handle() => &rows[..=place],
+        _ => rows,
     }
 }
 

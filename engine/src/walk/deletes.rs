@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::state::path::{lineage, parent};
+use crate::state::path::{is_within, lineage, parent};
 use crate::state::{Instance, InstanceId, Instances};
 
 /// Why an instance goes while its path stays.
@@ -20,6 +20,10 @@ pub(crate) struct LiveSet {
     settled: HashMap<String, u32>,
     /// The resource that writes each file.
     files: HashMap<PathBuf, String>,
+    /// Unless there are none, only what is within these counts as removed.
+    targets: Vec<String>,
+    /// The members that a batch has taken out of their groups.
+    dropped: HashSet<String>,
 }
 
 /// What becomes of the instances whose paths have left the stack.
@@ -36,6 +40,22 @@ impl LiveSet {
         let mut live_set = Self::default();
         live_set.list("", std::iter::empty());
         live_set
+    }
+
+    pub(super) fn limited_to(targets: &[String]) -> Self {
+        Self {
+            targets: targets.to_vec(),
+            ..Self::default()
+        }
+    }
+
+    /// Whether the request covers the removal of what is at `path`.
+    pub(super) fn may_delete(&self, path: &str) -> bool {
+        self.targets.is_empty() || self.targets.iter().any(|target| is_within(path, target))
+    }
+
+    pub(super) fn drop_member(&mut self, path: &str) {
+        self.dropped.insert(path.to_owned());
     }
 
     /// Says that the scope at `path` has these resources, and no others.
@@ -65,11 +85,17 @@ impl LiveSet {
 
     /// Whether the stack is known not to have this path.
     pub(crate) fn is_removed(&self, path: &str) -> bool {
-        lineage(path).any(|path| {
+        let has_left = |path| {
             let parent = parent(path);
             let is_known = self.listed.contains(parent) || self.settled.contains_key(parent);
             is_known && !self.wanted.contains(path)
-        })
+        };
+        (self.may_delete(path) && lineage(path).any(has_left)) || self.is_dropped(path)
+    }
+
+    /// Whether it is in a member that a batch has taken out of its group.
+    pub(crate) fn is_dropped(&self, path: &str) -> bool {
+        !self.dropped.is_empty() && lineage(path).any(|path| self.dropped.contains(path))
     }
 
     /// The instances that have been removed or replaced, less those that an instance which did not

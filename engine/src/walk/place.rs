@@ -1,12 +1,11 @@
 //! Where a resource is in its stack.
 
 use super::ScopeValues;
+use super::selection::Reach;
 use crate::stack::{Declaration, GROUP_TYPE};
 use crate::state::path::{child, is_within};
 use crate::state::{Instance, InstanceId, Placement};
 
-/// The default is the top of the stack.
-#[derive(Default)]
 pub(crate) struct Place {
     pub(crate) path: String,
     pub(crate) placement: Placement,
@@ -14,11 +13,31 @@ pub(crate) struct Place {
     pub(crate) position: Vec<usize>,
     /// Whether it is a group, or anywhere inside one.
     pub(super) is_in_group: bool,
+    /// Whether the request covers all that is inside it.
+    pub(super) is_whole: bool,
+    /// What its own `protect` says, and those of the nested stacks around it.
+    declared_protection: Option<bool>,
 }
 
 impl Place {
+    pub(super) fn top(is_whole: bool) -> Self {
+        Self {
+            path: String::new(),
+            placement: Placement::default(),
+            position: Vec::new(),
+            is_in_group: false,
+            is_whole,
+            declared_protection: None,
+        }
+    }
+
     /// The place of a resource of the nested stack that is here.
-    pub(super) fn child(&self, declaration: &Declaration, siblings: &ScopeValues) -> Self {
+    pub(super) fn child(
+        &self,
+        declaration: &Declaration,
+        siblings: &ScopeValues,
+        reach: Reach,
+    ) -> Self {
         let mut needs = self.placement.needs.clone();
         for name in declaration.dependencies() {
             if let Some(generation) = siblings.generation(name) {
@@ -27,16 +46,31 @@ impl Place {
             }
         }
         needs.sort();
+        let is_lasting = reach != Reach::Temporary;
         Self {
+            is_whole: reach != Reach::Part,
+            declared_protection: self
+                .declared_protection
+                .max(declaration.protect())
+                .filter(|_| is_lasting),
             path: child(&self.path, declaration.name()),
             position: [&self.position[..], &[declaration.position()]].concat(),
             is_in_group: self.is_in_group || declaration.type_name() == GROUP_TYPE,
             placement: Placement {
                 needs,
-                retain: self.placement.retain || declaration.retain(),
+                retain: is_lasting && (self.placement.retain || declaration.retain()),
+                protect: false,
                 folder: declaration.folder().to_owned(),
             },
         }
+    }
+
+    /// A stored protection lasts until an `up` says `protect: false`.
+    pub(super) fn settle_protection(&mut self, is_stored: bool, is_rollback: bool) {
+        let declared = self
+            .declared_protection
+            .filter(|&protects| protects || !is_rollback);
+        self.placement.protect = declared.unwrap_or(is_stored);
     }
 
     pub(crate) fn needs(&self, other: &InstanceId) -> bool {

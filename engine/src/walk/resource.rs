@@ -6,16 +6,18 @@ use stepclock::Cx;
 use stepclock_resources::resource::host::Driver;
 use stepclock_resources::resource::{Map, ResourceError, Value};
 
-use super::decide::{Decision, Target, decide};
-use super::{Node, ResourceValues};
+use super::decide::{Decision, Force, Target, decide, is_remade_in_place, up_to_reusable};
+use super::{Node, ResourceValues, WalkOptions};
 use crate::call::Queries;
-use crate::state::{Inputs, Instance, InstanceId, Phase};
+use crate::state::path::is_within;
+use crate::state::{Followup, Inputs, Instance, InstanceId, Phase};
 
 /// A resource whose properties have been evaluated. In a plan, some may not be known yet.
 pub(crate) struct Resource<'a> {
     pub(crate) node: &'a Node<'a>,
     pub(crate) driver: &'a Driver,
-    queries: &'a Queries,
+    pub(crate) queries: &'a Queries,
+    options: WalkOptions<'a>,
     inputs: Inputs,
     has_fingerprint: bool,
 }
@@ -23,8 +25,12 @@ pub(crate) struct Resource<'a> {
 /// How much a step asks the type about the world.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Inspection {
-    /// As `Full`, and the drift of a resource that changes anyway, to show it.
+    /// As `Preview`, and the drift of a resource that changes anyway, to show it.
     Explain,
+    /// As `Full`, before the run: a resource that is new, or has unknown values, is not asked.
+    Preview,
+    /// As `Preview`, but not the drift.
+    Inputs,
     /// The fingerprint, and the drift of a live resource that would otherwise be kept.
     Full,
     /// The fingerprint, but only if the properties have changed.
@@ -36,12 +42,23 @@ pub(crate) enum Inspection {
 /// What to do next about a resource, and why. A plan records it, and a run acts on it.
 pub(crate) struct Step {
     pub(crate) decision: Decision,
+    /// If it is blocked or has to be recovered: what follows, should its action have to be repeated.
+    after_recovery: Option<Decision>,
+    /// Whether it is `--replace` that makes it act.
+    pub(crate) is_forced: bool,
     /// How the world differs from the properties.
     pub(crate) drift: Option<String>,
     /// Whether only the drift keeps it from being left alone.
     pub(crate) has_drifted: bool,
     /// What the type could not tell. The decision then assumes that nothing has changed there.
     pub(crate) doubt: Option<Doubt>,
+}
+
+impl Step {
+    /// The decision, once any unfinished action is out of the way.
+    pub(crate) fn final_decision(&self) -> &Decision {
+        self.after_recovery.as_ref().unwrap_or(&self.decision)
+    }
 }
 
 pub(crate) enum Doubt {
@@ -54,12 +71,14 @@ impl<'a> Resource<'a> {
         node: &'a Node<'a>,
         driver: &'a Driver,
         queries: &'a Queries,
+        options: WalkOptions<'a>,
         props: Map,
     ) -> Self {
         Self {
             node,
             driver,
             queries,
+            options,
             inputs: Inputs {
                 props,
                 fingerprint: None,
@@ -81,15 +100,56 @@ impl<'a> Resource<'a> {
         }
     }
 
-    /// `rows` are the instances at its path, oldest first. `must_replace` says that the type has
+    /// Notes on an instance that is about to act that this is what `--replace` asked for, if it is.
+    pub(crate) fn mark_if_replacing(&self, row: &mut Instance) {
+        if self.is_to_replace()
+            && (row.applied.is_none() || is_remade_in_place(self.driver.schema()))
+        {
+            row.replaced_in = Some(self.options.request);
+        }
+    }
+
+    fn is_to_replace(&self) -> bool {
+        let path = &self.node.place.path;
+        self.options
+            .replace
+            .iter()
+            .any(|named| is_within(path, named))
+    }
+
+    fn force(&self, latest: Option<&Arc<Instance>>, has_declined: bool) -> Force {
+        let is_done = |row: &Arc<Instance>| {
+            row.applied.is_some() && row.replaced_in == Some(self.options.request)
+        };
+        if has_declined {
+            Force::Declined
+        } else if self.is_to_replace() && !latest.is_some_and(is_done) {
+            Force::Requested
+        } else {
+            Force::None
+        }
+    }
+
+    /// What is decided about instances whose latest is unfinished, if that may be tried again.
+    fn decide_after_recovery(&self, rows: &[Arc<Instance>], force: Force) -> Option<Decision> {
+        let mut rows = rows.to_vec();
+        let latest = Arc::make_mut(rows.last_mut()?);
+        latest.set_unfinished(latest.phase(), Followup::Retry, "");
+        Some(decide(&rows, self.target(), force))
+    }
+
+    /// `rows` are the instances at its path, oldest first. `has_declined` says that the type has
     /// declined to update the latest.
     pub(crate) async fn step(
         &mut self,
         cx: &Cx,
-        rows: &[Arc<Instance>],
+        mut rows: &[Arc<Instance>],
         inspection: Inspection,
-        must_replace: bool,
+        has_declined: bool,
     ) -> stepclock::Result<Step> {
+        if self.options.is_rollback && !has_declined {
+            rows = up_to_reusable(rows, self.target());
+        }
         let mut doubt = None;
         if !self.has_fingerprint {
             self.has_fingerprint = true;
@@ -102,8 +162,16 @@ impl<'a> Resource<'a> {
                     .map(Doubt::Fingerprint);
             }
         }
+        let force = self.force(rows.last(), has_declined);
+        let decision = decide(rows, self.target(), force);
+        let is_unfinished = matches!(decision, Decision::Blocked(_) | Decision::Recover(_));
         let mut step = Step {
-            decision: decide(rows, self.target(), must_replace),
+            decision,
+            after_recovery: is_unfinished
+                .then(|| self.decide_after_recovery(rows, force))
+                .flatten(),
+            is_forced: force == Force::Requested
+                && rows.last().is_some_and(|it| it.applied.is_some()),
             drift: None,
             has_drifted: false,
             doubt,
@@ -143,6 +211,10 @@ impl<'a> Resource<'a> {
         let schema = self.driver.schema();
         let new_reference = match schema.reference_field() {
             Some(_) => Value::UNKNOWN,
+            // The path stays, and whatever names it gets another mailbox.
+            None if schema.is_handle() && matches!(decision, Decision::Replace(_)) => {
+                Value::UNKNOWN
+            }
             None => self.node.place.path.as_str().into(),
         };
         match decision {
@@ -170,7 +242,7 @@ impl<'a> Resource<'a> {
         }
     }
 
-    fn is_known(&self) -> bool {
+    pub(crate) fn is_known(&self) -> bool {
         self.inputs.props.values().all(Value::is_fully_known)
     }
 
@@ -178,7 +250,9 @@ impl<'a> Resource<'a> {
         let stored = rows.last().and_then(|row| row.latest_inputs());
         match inspection {
             // A new resource is created whatever its fingerprint, and its inputs may not exist yet.
-            Inspection::Explain => !rows.is_empty() && self.is_known(),
+            Inspection::Explain | Inspection::Preview | Inspection::Inputs => {
+                !rows.is_empty() && self.is_known()
+            }
             // A wait's fingerprint is what its handle holds, which changes with no action.
             _ if self.driver.schema().only_waits() => true,
             Inspection::Full => true,
@@ -190,7 +264,10 @@ impl<'a> Resource<'a> {
     fn needs_drift(&self, decision: &Decision, inspection: Inspection) -> bool {
         let is_asked = match decision {
             Decision::Blocked(_) | Decision::Recover(_) => false,
-            Decision::Keep(_) => matches!(inspection, Inspection::Explain | Inspection::Full),
+            Decision::Keep(_) => matches!(
+                inspection,
+                Inspection::Explain | Inspection::Preview | Inspection::Full
+            ),
             _ => inspection == Inspection::Explain,
         };
         is_asked && self.driver.schema().is_live() && self.is_known()

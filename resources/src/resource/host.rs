@@ -135,6 +135,8 @@ pub struct Assignment {
     pub previous_state: Option<Json>,
     /// The names of the properties that hold a secret.
     pub secret_properties: Vec<String>,
+    /// The paths that the resource had before it was moved, and that no other has now.
+    pub former_names: Vec<String>,
 }
 
 impl Assignment {
@@ -152,6 +154,7 @@ impl Assignment {
             last_checkpoint: None,
             previous_state: None,
             secret_properties: Vec::new(),
+            former_names: Vec::new(),
         }
     }
 }

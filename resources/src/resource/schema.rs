@@ -193,6 +193,11 @@ impl Schema {
         &self.alternatives
     }
 
+    /// Whether it [refines](Self::refine) its properties once all are known.
+    pub fn has_refinement(&self) -> bool {
+        self.refinement.is_some()
+    }
+
     /// The field that is its [reference](Self::reference).
     pub fn reference_field(&self) -> Option<&Attribute> {
         let field = self.reference.as_ref()?;

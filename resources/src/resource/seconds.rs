@@ -29,7 +29,7 @@ impl Seconds {
     }
 }
 
-/// Reads `500ms`, `1m30s`, or a bare number of seconds.
+/// Reads `500ms`, `1m30s`, a bare number of seconds, or CloudFormation's `PT1M30S`.
 impl FromStr for Seconds {
     type Err = InvalidDuration;
 
@@ -38,7 +38,10 @@ impl FromStr for Seconds {
         if text.chars().all(|c| c.is_ascii_digit() || c == '.') {
             return Self::from_f64(text.parse().map_err(|_| InvalidDuration)?);
         }
-        let duration = humantime::parse_duration(text);
+        let duration = match text.strip_prefix("PT") {
+            Some(time) => humantime::parse_duration(&time.to_ascii_lowercase()),
+            None => humantime::parse_duration(text),
+        };
         duration.map(Self).map_err(|_| InvalidDuration)
     }
 }

@@ -254,6 +254,11 @@ impl Site {
         secret.iter().any(|name| name == property)
     }
 
+    #[cfg(feature = "local")]
+    pub(crate) fn former_names(&self) -> &[String] {
+        &self.assignment.former_names
+    }
+
     pub(super) async fn store(&self, cx: &Cx, record: Record) -> Result<(), ResourceError> {
         cx.shield(self.host.store(cx, record)).await
     }

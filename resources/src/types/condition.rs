@@ -1,5 +1,6 @@
 //! Wait conditions.
 
+use std::collections::HashSet;
 use std::io;
 use std::num::NonZeroUsize;
 
@@ -10,8 +11,8 @@ use stepclock::Cx;
 
 use super::{Dialect, time_left};
 use crate::resource::{
-    Attribute, Kind, Previous, Property, Recovered, Resource, ResourceError, Schema, Seconds, Site,
-    Updated,
+    self, Attribute, Kind, Mismatch, Previous, Property, Recovered, Resource, ResourceError,
+    Schema, Seconds, Site, Updated, Value,
 };
 use crate::wait::{MemoryHandle, WaitCondition};
 
@@ -29,6 +30,8 @@ pub(super) struct Props {
     count: NonZeroUsize,
     #[serde(default)]
     expect: Vec<String>,
+    #[serde(alias = "Tolerate", default)]
+    tolerate: usize,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -49,9 +52,9 @@ impl Resource for Condition {
     type State = State;
 
     fn schema(&self) -> Schema {
-        let [handle, timeout, count, data] = match self.0 {
-            Dialect::Heat => ["handle", "timeout", "count", "data"],
-            Dialect::Aws => ["Handle", "Timeout", "Count", "Data"],
+        let [handle, timeout, count, tolerate, data] = match self.0 {
+            Dialect::Heat => ["handle", "timeout", "count", "tolerate", "data"],
+            Dialect::Aws => ["Handle", "Timeout", "Count", "Tolerate", "Data"],
         };
         let handle = Property::new(
             handle,
@@ -65,11 +68,14 @@ impl Resource for Condition {
         let count = count
             .default(1)
             .range(1.0, MemoryHandle::MAX_SIGNALS as f64);
+        let tolerate = Property::new(tolerate, Kind::Integer, "How many failures to let pass.");
+        let tolerate = tolerate.range(0.0, MemoryHandle::MAX_SIGNALS as f64);
         let data = Attribute::new(data, "Each signal's data by its id, as a JSON string.");
         let schema = schema
             .property(handle.required().in_place())
             .property(timeout.required().range(1.0, MAX_TIMEOUT_SECS).in_place())
             .property(count.in_place())
+            .property(tolerate.in_place())
             .attribute(data.never_secret());
 
         let expect = "The ids to wait for, in place of a count.";
@@ -79,6 +85,7 @@ impl Resource for Condition {
             Dialect::Aws => schema,
             Dialect::Heat => schema
                 .property(expect.in_place())
+                .refine(check_tolerance)
                 .attribute(signals.never_secret()),
         }
     }
@@ -86,6 +93,7 @@ impl Resource for Condition {
     async fn create(&self, cx: &Cx, site: &Site, props: Props) -> Result<State, ResourceError> {
         let mut condition = WaitCondition::new(site.mailbox(&props.handle)?)
             .count(props.count.get())
+            .tolerate(props.tolerate)
             .timeout(time_left(cx, site, props.timeout.0));
         if !props.expect.is_empty() {
             condition = condition.expect(props.expect);
@@ -125,6 +133,21 @@ impl Resource for Condition {
             "handle {handle:08x}, {withdrawals} withdrawn"
         )))
     }
+}
+
+/// A condition that tolerates the failure of every id would succeed with no signal at all.
+fn check_tolerance(props: &mut resource::Map) -> Result<(), Mismatch> {
+    let expected = props.get("expect").into_iter().flat_map(Value::parts);
+    let expected: HashSet<_> = expected.filter_map(Value::as_str).collect();
+    let tolerated = props.get("tolerate").and_then(Value::as_u64).unwrap_or(0);
+    if !expected.is_empty() && tolerated >= expected.len() as u64 {
+        let message = format!(
+            "must be less than {}, the number of ids in expect",
+            expected.len()
+        );
+        return Err(Mismatch::new(message).under("tolerate"));
+    }
+    Ok(())
 }
 
 /// Tells tokens apart and gives little of one away. It is stored, so it must never change.

@@ -11,12 +11,14 @@ use std::time::Duration;
 
 use blocking::unblock;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use stepclock::{Backoff, Cx, Debounce};
 
 use self::destination::Destination;
 use self::owners::{Owner, Owners};
 use self::props::{Contents, Props};
 use self::writer::{WriteError, Writer};
+use super::local::inputs::hex;
 use crate::command::keeper::Keeper;
 use crate::render::{Rendered, Rendering, Sources};
 use crate::resource::{
@@ -115,6 +117,19 @@ impl Resource for LocalFile {
         Ok(Recovered::Redo)
     }
 
+    async fn input_digest(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        props: Props,
+    ) -> Result<Option<String>, ResourceError> {
+        if matches!(props.contents(site), Contents::Text(_)) {
+            return Ok(None);
+        }
+        let text = self.preview(cx, site, &props).await?;
+        Ok(text.ok().map(|text| hex(&Sha256::digest(text))))
+    }
+
     async fn drift(
         &self,
         cx: &Cx,
@@ -125,22 +140,7 @@ impl Resource for LocalFile {
         if state.is_some() {
             self.own(cx, site, &props).await?;
         }
-        let text = match props.contents(site) {
-            Contents::Text(text) => Ok(text),
-            Contents::Template(template) => {
-                let preview = |mut rendering: Rendering| {
-                    let patience = props.timeout();
-                    async move {
-                        match cx.timeout(patience, rendering.render(cx)).await {
-                            Ok(Rendered::Text(text)) => Ok(Ok(text)),
-                            Ok(Rendered::Failed(reason)) => Ok(Err(reason)),
-                            _ => cx.interrupt().map_or(Ok(Err(rendering.status())), Err),
-                        }
-                    }
-                };
-                self.sources.with_rendering(cx, template, preview).await?
-            }
-        };
+        let text = self.preview(cx, site, &props).await?;
         let destination = Destination::new(site, &props);
         let compare = move || match text {
             Ok(text) => diff::describe(&destination, &text).unwrap_or_else(|e| Some(e.to_string())),
@@ -174,6 +174,28 @@ impl Resource for LocalFile {
 }
 
 impl LocalFile {
+    /// What a write would put in the file now, or why there is nothing to write.
+    async fn preview(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        props: &Props,
+    ) -> stepclock::Result<Result<String, String>> {
+        let template = match props.contents(site) {
+            Contents::Text(text) => return Ok(Ok(text)),
+            Contents::Template(template) => template,
+        };
+        let patience = props.timeout();
+        let render_once = |mut rendering: Rendering| async move {
+            match cx.timeout(patience, rendering.render(cx)).await {
+                Ok(Rendered::Text(text)) => Ok(Ok(text)),
+                Ok(Rendered::Failed(reason)) => Ok(Err(reason)),
+                _ => cx.interrupt().map_or(Ok(Err(rendering.status())), Err),
+            }
+        };
+        self.sources.with_rendering(cx, template, render_once).await
+    }
+
     async fn own(&self, cx: &Cx, site: &Site, props: &Props) -> stepclock::Result<()> {
         let (destination, owners) = (Destination::new(site, props), self.owners.clone());
         let owner = Owner::of(cx, site).await;

@@ -1,7 +1,7 @@
 //! The `Local::*` types.
 
 mod command;
-mod inputs;
+pub(super) mod inputs;
 mod port;
 mod probe;
 pub(super) mod program;

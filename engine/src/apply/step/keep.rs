@@ -19,6 +19,14 @@ pub(super) async fn keep(
     stored: &Instance,
 ) -> Result<Instance, StepError> {
     control.count_unchanged(&stored.id.path);
+    let placement = &resource.node.place.placement;
+    control.steps().pass_on(&stored.id.path, &placement.needs);
+    if !stored.placement.has_policies_of(placement) {
+        parts
+            .journal
+            .write(cx, |write| control.steps().note_change(write))
+            .await?;
+    }
     if resource.driver.schema().is_live() {
         return Box::pin(keep_live(cx, parts, control, resource, stored)).await;
     }

@@ -9,7 +9,7 @@ use crate::apply::{Parts, RunControl};
 use crate::call::StepError;
 use crate::journal::Journal;
 use crate::state::{Instance, Phase};
-use crate::walk::{Expansion, Node, ResourceValues};
+use crate::walk::{Expansion, Node, RemovedMembers, ResourceValues};
 
 pub(in crate::apply) struct Entered {
     /// The record as the run found it.
@@ -43,6 +43,20 @@ pub(super) async fn enter(
     Ok(Entered { stored, row })
 }
 
+/// Stores which members a group is to be without, before any goes and takes its reference along.
+pub(super) async fn keep_removals(
+    cx: &Cx,
+    journal: &Journal,
+    entered: &mut Entered,
+    removed: RemovedMembers,
+) -> Result<(), StepError> {
+    if entered.row.removed_members != removed {
+        entered.row.removed_members = removed;
+        journal.put(cx, &entered.row).await?;
+    }
+    Ok(())
+}
+
 pub(super) async fn leave(
     cx: &Cx,
     journal: &Journal,
@@ -71,6 +85,11 @@ pub(super) async fn leave(
         } => {
             row.complete();
             row.placement = node.place.placement.clone();
+            // A group's `removal_policies` may name a member by this.
+            row.state = Some(reference.clone()).filter(|it| {
+                it.as_str().is_some_and(|text| text != row.id.path) && !it.is_secret()
+            });
+            control.steps().pass_on(&row.id.path, &row.placement.needs);
             Ok(ResourceValues {
                 generation: Some(row.id.generation),
                 reference,
@@ -78,8 +97,17 @@ pub(super) async fn leave(
             })
         }
     };
-    if stored.is_none_or(|stored| *stored != row || !row.is_complete()) {
-        journal.put(cx, &row).await?;
+    if stored
+        .as_ref()
+        .is_none_or(|stored| **stored != row || !row.is_complete())
+    {
+        let written = journal.write(cx, |write| {
+            write.put(&row);
+            if !stored.is_some_and(|stored| stored.placement.has_policies_of(&row.placement)) {
+                control.steps().note_change(write);
+            }
+        });
+        written.await?;
     }
     result
 }

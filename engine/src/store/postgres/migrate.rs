@@ -6,7 +6,7 @@ use super::pool::Pool;
 use crate::error::StoreError;
 use crate::store::sql::{FORMAT, Fault, migration};
 
-const EXTRAS: [&str; FORMAT as usize] = [include_str!("1.sql")];
+const EXTRAS: [&str; FORMAT as usize] = [include_str!("1.sql"), ""];
 
 /// The key of the advisory lock is "stepcloc" in ASCII.
 const BEGIN: &str = "BEGIN;

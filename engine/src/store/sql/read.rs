@@ -2,7 +2,7 @@
 
 use super::{Database, Fault, Row, Statement, decode};
 use crate::state::Progress;
-use crate::state::{Event, StoredEvent};
+use crate::state::{Event, HistoryRecord, StoredEvent};
 use crate::store::{Cursor, HandleRow, Home, Incoming, Listed, Stored, Version};
 
 const LOAD: &str = "
@@ -103,6 +103,21 @@ pub(super) async fn timeline(
     let query = Statement::new(sql).bind(stack).bind(run).bind(skip as i64);
     db.all(query, |row| Ok(decode::<StoredEvent>(row.text(0)?)?.into()))
         .await
+}
+
+pub(super) async fn history(db: &impl Database, stack: &str) -> Result<Vec<HistoryRecord>, Fault> {
+    let query = Statement::new("SELECT record FROM history WHERE stack = ? ORDER BY number");
+    db.all(query.bind(stack), |row| decode(row.text(0)?)).await
+}
+
+pub(super) async fn snapshot(
+    db: &impl Database,
+    stack: &str,
+    digest: &str,
+) -> Result<Option<String>, Fault> {
+    let query = Statement::new("SELECT record FROM snapshots WHERE stack = ? AND digest = ?");
+    let read = |row: &dyn Row| row.text(0).map(String::from);
+    Ok(db.all(query.bind(stack).bind(digest), read).await?.pop())
 }
 
 pub(super) async fn list(db: &impl Database) -> Result<Vec<Listed>, Fault> {

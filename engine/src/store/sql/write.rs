@@ -6,7 +6,7 @@ use super::statement::Cell;
 use super::{Fault, Statement, encode};
 use crate::state::StoredEvent;
 use crate::state::{Command, Request};
-use crate::store::{Batch, Lease};
+use crate::store::{Batch, HandleRow, Lease, Prune};
 
 /// Each statement is a trip to the database, so one carries many rows. There is a cached statement
 /// for each power of two up to this.
@@ -77,6 +77,7 @@ pub(super) fn batch(lease: &Lease, batch: &Batch) -> Result<Vec<Statement>, Faul
     };
     script.instances()?;
     script.handles()?;
+    script.history()?;
     script.whole_stack()?;
     Ok(script.statements)
 }
@@ -118,6 +119,11 @@ impl Script<'_> {
             let owner = encode(&handle.owner)?;
             Ok([(&handle.token).into(), stack.into(), owner.into()])
         })?;
+        for HandleRow { token, owner } in &batch.moved_handles {
+            let update = Statement::new("UPDATE handles SET owner = ? WHERE token = ?");
+            self.statements
+                .push(update.bind(encode(owner)?).bind(token));
+        }
         for some in batch.entries.chunks(ENTRIES_PER_STATEMENT) {
             self.statements.push(entries(some)?);
         }
@@ -126,6 +132,58 @@ impl Script<'_> {
             let empty = Statement::new("DELETE FROM entries WHERE token = ?");
             (self.statements).extend([close.bind(batch.run).bind(token), empty.bind(token)]);
         }
+        Ok(())
+    }
+
+    fn history(&mut self) -> Result<(), Fault> {
+        let (stack, batch) = (self.stack, self.batch);
+        let snapshots = Vec::from_iter(&batch.snapshots);
+        let tail = "ON CONFLICT (stack, digest) DO NOTHING";
+        self.in_bulk(
+            "INSERT INTO snapshots",
+            &snapshots,
+            tail,
+            |&(digest, text)| Ok([stack.into(), digest.into(), text.into()]),
+        )?;
+        let tail = "ON CONFLICT (stack, number) DO UPDATE SET inputs = excluded.inputs, record = excluded.record";
+        self.in_bulk(
+            "INSERT INTO history",
+            batch.history.as_slice(),
+            tail,
+            |record| {
+                let [files, parameters, inputs] = record
+                    .snapshots()
+                    .map(|digest| digest.cloned().unwrap_or_default().into());
+                let number = (record.number as i64).into();
+                Ok([
+                    stack.into(),
+                    number,
+                    record.run.into(),
+                    files,
+                    parameters,
+                    inputs,
+                    encode(record)?.into(),
+                ])
+            },
+        )?;
+
+        let Some(Prune { through, spared }) = batch.prune else {
+            return Ok(());
+        };
+        let of_pruned = |start: Statement, end| {
+            let pruned = start.then("FROM history WHERE stack = ? AND number <= ? AND number <> ?");
+            let pruned = pruned.bind(stack).bind(through as i64);
+            pruned.bind(spared.unwrap_or(0) as i64).then(end)
+        };
+        let events = Statement::new("DELETE FROM events WHERE stack = ? AND run IN (SELECT run ");
+        let snapshots =
+            "DELETE FROM snapshots WHERE stack = ? AND NOT EXISTS (SELECT 1 FROM history
+            WHERE history.stack = snapshots.stack AND digest IN (files, parameters, inputs))";
+        self.statements.extend([
+            of_pruned(events.bind(stack), ")"),
+            of_pruned(Statement::new("DELETE "), ""),
+            Statement::new(snapshots).bind(stack),
+        ]);
         Ok(())
     }
 
@@ -148,12 +206,15 @@ impl Script<'_> {
         for &number in &batch.applied_commands {
             delete("DELETE FROM rulings WHERE stack = ? AND number = ?", number);
         }
-        if let Some(run) = batch.forget_run.filter(|&run| run >= 0) {
-            delete("DELETE FROM events WHERE stack = ? AND run <= ?", run);
+        if let Some(runs) = &batch.forget_runs {
             delete(
                 "DELETE FROM handles WHERE stack = ? AND closed_in_run <= ?",
-                run,
+                *runs.end(),
             );
+            let sql = "DELETE FROM events WHERE stack = ? AND run BETWEEN ? AND ?
+                AND run NOT IN (SELECT run FROM history WHERE stack = ?)";
+            let events = Statement::new(sql).bind(stack).bind(*runs.start());
+            self.statements.push(events.bind(*runs.end()).bind(stack));
         }
         Ok(())
     }

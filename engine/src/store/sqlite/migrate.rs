@@ -41,7 +41,11 @@ pub(super) async fn migrate(
     }
 
     let mut tx = db.begin_with(WRITE).await?;
-    let script = migration(found as usize, "INTEGER PRIMARY KEY AUTOINCREMENT", [""]);
+    let script = migration(
+        found as usize,
+        "INTEGER PRIMARY KEY AUTOINCREMENT",
+        ["", ""],
+    );
     raw_sql(AssertSqlSafe(script)).execute(&mut *tx).await?;
     Ok(tx.commit().await?)
 }

@@ -238,7 +238,7 @@ async fn forgetting_a_run_drops_its_events_and_the_handles_that_it_closed(
     for (run, token) in [(1, "t"), (2, "u")] {
         let mut batch = opening(token);
         (batch.run, batch.events, batch.closed) = (run, events.to_vec(), vec![token.into()]);
-        batch.forget_run = Some(run - 1);
+        batch.forget_runs = Some(0..=run - 1);
         store.commit(&lease, &batch).await.unwrap();
     }
     assert_eq!(store.timeline("a", 1).await.unwrap(), []);

@@ -43,7 +43,7 @@ fn a_later_format_is_refused() {
             .execute("INSERT INTO format VALUES (99)"),
     );
     let error = sqlite(folder.path()).err().unwrap().to_string();
-    assert!(error.ends_with("has format 99, and this version reads up to 1; upgrade stepclock"));
+    assert!(error.ends_with("has format 99, and this version reads up to 2; upgrade stepclock"));
 }
 
 #[test]

@@ -12,8 +12,8 @@ use futures_lite::future::{block_on, yield_now};
 use stepclock_resources::resource::host::{Entry, SeededBytes};
 
 use crate::signals::limits::stored_size;
-use crate::state::Event;
 use crate::state::{Command, Progress, Request};
+use crate::state::{Event, HistoryRecord};
 use crate::store::cluster::{Fill, Held, Hint, Hints, Renewal, Ticket};
 use crate::store::{
     Answer, Backend, Batch, Cluster, Cursor, Home, Incoming, Lease, Listed, Memory, Stored,
@@ -161,6 +161,14 @@ impl Backend for Link {
         skip: usize,
     ) -> Answer<'a, Vec<Event>> {
         self.call(move |model| Ok(now(model.data.timeline_from(stack, run, skip))))
+    }
+
+    fn history<'a>(&'a self, stack: &'a str) -> Answer<'a, Vec<HistoryRecord>> {
+        self.call(|model| Ok(now(model.data.history(stack))))
+    }
+
+    fn snapshot<'a>(&'a self, stack: &'a str, digest: &'a str) -> Answer<'a, Option<String>> {
+        self.call(|model| Ok(now(model.data.snapshot(stack, digest))))
     }
 
     fn list(&self) -> Answer<'_, Vec<Listed>> {

@@ -12,9 +12,9 @@ use stepclock_resources::types::standard;
 
 use super::{group, stack, up};
 use crate::stack::Bundle;
-use crate::state::Event;
 use crate::state::Remembered;
 use crate::state::{Command, Progress, Request, UpRequest};
+use crate::state::{Event, HistoryRecord};
 use crate::store::{
     Answer, Backend, Batch, Cursor, Incoming, Lease, Listed, Memory, Store, Stored,
 };
@@ -47,6 +47,8 @@ impl Backend for Arc<Spy> {
         progress(stack: &'a str) -> Option<Progress>;
         incoming(stack: &'a str, since: Cursor) -> Incoming;
         timeline_from(stack: &'a str, run: i64, skip: usize) -> Vec<Event>;
+        history(stack: &'a str) -> Vec<HistoryRecord>;
+        snapshot(stack: &'a str, digest: &'a str) -> Option<String>;
         list() -> Vec<Listed>;
         put_request(stack: &'a str, request: &'a Request) -> i64;
         put_command(stack: &'a str, command: &'a Command) -> ();

@@ -91,6 +91,16 @@ impl Driver {
         self.0.1.fingerprint(Call { cx, site, props })
     }
 
+    /// See [`Resource::input_digest`].
+    pub fn input_digest<'a>(
+        &'a self,
+        cx: &'a Cx,
+        site: &'a Site,
+        props: &'a Map,
+    ) -> Pending<'a, Option<String>> {
+        self.0.1.input_digest(Call { cx, site, props })
+    }
+
     /// See [`Resource::drift`].
     pub fn drift<'a>(
         &'a self,
@@ -168,6 +178,7 @@ trait Erased: Send + Sync {
     fn delete<'a>(&'a self, call: Call<'a>, state: Option<Json>) -> Pending<'a, ()>;
     fn recover<'a>(&'a self, call: Call<'a>) -> Pending<'a, Recovered<Json>>;
     fn fingerprint<'a>(&'a self, call: Call<'a>) -> Pending<'a, Option<String>>;
+    fn input_digest<'a>(&'a self, call: Call<'a>) -> Pending<'a, Option<String>>;
     fn drift<'a>(&'a self, call: Call<'a>, state: Option<Json>) -> Pending<'a, Option<String>>;
     fn stays_live(&self, state: Json) -> bool;
     fn supervise<'a>(&'a self, call: Call<'a>, state: Json) -> Pending<'a, ()>;
@@ -224,6 +235,13 @@ impl<R: Resource> Erased for R {
         guarded(async move {
             let props = typed(call.props)?;
             self.fingerprint(call.cx, call.site, props).await
+        })
+    }
+
+    fn input_digest<'a>(&'a self, call: Call<'a>) -> Pending<'a, Option<String>> {
+        guarded(async move {
+            let props = typed(call.props)?;
+            self.input_digest(call.cx, call.site, props).await
         })
     }
 

@@ -14,6 +14,7 @@ use crate::command::keeper::Keeper;
 use crate::command::{Command, CommandError, shortage};
 use crate::resource::{PendingChange, ResourceError, Site};
 use crate::types::local::Strings;
+use crate::types::local::inputs::hex;
 use crate::types::local::program::command_of;
 
 /// Why the old file stays.
@@ -172,8 +173,7 @@ fn identity(site: &Site, line: &Strings) -> String {
     for word in line.as_slice() {
         hasher.update(Sha256::digest(word));
     }
-    let digest = hasher.finalize();
-    digest.iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&hasher.finalize())
 }
 
 /// Runs the command of the property `role`, and logs the end of its output.

@@ -115,6 +115,16 @@ impl Resource for LocalCommand {
     ) -> Result<Option<String>, ResourceError> {
         fingerprint(cx, site, &props).await
     }
+
+    async fn input_digest(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        mut props: Props,
+    ) -> Result<Option<String>, ResourceError> {
+        props.work.signal = None;
+        fingerprint(cx, site, &props).await
+    }
 }
 
 impl LocalCommand {

@@ -26,8 +26,11 @@ pub(super) fn digest(directory: &Path, inputs: &[String], salt: &str) -> io::Res
         hasher.update([kind]);
         hasher.update(contents.finalize());
     }
-    let digest = hasher.finalize();
-    Ok(digest.iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(hex(&hasher.finalize()))
+}
+
+pub(in crate::types) fn hex(digest: &[u8]) -> String {
+    digest.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// A misspelt input would never rerun anything.

@@ -42,6 +42,11 @@ impl Signalling {
             return Ok(None);
         };
         let mailbox = site.mailbox(handle)?;
+        if id.is_none() {
+            for former in site.former_names() {
+                site.withdraw(cx, &mailbox, former).await?;
+            }
+        }
         let id = id.as_deref().unwrap_or(site.name()).to_owned();
         site.withdraw(cx, &mailbox, &id).await?;
         Ok(Some(Sender { mailbox, id }))
