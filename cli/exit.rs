@@ -11,6 +11,8 @@ pub(crate) enum Exit {
     Success,
     Failure,
     Usage,
+    /// A plan has changes.
+    Changes,
     Timeout,
     /// This Unix signal ended the work.
     Signal(i32),
@@ -36,6 +38,7 @@ impl From<Exit> for ExitCode {
             Exit::Success => 0,
             Exit::Failure => 1,
             Exit::Usage => 2,
+            Exit::Changes => 3,
             Exit::Timeout => 124,
             Exit::Signal(number) => u8::try_from(128 + number).unwrap_or(u8::MAX),
             Exit::Passed(code) => code,

@@ -18,6 +18,7 @@ mod spool;
 mod stack;
 mod state;
 mod sync;
+mod text_file;
 mod wait;
 
 use std::process::ExitCode;

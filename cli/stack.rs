@@ -3,16 +3,20 @@
 mod args;
 mod detach;
 mod display;
+mod history;
 mod logs;
 mod outcome;
 mod output;
 mod parameters;
 mod place;
 mod plan;
+mod plan_file;
 mod request;
 mod resolve;
 mod restart;
+mod rollback;
 mod run;
+mod session;
 mod status;
 pub(crate) mod table;
 mod types;
@@ -31,6 +35,8 @@ pub(crate) fn run(command: &StackCommand, types: &Types) -> Result<Exit, Fatal> 
         StackCommand::Up(args) => (run::up(args, types), args.request.place.file.json),
         StackCommand::Plan(args) => (plan::run(args, types), args.request.place.file.json),
         StackCommand::Down(args) => (run::down(args, types), args.place.file.json),
+        StackCommand::Rollback(args) => (rollback::run(args, types), args.place.file.json),
+        StackCommand::History(args) => (history::run(args, types), args.place.file.json),
         StackCommand::Status(args) => (status::run(args, types), args.file.json),
         StackCommand::Output(args) => (output::run(args, types), args.place.file.json),
         StackCommand::Logs(args) => (logs::run(args, types), args.place.file.json),

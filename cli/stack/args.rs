@@ -23,12 +23,23 @@ pub(crate) enum StackCommand {
     Up(Box<UpArgs>),
 
     /// Say what `up` would do, and why; change nothing
+    #[command(after_help = PLAN_NOTES)]
     Plan(Box<PlanArgs>),
 
     /// Delete a stack's resources, in reverse order
     ///
     /// It needs only the stored state, not the file.
     Down(DownArgs),
+
+    /// Go back to the files and the parameters of an earlier request
+    ///
+    /// By default that is the last `up` that succeeded before the latest request. It runs like an
+    /// `up`, and changes none of your files. Hidden parameters keep their current values.
+    #[command(after_help = "Examples:\n  stepclock rollback --dry-run\n  stepclock rollback 7")]
+    Rollback(Box<RollbackArgs>),
+
+    /// List the last 100 requests, or show one with a chart of its steps
+    History(HistoryArgs),
 
     /// Show each resource's status, what it waits for, and the last run
     Status(PlaceArgs),
@@ -62,9 +73,10 @@ impl StackCommand {
     /// The values of `-p`, each as `KEY=VALUE`.
     pub(crate) fn parameters(&self) -> &[String] {
         match self {
-            Self::Up(args) => &args.request.input.parameters,
-            Self::Plan(args) => &args.request.input.parameters,
-            Self::Validate(args) => &args.input.parameters,
+            Self::Up(args) => &args.request.input.values.parameters,
+            Self::Plan(args) => &args.request.input.values.parameters,
+            Self::Rollback(args) => &args.hidden.parameters,
+            Self::Validate(args) => &args.input.values.parameters,
             _ => &[],
         }
     }
@@ -80,7 +92,17 @@ Examples:
   stepclock up -f fleet/stack.yaml -p workers=5 -t 10m
   stepclock up -e laptop.yaml --name second-copy
   stepclock up -d
-  stepclock up --down -- ./test.sh";
+  stepclock up --down -- ./test.sh
+  stepclock up --plan plan.json --rollback -m 'release 1.4'
+  stepclock up --replace migrate api";
+
+const PLAN_NOTES: &str = "\
+Exit status:
+  0 planned, 1 the run would be refused, 2 usage or an invalid file, 3 changes (with --exit-code)
+
+Examples:
+  stepclock plan --out plan.json
+  stepclock plan --down";
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct FileArgs {
@@ -118,7 +140,7 @@ pub(super) const DEFAULT_FILE: &str = "stack.yaml";
 pub(super) const DEFAULT_NAME: &str = "default";
 
 #[derive(Debug, clap::Args)]
-pub(crate) struct InputArgs {
+pub(crate) struct ParameterArgs {
     /// Set a parameter; may be repeated
     #[arg(short, long = "parameter", value_name = "KEY=VALUE")]
     pub(super) parameters: Vec<String>,
@@ -130,6 +152,12 @@ pub(crate) struct InputArgs {
     /// Set a parameter to the text of a file, less the line breaks at its end; may be repeated
     #[arg(long = "parameter-file", value_name = "KEY=PATH")]
     pub(super) parameter_files: Vec<String>,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct InputArgs {
+    #[command(flatten)]
+    pub(super) values: ParameterArgs,
 
     /// Use an environment file; may be repeated, and a later one overrides an earlier
     #[arg(short, long = "environment", value_name = "FILE")]
@@ -139,6 +167,14 @@ pub(crate) struct InputArgs {
 /// What `up` and `plan` are asked for.
 #[derive(Debug, clap::Args)]
 pub(crate) struct RequestArgs {
+    /// Touch only these resources and what they need, and delete nothing else [default: all]
+    #[arg(value_name = "RESOURCE")]
+    pub(super) targets: Vec<String>,
+
+    /// Make this resource anew even if it has not changed; may be repeated
+    #[arg(long, value_name = "RESOURCE")]
+    pub(super) replace: Vec<String>,
+
     #[command(flatten)]
     pub(super) place: PlaceArgs,
 
@@ -173,6 +209,10 @@ pub(crate) struct RunArgs {
     #[arg(long)]
     pub(super) on_workers: bool,
 
+    /// Say why, for the history
+    #[arg(short, long, value_name = "TEXT", value_parser = parse_message)]
+    pub(super) message: Option<String>,
+
     /// Print only what goes wrong
     #[arg(short, long, conflicts_with = "verbose")]
     pub(super) quiet: bool,
@@ -180,6 +220,33 @@ pub(crate) struct RunArgs {
     /// Print a line for every change, however many there are
     #[arg(short, long)]
     pub(super) verbose: bool,
+}
+
+fn parse_message(text: &str) -> Result<String, String> {
+    if text.chars().count() > MAX_MESSAGE_CHARS {
+        return Err(format!(
+            "it may have {MAX_MESSAGE_CHARS} characters at most"
+        ));
+    }
+    Ok(text.trim().to_owned())
+}
+
+const MAX_MESSAGE_CHARS: usize = 4000;
+
+/// Whether the process stays once the stack is up.
+#[derive(Debug, clap::Args)]
+pub(crate) struct StayArgs {
+    /// Return once the stack is up, and leave a supervisor; with --on-workers, return at once
+    #[arg(short, long, conflicts_with = "once")]
+    pub(super) detach: bool,
+
+    /// This process is the supervisor that --detach has started.
+    #[arg(long, hide = true, requires = "detach")]
+    pub(super) detached: bool,
+
+    /// Do not stay: render the files once, and stop the services that were started
+    #[arg(long, conflicts_with = "on_workers")]
+    pub(super) once: bool,
 }
 
 #[derive(Debug, Default, clap::Args)]
@@ -211,24 +278,23 @@ pub(crate) struct UpArgs {
     #[command(flatten)]
     pub(super) run: RunArgs,
 
-    /// Return once the stack is up, and leave a supervisor; with --on-workers, return at once
-    #[arg(short, long, conflicts_with_all = ["once", "command"])]
-    pub(super) detach: bool,
+    /// Do no more than this plan does, which `plan --out` has saved
+    #[arg(long, value_name = "FILE")]
+    pub(super) plan: Option<PathBuf>,
 
-    /// This process is the supervisor that --detach has started.
-    #[arg(long, hide = true, requires = "detach")]
-    pub(super) detached: bool,
+    /// If the run fails, go back to the last `up` that succeeded; it still exits 1
+    #[arg(long)]
+    pub(super) rollback: bool,
 
-    /// Do not stay: render the files once, and stop the services that were started
-    #[arg(long, conflicts_with_all = ["command", "on_workers"])]
-    pub(super) once: bool,
+    #[command(flatten)]
+    pub(super) stay: StayArgs,
 
     /// Delete the stack after the COMMAND, whatever has failed
-    #[arg(long, requires = "command")]
+    #[arg(long, requires = "command", conflicts_with_all = ["plan", "targets"])]
     pub(super) down: bool,
 
     /// Once the stack is up, run this with the outputs in its environment; then stop the services
-    #[arg(last = true, value_name = "COMMAND", conflicts_with = "on_workers")]
+    #[arg(last = true, value_name = "COMMAND", conflicts_with_all = ["on_workers", "detach", "once"])]
     pub(super) command: Vec<OsString>,
 
     #[command(flatten, next_help_heading = "Signal options")]
@@ -244,6 +310,18 @@ pub(crate) struct PlanArgs {
     #[arg(long, conflicts_with = "json")]
     pub(super) graph: bool,
 
+    /// Save the plan in this file, for `up --plan` or `down --plan`; it holds no secret
+    #[arg(long, value_name = "FILE")]
+    pub(super) out: Option<PathBuf>,
+
+    /// Plan a `down`
+    #[arg(long, conflicts_with_all = ["targets", "replace", "reset", "environments", "ParameterArgs", "ListenerArgs"])]
+    pub(super) down: bool,
+
+    /// Exit 3 if anything would change
+    #[arg(long)]
+    pub(super) exit_code: bool,
+
     #[command(flatten, next_help_heading = "Signal options")]
     pub(super) listener: ListenerArgs,
 }
@@ -255,6 +333,46 @@ pub(crate) struct DownArgs {
 
     #[command(flatten)]
     pub(super) run: RunArgs,
+
+    /// Delete no more than this plan does, which `plan --down --out` has saved
+    #[arg(long, value_name = "FILE")]
+    pub(super) plan: Option<PathBuf>,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct RollbackArgs {
+    /// The request to go back to, as `history` numbers it
+    #[arg(value_name = "N")]
+    pub(super) number: Option<u64>,
+
+    /// Show the plan, and change nothing
+    #[arg(long, conflicts_with = "detach")]
+    pub(super) dry_run: bool,
+
+    #[command(flatten)]
+    pub(super) place: PlaceArgs,
+
+    #[command(flatten)]
+    pub(super) run: RunArgs,
+
+    #[command(flatten)]
+    pub(super) stay: StayArgs,
+
+    #[command(
+        flatten,
+        next_help_heading = "For hidden parameters that the stack no longer has"
+    )]
+    pub(super) hidden: ParameterArgs,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct HistoryArgs {
+    /// The request to show [default: list all]
+    #[arg(value_name = "N")]
+    pub(super) number: Option<u64>,
+
+    #[command(flatten)]
+    pub(super) place: PlaceArgs,
 }
 
 #[derive(Debug, clap::Args)]

@@ -4,11 +4,12 @@
 mod printer;
 
 use std::collections::{BTreeMap, HashSet};
+use std::mem::take;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use stepclock::{Clock, Cx, Instant, SystemClock};
-use stepclock_engine::{Action, Event, Phase, Summary};
+use stepclock_engine::{Action, Event, Phase, RunOutcome, Summary};
 
 pub(super) use self::printer::Printer;
 use super::args::RunArgs;
@@ -41,6 +42,8 @@ struct State {
     news: usize,
     /// Whether the stack is up and supervised. From then on there is no block, and no limit on lines.
     is_ready: bool,
+    /// Whether the next failure leads to a rollback.
+    expects_rollback: bool,
 }
 
 struct Running {
@@ -78,6 +81,10 @@ impl Display {
         }
     }
 
+    pub(super) fn expect_rollback(&self) {
+        lock(&self.state).expects_rollback = true;
+    }
+
     fn draws(&self, state: &State) -> bool {
         self.printer.can_draw() && !state.is_ready
     }
@@ -107,6 +114,10 @@ impl Display {
                         .then(|| (labels(action).0, format!("{path} ({})", event.type_name()))),
                 }
             }
+            Phase::Complete if event.reason().starts_with("moved from ") => Some((
+                Label::Moved,
+                format!("{path} {}", event.reason().trim_start_matches("moved ")),
+            )),
             Phase::Complete => {
                 state.complete += 1;
                 let took = earlier.map_or(Duration::ZERO, |earlier| since(earlier.since));
@@ -119,6 +130,10 @@ impl Display {
             }
             _ => {
                 self.report(event, &mut state);
+                if event.status().phase() == Phase::Failed && take(&mut state.expects_rollback) {
+                    self.printer
+                        .tell(Label::Rollback, "it follows once this run has ended");
+                }
                 None
             }
         };
@@ -143,6 +158,7 @@ impl Display {
     /// The run is over, and this process is not.
     pub(super) fn ready(&self, summary: &Summary, exit: Exit) {
         lock(&self.state).is_ready = true;
+        lock(&self.state).expects_rollback = false;
         self.clear();
         self.end(Some(summary), exit);
     }
@@ -213,10 +229,30 @@ impl Display {
             }
             _ => self.printer.say(Label::Failure, &result),
         }
+        match summary.rollback() {
+            Some(Ok(rollback)) => self.end_rollback(rollback),
+            Some(Err(reason)) => self.printer.say(
+                Label::Refused,
+                &format!("the rollback cannot begin: {reason}"),
+            ),
+            None => {}
+        }
         if let Some(supervisor) = summary.supervisor() {
             self.printer
                 .tell(Label::Running, &format!("supervised by {supervisor}"));
         }
+    }
+
+    fn end_rollback(&self, rollback: &Summary) {
+        let result = format!("{}: {}", rollback.status(), counts(rollback));
+        if rollback.outcome() == RunOutcome::Succeeded {
+            return self.printer.say(Label::Rollback, &result);
+        }
+        let advice = "`stepclock rollback` tries it again";
+        self.printer.say(
+            Label::Failure,
+            &format!("the rollback is {result}; {advice}\n{}", rollback.reason()),
+        );
     }
 
     fn report(&self, event: &Event, state: &mut State) {

@@ -44,6 +44,10 @@ fn as_json(summary: &Summary) -> Value {
         "deleted": summary.deleted(),
         "unchanged": summary.unchanged(),
         "failures": summary.failures(),
+        "rollback": summary.rollback().map(|rollback| match rollback {
+            Ok(summary) => as_json(summary),
+            Err(reason) => json!({"outcome": "refused", "reason": reason}),
+        }),
         "outputs": output::as_json(summary.outputs(), false),
     })
 }

@@ -5,15 +5,16 @@
 
 use std::collections::BTreeMap;
 use std::env;
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
+use std::path::Path;
 
-use super::args::InputArgs;
+use super::args::ParameterArgs;
 use crate::exit::Fatal;
+use crate::text_file;
 
-const MAX_FILE_BYTES: u64 = 16 << 20;
+const MAX_FILE_MEBIBYTES: u64 = 16;
 
-pub(super) fn parameters(input: &InputArgs) -> Result<BTreeMap<String, String>, Fatal> {
+pub(super) fn parameters(input: &ParameterArgs) -> Result<BTreeMap<String, String>, Fatal> {
     let mut values = BTreeMap::new();
     for pair in &input.parameters {
         let (key, value) = split(pair, "-p takes KEY=VALUE, as in -p workers=3")?;
@@ -59,20 +60,7 @@ fn given_twice(key: &str) -> Fatal {
 
 /// The file's text, without the byte order mark and the line breaks at its end.
 fn read(path: &str) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)?
-        .take(MAX_FILE_BYTES + 1)
-        .read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(io::Error::other(format!(
-            "it is over {} MiB",
-            MAX_FILE_BYTES >> 20
-        )));
-    }
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if is_malformed {
-        return Err(io::Error::other("it is not UTF-8"));
-    }
+    let text = text_file::read(Path::new(path), MAX_FILE_MEBIBYTES)?;
     match text.trim_end_matches(['\r', '\n']) {
         // A command that should have written it has most likely failed.
         "" => Err(io::Error::other("it is empty")),

@@ -7,11 +7,11 @@ use stepclock_resources::text::{Colours, printable};
 
 use super::args::PlanArgs;
 use super::logs::escaped;
-use super::place::finish;
+use super::place::{finish, is_same_file};
 use super::table::tally;
-use super::{Stop, request};
+use super::{Stop, plan_file, request};
 use crate::console::{Console, print, print_json};
-use crate::exit::Exit;
+use crate::exit::{Exit, Fatal};
 
 /// The characters of a value that are shown. The JSON has them all.
 const VALUE_CHARS: usize = 200;
@@ -20,17 +20,48 @@ const MAX_UNSURE_NAMES: usize = 10;
 
 pub(super) fn run(args: &PlanArgs, types: &Types) -> Result<Exit, Stop> {
     let place = &args.request.place;
-    let up = request::read(&args.request, &args.listener, types, &Console::new(false))?;
-    let engine = place
-        .existing(types)?
-        .unwrap_or_else(|| place.engine(Store::memory(), types));
-    let plan = finish(async |cx| engine.plan(cx, &up).await)?;
-    match (place.file.json, args.graph) {
-        (true, _) => print_json(&json!(plan))?,
-        (_, true) => print(format!("{}\n", plan.mermaid().trim_end()).as_bytes())?,
-        _ => print(page(&plan).as_bytes())?,
+    if args
+        .out
+        .as_ref()
+        .is_some_and(|out| is_same_file(out, &place.file.file))
+    {
+        return Err(Fatal::usage("--out names the stack file").into());
+    }
+    let empty = || place.engine(Store::memory(), types);
+    let plan = if args.down {
+        let engine = place.find(types)?.map_or_else(empty, |(engine, _)| engine);
+        finish(async |cx| engine.plan_down(cx).await)?
+    } else {
+        let up = request::read(
+            &args.request,
+            &args.listener,
+            None,
+            types,
+            &Console::new(false),
+        )?;
+        let engine = place.existing(types)?.unwrap_or_else(empty);
+        finish(async |cx| engine.plan(cx, &up).await)?
+    };
+    if let Some(path) = &args.out {
+        plan_file::write(path, &plan.save())?;
+    }
+    if args.graph {
+        print(format!("{}\n", plan.mermaid().trim_end()).as_bytes())?;
+    } else {
+        show(&plan, place.file.json)?;
+    }
+    if args.exit_code && !plan.is_empty() {
+        return Ok(Exit::Changes);
     }
     Ok(Exit::Success)
+}
+
+pub(super) fn show(plan: &Plan, json: bool) -> Result<(), Fatal> {
+    if json {
+        print_json(&json!(plan))
+    } else {
+        print(page(plan).as_bytes())
+    }
 }
 
 fn page(plan: &Plan) -> String {

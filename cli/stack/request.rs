@@ -3,23 +3,24 @@
 use std::path::{PathBuf, absolute};
 
 use stepclock_engine::stack::Stack;
-use stepclock_engine::{Listen, Remembered, Up};
+use stepclock_engine::{Listen, Remembered, SavedPlan, Up};
 use stepclock_resources::resource::Types;
 
-use super::Stop;
 use super::args::{ListenerArgs, RequestArgs};
 use super::parameters::parameters;
 use super::place::{finish, is_same_file};
 use super::validate::warn;
+use super::{Stop, plan_file};
 use crate::console::{Console, Label};
 
 pub(super) fn read(
     args: &RequestArgs,
     listener: &ListenerArgs,
+    plan: Option<&SavedPlan>,
     types: &Types,
     console: &Console,
 ) -> Result<Up, Stop> {
-    let mut parameters = parameters(&args.input)?;
+    let mut parameters = parameters(&args.input.values)?;
     let earlier = match args.place.existing(types)? {
         Some(engine) => finish(async |cx| engine.remembered(cx).await)?,
         None => None,
@@ -76,7 +77,17 @@ pub(super) fn read(
     }
     let stack = stack?;
     warn(stack.warnings());
-    let up = Up::new(stack, folder).parameters(parameters).listen(listen);
+    if let Some(plan) = plan {
+        plan_file::warn_of_other_parameters(plan, &stack, &parameters, console);
+    }
+    let mut up = Up::new(stack, folder)
+        .parameters(parameters)
+        .listen(listen)
+        .targets(&args.targets)
+        .replace(&args.replace);
+    if let Some(plan) = plan {
+        up = up.plan(plan);
+    }
     Ok(up.checked(&args.place.name)?)
 }
 

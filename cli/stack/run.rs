@@ -1,70 +1,44 @@
 //! `stepclock up` and `stepclock down`.
 
-use std::future::pending;
 use std::num::NonZeroUsize;
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::path::Path;
 
-use futures_lite::future::or;
 use serde_json::json;
-use stepclock::{Cx, TaskRunner, Watch};
-use stepclock_engine::{Down, Engine, Error, Event, RunOutcome, Store, Summary, Up};
+use stepclock_engine::{Down, Engine, Store, Up};
 use stepclock_resources::command::raise_descriptor_limit;
 use stepclock_resources::resource::Types;
 
-use super::args::{DownArgs, RunArgs, UpArgs};
+use super::args::{DownArgs, ParameterArgs, PlaceArgs, RunArgs, StayArgs, UpArgs};
 use super::detach::{self, Parent};
-use super::display::Display;
 use super::place::finish;
+use super::session::Session;
 use super::user_command::UserCommand;
-use super::{Stop, logs, outcome, request};
+use super::{Stop, plan_file, request};
 use crate::console::{Console, Label, print_json};
 use crate::exit::{Exit, Fatal};
-use crate::interrupts::{Ended, Interrupts};
-use crate::spool::PARTING;
 
 pub(super) fn up(args: &UpArgs, types: &Types) -> Result<Exit, Stop> {
-    if args.detach && !args.run.on_workers && !args.detached {
-        if args
-            .request
-            .input
-            .parameter_files
-            .iter()
-            .any(|it| it.ends_with("=/dev/stdin"))
-        {
-            let advice =
-                "with --detach, no parameter can come from /dev/stdin; use --parameter-env";
-            return Err(Fatal::usage(advice).into());
-        }
-        return Ok(detach::launch()?);
+    let launch = Launch {
+        place: &args.request.place,
+        run: &args.run,
+        stay: &args.stay,
+        rolls_back_on_failure: args.rollback,
+    };
+    if let Some(exit) = launch.detach(&args.request.input.values, args.plan.as_deref())? {
+        return Ok(exit);
     }
-    raise_descriptor_limit();
-    let parent = args.detached.then(Parent::leave_session);
-    let (place, console) = (&args.request.place, Console::new(args.run.quiet));
-    let up = request::read(&args.request, &args.listener, types, &console)?
-        .parallel(args.run.limit())
-        .keep_going(args.run.keep_going)
-        .on_workers(args.run.on_workers)
-        .timeout(args.run.timeout)
-        .grace(args.run.grace)
-        .leave_adopted(!args.command.is_empty());
-    let (engine, json) = (place.open(types)?, place.file.json);
-    if args.detach && args.run.on_workers {
-        finish(async |cx| engine.submit(cx, up).await)?;
-        console.tell(
-            Label::Done,
-            "stored for the workers; `stepclock status` shows its progress",
-        );
-        if json {
-            print_json(&json!({"outcome": "submitted"}))?;
-        }
-        return Ok(Exit::Success);
-    }
-
+    let plan = args.plan.as_deref().map(plan_file::read).transpose()?;
+    let console = Console::new(args.run.quiet);
+    let up = request::read(
+        &args.request,
+        &args.listener,
+        plan.as_ref(),
+        types,
+        &console,
+    )?;
+    let engine = launch.place.open(types)?;
     let user_command = UserCommand::new(args, &engine, types);
-    let exit = Session::show(&args.run, json, |session| {
-        session.up(&engine, up, args, types, parent, user_command.as_ref())
-    });
+    let exit = launch.run(&engine, up, types, user_command.as_ref());
     let Some(user_command) = user_command.filter(UserCommand::needs_down) else {
         return exit;
     };
@@ -77,6 +51,7 @@ pub(super) fn up(args: &UpArgs, types: &Types) -> Result<Exit, Stop> {
 
 pub(super) fn down(args: &DownArgs, types: &Types) -> Result<Exit, Stop> {
     raise_descriptor_limit();
+    let plan = args.plan.as_deref().map(plan_file::read).transpose()?;
     let (engine, on_workers) = match args.place.find(types)? {
         Some((engine, _)) => (engine, args.run.on_workers),
         None => {
@@ -84,7 +59,10 @@ pub(super) fn down(args: &DownArgs, types: &Types) -> Result<Exit, Stop> {
             (args.place.engine(Store::memory(), types), false)
         }
     };
-    let down = args.run.down().on_workers(on_workers);
+    let mut down = args.run.down().on_workers(on_workers);
+    if let Some(plan) = &plan {
+        down = down.plan(plan);
+    }
     Session::show(&args.run, args.place.file.json, |it| it.down(&engine, down))
 }
 
@@ -97,218 +75,82 @@ impl RunArgs {
         Down::new()
             .parallel(self.limit())
             .keep_going(self.keep_going)
+            .message(self.message.clone().unwrap_or_default())
     }
 }
 
-/// One request, run to its end with its progress and its result shown.
-struct Session<'a> {
-    args: &'a RunArgs,
-    json: bool,
-    display: Arc<Display>,
-    /// A signal decides the exit status, but the summary is still worth showing.
-    result: OnceLock<Result<Summary, Error>>,
+/// How an `up` or a `rollback` is to be run.
+pub(super) struct Launch<'a> {
+    pub(super) place: &'a PlaceArgs,
+    pub(super) run: &'a RunArgs,
+    pub(super) stay: &'a StayArgs,
+    pub(super) rolls_back_on_failure: bool,
 }
 
-impl<'a> Session<'a> {
-    /// Runs `request`, and then waits until what it has shown is read, or a signal says not to.
-    fn show(
-        args: &'a RunArgs,
-        json: bool,
-        request: impl FnOnce(Self) -> Result<Exit, Stop>,
-    ) -> Result<Exit, Stop> {
-        let display = Arc::new(Display::new(args));
-        let ended = request(Self {
-            args,
-            json,
-            display: Arc::clone(&display),
-            result: OnceLock::new(),
-        });
-        let patience = match ended {
-            Ok(Exit::Signal(_)) => PARTING,
-            _ => Duration::MAX,
-        };
-        let flush = TaskRunner::new(async |cx| display.printer.flush(cx).await).timeout(patience);
-        match (Interrupts::catch()?.run(flush, || {}), ended?) {
-            (Ended::BySignal(number), _) => Ok(Exit::Signal(number)),
-            (_, Exit::Success) if display.printer.has_failed() => Ok(Exit::Failure),
-            (_, exit) => Ok(exit),
+impl Launch<'_> {
+    /// If a supervisor of its own is to do the work, it starts that, and gives the status to exit with.
+    pub(super) fn detach(
+        &self,
+        values: &ParameterArgs,
+        plan: Option<&Path>,
+    ) -> Result<Option<Exit>, Fatal> {
+        if !self.stay.detach || self.run.on_workers || self.stay.detached {
+            return Ok(None);
         }
+        if values
+            .parameter_files
+            .iter()
+            .any(|it| it.ends_with("=/dev/stdin"))
+        {
+            let advice =
+                "with --detach, no parameter can come from /dev/stdin; use --parameter-env";
+            return Err(Fatal::usage(advice));
+        }
+        if plan == Some(Path::new("/dev/stdin")) {
+            return Err(Fatal::usage(
+                "with --detach, the plan cannot come from /dev/stdin",
+            ));
+        }
+        detach::launch().map(Some)
     }
 
-    fn observed(&self, engine: &Engine, also: impl Fn(&Event) + Send + Sync + 'static) -> Engine {
-        let (changes, notes) = (Arc::clone(&self.display), Arc::clone(&self.display));
-        let on_event = move |event: &Event| {
-            changes.changed(event);
-            also(event);
-        };
-        (engine.clone().on_event(on_event)).on_note(move |path, note| notes.noted(path, note))
-    }
-
-    fn down(self, engine: &Engine, down: Down) -> Result<Exit, Stop> {
-        let engine = self.observed(engine, |_| {});
-        let signal = self.drive(self.args.timeout, self.args.grace, async |cx| {
-            let _ = self.result.set(engine.down(cx, down).await);
-            Ok(())
-        })?;
-        self.conclude(signal)
-    }
-
-    fn up(
-        self,
+    pub(super) fn run(
+        &self,
         engine: &Engine,
         up: Up,
-        args: &UpArgs,
         types: &Types,
-        parent: Option<Parent>,
         user_command: Option<&UserCommand<'_>>,
     ) -> Result<Exit, Stop> {
-        let (ready, is_live) = (Watch::<Summary>::empty(), Watch::<()>::empty());
-        let (on_ready, on_service, types) = (ready.clone(), is_live.clone(), types.clone());
-        let engine = self.observed(engine, move |event| {
-            if (types.schema(event.type_name())).is_some_and(|it| it.is_stoppable()) {
-                on_service.set(());
+        let Self {
+            place, run, stay, ..
+        } = *self;
+        raise_descriptor_limit();
+        let parent = stay.detached.then(Parent::leave_session);
+        let up = up
+            .parallel(run.limit())
+            .keep_going(run.keep_going)
+            .on_workers(run.on_workers)
+            .timeout(run.timeout)
+            .grace(run.grace)
+            .message(run.message.clone().unwrap_or_default())
+            .rollback(self.rolls_back_on_failure)
+            .leave_adopted(user_command.is_some());
+        if stay.detach && run.on_workers {
+            finish(async |cx| engine.submit(cx, up).await)?;
+            Console::new(run.quiet).tell(
+                Label::Done,
+                "stored for the workers; `stepclock status` shows its progress",
+            );
+            if place.file.json {
+                print_json(&json!({"outcome": "submitted"}))?;
             }
-        });
-        let engine = engine.on_ready(move |summary| on_ready.set(summary.clone()));
-
-        let (is_up, passed) = (OnceLock::new(), OnceLock::new());
-        let hold = async |cx: &Cx| {
-            let ended = match args.once {
-                true => engine.up(cx, up).await,
-                false => engine.supervise(cx, up).await,
-            };
-            // The stack is not live, or is another's to supervise.
-            let summary = ended
-                .as_ref()
-                .ok()
-                .filter(|it| it.outcome() == RunOutcome::Succeeded);
-            let summary = summary.filter(|_| user_command.is_some()).cloned();
-            let _ = self.result.set(ended);
-            match summary {
-                Some(summary) => ready.set(summary),
-                None if is_up.get().is_some() && user_command.is_some() => {}
-                None => return Ok(()),
-            }
-            cx.sleep(Duration::MAX).await
-        };
-        let meanwhile = async |cx: &Cx| {
-            let summary = ready.reader().changed(cx).await?;
-            let exit = outcome::exit(&summary);
-            is_live.set(());
-            let _ = is_up.set(());
-            self.display.ready(&summary, exit);
-            if let Some(user_command) = user_command {
-                self.display.printer.flush(cx).await?;
-                let _ = passed.set(match exit {
-                    Exit::Success => user_command.run(cx, &summary).await?,
-                    exit => exit,
-                });
-                return Ok(());
-            }
-            self.display
-                .printer
-                .print(outcome::text(Some(&summary), exit, self.json));
-            self.display.staying(parent.is_some());
-            if let Some(parent) = parent {
-                self.display.printer.flush(cx).await?;
-                parent.release(exit);
-            }
-            cx.sleep(Duration::MAX).await
-        };
-
-        let shows_logs = match user_command {
-            Some(_) => self.args.verbose,
-            None => !(self.args.quiet || args.once || args.detach),
-        };
-        let (printer, on_stdout) = (&self.display.printer, !self.json && user_command.is_none());
-        // The engine bounds the run itself, and each service has its own time to stop.
-        let signal = self.drive(Duration::MAX, Duration::MAX, async |cx| {
-            let work = cx.race(hold(cx), meanwhile(cx));
-            match shows_logs {
-                true => logs::beside(cx, &engine, &is_live, printer, on_stdout, work).await,
-                false => work.await,
-            }
-        })?;
-
-        if is_up.get().is_none() {
-            return self.conclude(signal);
+            return Ok(Exit::Success);
         }
-        let last = summary(self.result.into_inner(), signal, &self.display)?;
-        let exit = match (
-            signal,
-            last.as_ref().map(outcome::exit),
-            passed.into_inner(),
-        ) {
-            (Some(number), ..) => Exit::Signal(number),
-            (_, Some(Exit::Success) | None, Some(passed)) => passed,
-            (_, exit, _) => exit.unwrap_or(Exit::Failure),
-        };
-        if user_command.is_none() {
-            self.display.left(last.as_ref(), exit);
-        }
-        Ok(exit)
-    }
-
-    /// Runs the task. Gives the number of the Unix signal that ended it, if one did.
-    fn drive(
-        &self,
-        timeout: Duration,
-        grace: Duration,
-        task: impl AsyncFnOnce(&Cx) -> stepclock::Result<()>,
-    ) -> Result<Option<i32>, Stop> {
-        let mut interrupts = Interrupts::catch()?;
-        let task = async |cx: &Cx| {
-            let keep_time = async {
-                self.display.keep_time(cx).await;
-                pending().await
-            };
-            or(task(cx), keep_time).await
-        };
-        let runner = TaskRunner::new(task)
-            .name("stack")
-            .timeout(timeout)
-            .grace(grace);
-        let ended = interrupts.run(runner, || self.display.interrupted());
-        self.display.clear();
-        match (ended, interrupts.release()) {
-            (Ended::BySignal(number), _) | (_, Some(number)) => Ok(Some(number)),
-            (Ended::ByItself(Err(interrupt)), None) if self.result.get().is_none() => {
-                Err(Error::from(interrupt).into())
+        Session::show(run, place.file.json, |session| {
+            if self.rolls_back_on_failure {
+                session.expect_rollback();
             }
-            _ => Ok(None),
-        }
-    }
-
-    fn conclude(self, signal: Option<i32>) -> Result<Exit, Stop> {
-        let result = self.result.into_inner();
-        let is_timeout = matches!(&result, Some(Err(Error::Interrupted(why))) if why.is_timeout());
-        let summary = summary(result.filter(|_| !is_timeout), signal, &self.display)?;
-        let exit = match (signal, &summary) {
-            (Some(number), _) => Exit::Signal(number),
-            (None, Some(summary)) => outcome::exit(summary),
-            (None, None) if is_timeout => Exit::Timeout,
-            (None, None) => Exit::Failure,
-        };
-        self.display.end(summary.as_ref(), exit);
-        self.display
-            .printer
-            .print(outcome::text(summary.as_ref(), exit, self.json));
-        Ok(exit)
-    }
-}
-
-/// After a signal, which decides the exit status, an error is only shown.
-fn summary(
-    result: Option<Result<Summary, Error>>,
-    signal: Option<i32>,
-    display: &Display,
-) -> Result<Option<Summary>, Error> {
-    match (result.transpose(), signal) {
-        (Err(Error::Interrupted(_)), Some(_)) => Ok(None),
-        (Err(error), Some(_)) => {
-            display.printer.say(Label::Error, &error.to_string());
-            Ok(None)
-        }
-        (result, _) => result,
+            session.up(engine, up, stay, types, parent, user_command)
+        })
     }
 }

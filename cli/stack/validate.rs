@@ -11,7 +11,7 @@ use crate::console::{self, Console, Label, print_json};
 use crate::exit::{Exit, Fatal};
 
 pub(super) fn run(args: &ValidateArgs, types: &Types) -> Result<Exit, Stop> {
-    let (file, parameters) = (&args.file.file, parameters(&args.input)?);
+    let (file, parameters) = (&args.file.file, parameters(&args.input.values)?);
     let stack = Stack::load(file, &args.input.environments, types)?;
     warn(stack.warnings());
     stack.validate(DEFAULT_NAME, &parameters)?;
