@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::time::{Duration, SystemTime};
 
+use stepclock::{Clock, SystemClock};
 use stepclock_engine::{PastRequest, PastStep, Phase};
 use stepclock_resources::text::printable;
 use unicode_width::UnicodeWidthStr;
@@ -22,7 +23,7 @@ pub(super) fn draw(request: &PastRequest, steps: &[PastStep], columns: usize) ->
         .max();
     let mut end = request.ended().or(last_seen).unwrap_or(request.began());
     if request.is_running() {
-        end = end.max(SystemTime::now());
+        end = end.max(SystemClock.wall_time());
     }
     let span = Span {
         start: request.began(),

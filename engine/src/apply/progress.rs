@@ -291,13 +291,12 @@ fn phase_and_reason(
     interrupt: Option<&Interrupt>,
     stop_reason: Option<StopReason>,
 ) -> (Phase, String) {
+    // A service can fail after its step has ended, or while the run only waits.
+    let first = tally.failures.first();
+    let failure = first.map(|first| format!("{}: {}", first.resource(), first.reason()));
     match result {
-        // A service can fail after its step has ended.
-        Ok(()) => match tally.failures.first() {
-            Some(first) => (
-                Phase::Failed,
-                format!("{}: {}", first.resource(), first.reason()),
-            ),
+        Ok(()) => match failure {
+            Some(failure) => (Phase::Failed, failure),
             None => (Phase::Complete, String::new()),
         },
         Err(StepError::Failed(reason)) => (Phase::Failed, reason.to_string()),
@@ -305,6 +304,9 @@ fn phase_and_reason(
             (Some(interrupt), _) => (Phase::Interrupted, describe(interrupt).into()),
             (None, Some(reason @ StopReason::Superseded)) => {
                 (Phase::Interrupted, reason.to_string())
+            }
+            (None, Some(reason @ StopReason::Failure(_))) => {
+                (Phase::Failed, failure.unwrap_or_else(|| reason.to_string()))
             }
             (None, reason) => (
                 Phase::Failed,

@@ -295,7 +295,9 @@ impl<'a> Digester<'a> {
         match (&scope.parent, &*scope.body) {
             (Some(parent), _) => {
                 let key = Shared::Argument(index, literals);
-                if !lock(&scope.digests.known).contains_key(&key) {
+                // The lock is not held meanwhile, since the digest of one argument may need another's.
+                let is_known = lock(&scope.digests.known).contains_key(&key);
+                if !is_known {
                     let digest = part_digest(parent, &[&parameter.name], literals);
                     lock(&scope.digests.known).insert(key, digest);
                 }

@@ -101,7 +101,8 @@ impl LiveSet {
     /// The instances that have been removed or replaced, less those that an instance which did not
     /// settle still needs.
     pub(crate) fn unwanted(&self, instances: &Instances, removed: Removed) -> Vec<Arc<Instance>> {
-        let unsettled = instances.iter().filter(|row| !self.is_settled(&row.id));
+        let stays = |id: &InstanceId| self.is_settled(id) && !self.is_dropped(&id.path);
+        let unsettled = instances.iter().filter(|row| !stays(&row.id));
         let (mut unwanted, stuck): (Vec<_>, Vec<_>) = unsettled.cloned().partition(|row| {
             self.is_left_over(&row.id)
                 || (removed == Removed::Delete && self.is_removed(&row.id.path))

@@ -1,5 +1,6 @@
 //! Live stacks, of pretend services and files.
 
+mod changes;
 mod hooks;
 mod renaming;
 mod supervising;

@@ -1,5 +1,6 @@
 //! The engine through its public API: on a fake clock and in memory, unless a test needs the disk.
 
+mod changes;
 mod cloud;
 mod crashes;
 mod disk;

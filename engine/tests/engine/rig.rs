@@ -1,11 +1,13 @@
 //! An engine, its pretend cloud and its clock.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use stepclock::{BoxRunner, Cx, FakeClock, TaskRunner};
 use stepclock_engine::stack::{Bundle, Stack};
 use stepclock_engine::{
-    Down, Engine, Error, Plan, Resolution, RunOutcome, StackStatus, Store, Summary, Up,
+    Down, Engine, Error, PastRequest, Plan, RequestDetails, Resolution, Rollback, RunOutcome,
+    SavedPlan, StackStatus, Store, Summary, Up,
 };
 use stepclock_resources::wait::Signal;
 
@@ -94,6 +96,47 @@ impl Rig {
 
     pub(crate) fn plan(&self, up: &Up) -> Plan {
         self.run(async |cx| self.engine.plan(cx, up).await).unwrap()
+    }
+
+    /// The plan as it is after a trip through a file.
+    pub(crate) fn saved_plan(&self, up: &Up) -> SavedPlan {
+        SavedPlan::from_json(&self.plan(up).save().to_string()).unwrap()
+    }
+
+    /// Why an `up` is refused. It must have called no type, and changed no status.
+    #[track_caller]
+    pub(crate) fn refusal(&self, up: Up) -> String {
+        let stored = || {
+            self.run(async |cx| self.engine.status(cx).await)
+                .map(|it| serde_json::json!(it))
+                .unwrap()
+        };
+        let before = stored();
+        self.cloud.calls();
+        let result = self.start(up).run();
+        let Err(Error::Refused(reason)) = result else {
+            panic!("{result:#?}");
+        };
+        assert_eq!(self.cloud.calls(), [""; 0]);
+        assert_eq!(stored(), before);
+        reason
+    }
+
+    pub(crate) fn history(&self) -> Vec<PastRequest> {
+        self.run(async |cx| self.engine.history(cx).await).unwrap()
+    }
+
+    pub(crate) fn details(&self, number: u64) -> Result<RequestDetails, Error> {
+        self.run(async |cx| self.engine.request_details(cx, number).await)
+    }
+
+    pub(crate) fn rollback(&self, number: Option<u64>) -> Result<Up, Error> {
+        let rollback = self.run(async |cx| {
+            self.engine
+                .prepare_rollback(cx, number, &BTreeMap::new())
+                .await
+        });
+        rollback.map(Rollback::into_up)
     }
 
     pub(crate) fn resolve(&self, path: &str, resolution: Resolution) -> Result<(), Error> {

@@ -177,10 +177,6 @@ fn a_bad_group_is_refused() {
             r#""count" must be from 0 to 250000, not -1"#,
         ),
         (
-            "resource_def: {type: Test::Echo}, removal_policies: []",
-            "removal_policies is not supported",
-        ),
-        (
             "resource_def: {type: Test::Echo}, index_var: ''",
             r#""index_var" must not be empty"#,
         ),
