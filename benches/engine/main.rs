@@ -1,7 +1,7 @@
 //! `stepclock up` beside Heat's engine, and beside bare SQLite commits.
 //!
 //! Ours is the whole program from start to exit, with its state on the disk. It needs Linux, Python 3,
-//! strace and GNU time. The parts are `heat`, `links`, `scale`, `again` and `durable`; the first
+//! strace and GNU time. The parts are `heat`, `links`, `scale`, `large`, `again`, `planned` and `durable`; the first
 //! needs `STEPCLOCK_HEAT_PYTHON`.
 
 mod large;
@@ -29,12 +29,13 @@ struct Bench {
 }
 
 fn main() {
-    let parts: [(_, fn(&Bench)); 6] = [
+    let parts: [(_, fn(&Bench)); 7] = [
         ("heat", Bench::beside_heat),
         ("links", Bench::links),
         ("scale", Bench::scale),
         ("large", Bench::large),
         ("again", Bench::again),
+        ("planned", Bench::planned),
         ("durable", Bench::durable_signals),
     ];
     let options = Options::from_args();
@@ -163,6 +164,20 @@ impl Bench {
     }
 
     /// Anything stored for each resource would take a byte at least.
+    fn planned(&self) {
+        let size = 10 * self.size;
+        for (shape, values) in [("flat", Flat(size)), ("a chain", Chain(size))] {
+            let planned = || values.measure(&self.stepclock, |project| project.time_planned_up());
+            let [with, without] = interleave(
+                self.options.rounds(5),
+                [&mut || planned(), &mut || values.time(&self.stepclock)],
+            );
+            let work = format!("`up --plan` of {size} values, {shape}");
+            self.table
+                .row(&work, with, "a plain `up`", without, Goal::Within(2.0));
+        }
+    }
+
     fn again(&self) {
         let (small, large) = (self.size, 10 * self.size);
         let [few, many] = [small, large].map(|size| {

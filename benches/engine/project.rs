@@ -44,6 +44,16 @@ impl<'a> Project<'a> {
         started.elapsed().as_nanos() as f64
     }
 
+    /// The same for `up --plan`. Making the plan does not count.
+    pub fn time_planned_up(&self) -> f64 {
+        self.read(&["plan", "--out", "plan.json"]);
+        let mut up = self.up();
+        up.args(["--plan", "plan.json"]);
+        let started = Instant::now();
+        self.finish(up);
+        started.elapsed().as_nanos() as f64
+    }
+
     pub fn peak_mib_of_up(&self) -> f64 {
         let gauge = Gauge::default();
         self.finish(self.prepare(gauge.wrap(&self.bare_up())));

@@ -83,6 +83,10 @@ impl<'a> Checks<'a> {
         }
     }
 
+    pub(crate) fn may_create(&self, path: &str) -> bool {
+        self.plan.as_ref().is_none_or(|plan| plan.may_create(path))
+    }
+
     pub(crate) fn nested(&self, node: &Node<'_>) -> Option<String> {
         self.plan.as_ref()?.nested(node)
     }

@@ -90,7 +90,10 @@ impl Goal {
         WalkOptions {
             targets: &self.change.targets,
             replace: &self.change.replace,
-            request: plan_use.map_or(number, |it| it.request),
+            request: plan_use
+                .map(|it| it.request)
+                .or(self.change.first_number)
+                .unwrap_or(number),
             is_rollback: self.change.rollback.is_some(),
         }
     }

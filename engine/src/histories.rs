@@ -1,7 +1,8 @@
-//! The engine's four guarantees, tested on seeded random histories in memory on the fake clock.
+//! The engine's guarantees, tested on seeded random histories in memory on the fake clock.
 //!
 //! A history is a stack that is edited, planned and brought up a few times, and then taken down.
-//! Meanwhile signals arrive, steps fail, processes crash and workers evict. Each history is played
+//! Some requests have a saved plan, a target or a rollback, and some resources are moved, protected
+//! or changed in batches. Meanwhile signals arrive, steps fail, processes crash and workers evict. Each history is played
 //! twice, once without the crashes and evictions. A new feature of the engine belongs in [`script`].
 
 mod model;
@@ -35,7 +36,8 @@ fn compare(history: &History, calm: &Played, disturbed: &Played) -> Option<Viola
         let counts_differ = history.mode == Mode::Workers && calm.counts != disturbed.counts;
         let work_differs = counts_differ || calm.things != disturbed.things;
         if calm.succeeded != disturbed.succeeded || (work_differs && !was_stopped_early) {
-            let detail = format!("round {number}: {calm:?}, but {disturbed:?}");
+            let reasons = [&calm.reason, &disturbed.reason];
+            let detail = format!("round {number}: {reasons:?}: {calm:?}, but {disturbed:?}");
             return Some(Violation::new(Guarantee::FaultsChangeNothing, detail));
         }
         if was_stopped_early {
@@ -46,8 +48,9 @@ fn compare(history: &History, calm: &Played, disturbed: &Played) -> Option<Viola
 }
 
 fn check(seeds: Range<u64>) {
-    let mut broken = BTreeMap::<Guarantee, (usize, String)>::new();
+    let mut broken = BTreeMap::<Guarantee, Vec<(u64, String)>>::new();
     let (mut rounds, mut succeeded, mut faults) = (0, 0, 0);
+    let mut features = BTreeMap::<&str, usize>::new();
     for seed in seeds {
         let history = History::new(seed);
         let calm = play(&history.without_faults());
@@ -55,22 +58,43 @@ fn check(seeds: Range<u64>) {
         rounds += disturbed.rounds.len();
         succeeded += disturbed.rounds.iter().filter(|it| it.succeeded).count();
         faults += disturbed.faults;
+        for feature in &disturbed.features {
+            *features.entry(feature).or_default() += 1;
+        }
 
         let difference = compare(&history, &calm, &disturbed);
         let violations = calm.violations.into_iter().chain(disturbed.violations);
         for Violation { guarantee, detail } in violations.chain(difference) {
-            let first = || (0, format!("seed {seed}: {detail}\n{history}"));
-            broken.entry(guarantee).or_insert_with(first).0 += 1;
+            broken.entry(guarantee).or_default().push((seed, detail));
         }
     }
-    for (guarantee, (count, first)) in &broken {
-        println!("{guarantee:?} was broken {count} times, first with {first}");
+    for (guarantee, cases) in &broken {
+        for (seed, detail) in cases.iter().take(20) {
+            println!("{guarantee:?} was broken with seed {seed}: {detail}");
+        }
+        println!(
+            "The first of {} is {}",
+            cases.len(),
+            History::new(cases[0].0)
+        );
     }
     assert_eq!(Vec::from_iter(broken.into_keys()), []);
     // Otherwise the histories have stopped reaching what they are meant to test.
     assert!(
         succeeded > rounds / 3 && succeeded < rounds * 9 / 10 && faults > rounds / 4,
         "{rounds} rounds, {succeeded} succeeded, {faults} faults"
+    );
+    assert_eq!(
+        Vec::from_iter(features.into_keys()),
+        [
+            "batches",
+            "move",
+            "protection",
+            "refusal",
+            "rollback",
+            "saved plan",
+            "target"
+        ]
     );
 }
 

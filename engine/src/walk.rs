@@ -142,6 +142,11 @@ pub(crate) trait Visitor: Sync {
         None
     }
 
+    /// Whether a rolling update can have a spare member at this path.
+    fn may_create(&self, _: &str) -> bool {
+        true
+    }
+
     fn begin_batch(
         &self,
         _: &Cx,

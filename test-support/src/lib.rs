@@ -9,6 +9,7 @@ pub mod gate;
 pub mod http;
 #[cfg(feature = "tls")]
 pub mod identity;
+pub mod load;
 pub mod port;
 pub mod postgres;
 #[cfg(target_os = "linux")]

@@ -1,5 +1,6 @@
 //! The real binary and the examples, end to end.
 
+mod changes;
 mod diagnostics;
 mod examples;
 mod fleet;

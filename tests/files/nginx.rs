@@ -2,13 +2,13 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
 use rustix::process::Signal;
 use serde_json::json;
 use stepclock_test_support::consul::{Agent, request};
+use stepclock_test_support::load::under_load;
 use stepclock_test_support::sandbox::Sandbox;
 
 use crate::consul::register;
@@ -36,23 +36,6 @@ fn get(port: u16, path: &str) -> String {
 #[track_caller]
 fn until_served(port: u16, path: &str, body: &str) {
     until(|| get(port, path), |served| served == body);
-}
-
-/// Runs `work` while requests are made without a pause, each of which must succeed.
-fn under_load(port: u16, work: impl FnOnce() + Send) {
-    let is_done = AtomicBool::new(false);
-    thread::scope(|scope| {
-        let load = scope.spawn(|| {
-            while !is_done.load(Ordering::Relaxed) {
-                let reply = request(port, "GET /", "").unwrap();
-                assert!(reply.is_ok(), "{}", reply.head);
-            }
-        });
-        let worked = scope.spawn(work).join();
-        is_done.store(true, Ordering::Relaxed);
-        load.join().unwrap();
-        worked.unwrap();
-    });
 }
 
 #[test]

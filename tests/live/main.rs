@@ -3,7 +3,9 @@
 #![cfg(target_os = "linux")]
 
 mod edits;
+mod moves;
 mod project;
+mod rollout;
 mod servers;
 mod services;
 mod supervisor;

@@ -33,6 +33,15 @@ impl Project {
         project
     }
 
+    /// A copy of the rollout example.
+    pub(crate) fn rollout() -> Self {
+        let project = Self(Sandbox::with_examples());
+        project
+            .run("cd examples/stacks/rollout && rm -rf var && mv * ../../..")
+            .exits(0);
+        project
+    }
+
     /// Waits until a line succeeds.
     #[track_caller]
     pub(crate) fn until(&self, line: &str) {

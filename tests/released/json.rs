@@ -20,7 +20,7 @@ outputs:
 ";
 
 /// In the order in which they run. The first word is the command.
-const LINES: [&str; 19] = [
+const LINES: [&str; 25] = [
     "wait --json file:stack.yaml --expect a --run 'stepclock signal --id a --data x'",
     "wait --json --expect a,b --run 'stepclock signal --id a --fail'",
     "wait --json --signals 1 --tolerate 1 --run 'stepclock signal --fail; stepclock signal'",
@@ -38,6 +38,12 @@ const LINES: [&str; 19] = [
     "up --json -d -p word=bad",
     "status --json",
     "resolve --json NAME --done",
+    "up --json -d -p word=bad --replace NAME --rollback NAME",
+    "rollback --json -d 1",
+    "history --json",
+    "history --json 2",
+    "history --json 3",
+    "rollback --json --dry-run 2",
     "down --json",
     "list --json --all",
 ];

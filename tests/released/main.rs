@@ -61,7 +61,11 @@ fn carry_on(sandbox: &Sandbox, variables: &str, drawn: &Drawn) {
 
     // The stored port may be another program's by now.
     let up = "up --once --listen 127.0.0.1:0 -p machines=1";
-    run(up).exits(1).says("stepclock resolve migrate");
+    run("rollback").exits(1).says("nothing to go back to");
+    run(&format!("{up} --rollback"))
+        .exits(1)
+        .says("stepclock resolve migrate")
+        .says("nothing to go back to");
     run("resolve migrate --done").exits(0);
     run(up).exits(0);
     let mut outputs: Value = run("output --reveal --json").exits(0).json();

@@ -1,5 +1,6 @@
 //! Real workers on a real PostgreSQL, which each test starts for itself on loopback.
 
+mod changes;
 mod chaos;
 mod commands;
 mod connecting;

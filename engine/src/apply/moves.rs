@@ -44,7 +44,10 @@ pub(super) async fn carry_out_moves(
         return Err(StepError::Failed(refusal.into()));
     }
     if !moves.is_empty() {
-        store(cx, shared, &moves, options.request).await?;
+        let request = journal
+            .progress(|it| it.history.number())
+            .unwrap_or_default();
+        store(cx, shared, &moves, request).await?;
     } else if moves.spent != spent {
         let stored = journal.write(cx, |write| {
             write.progress(|progress| progress.spent_moves.clone_from(&moves.spent));

@@ -484,6 +484,10 @@ impl Visitor for Applier<'_> {
         nested::keep_removals(cx, &self.parts.journal, entered, removed).await
     }
 
+    fn may_create(&self, path: &str) -> bool {
+        self.checks.may_create(path)
+    }
+
     fn inspection_for_batches(&self) -> Option<Inspection> {
         if self.control.trigger().is_for_request() {
             Some(Inspection::Inputs)

@@ -91,6 +91,10 @@ impl<'a> PlanChecks<'a> {
             .then(|| "the files or other inputs that it reads have changed since the plan".into()))
     }
 
+    pub(super) fn may_create(&self, path: &str) -> bool {
+        self.allows(path) == Allows::Create || self.is_open(path)
+    }
+
     pub(super) fn nested(&self, node: &Node<'_>) -> Option<String> {
         let planned = self
             .steps
@@ -117,6 +121,7 @@ impl<'a> PlanChecks<'a> {
     pub(super) fn delete_replaced(&self, row: &Instance) -> Option<String> {
         match self.allows(&row.id.path) {
             Allows::Replace => None,
+            Allows::Create if row.is_being_deleted() => None,
             Allows::Create | Allows::Update if row.applied.is_none() => None,
             _ => self.delete(row),
         }
@@ -150,6 +155,10 @@ fn exceeds(allows: Allows, effect: Effect, resource: &Resource<'_>, step: &Step)
         | (_, Allows::Replace)
         | (Effect::Create | Effect::Update, Allows::Create)
         | (Effect::Update, Allows::Update) => return None,
+        // The rollback of one of the plan's own runs has begun to delete it.
+        (Effect::Replace, Allows::Create) if row.is_some_and(|it| it.is_being_deleted()) => {
+            return None;
+        }
         (Effect::Create, _) => "created",
         (Effect::Update, _) => "updated",
         (Effect::Replace, _) => "replaced",
@@ -163,6 +172,7 @@ fn exceeds(allows: Allows, effect: Effect, resource: &Resource<'_>, step: &Step)
         Some(row) if row.type_name != target.type_name => {
             format!(", since its type was {}", row.type_name)
         }
+        Some(row) if row.is_being_deleted() => format!(", since it was left {}", row.status()),
         Some(_) if step.has_drifted => ", since it has drifted".into(),
         Some(_)
             if effect == Effect::Replace

@@ -30,6 +30,10 @@ pub(super) async fn make_request(
         Role::Supervisor
     };
     sign(cx, setup, &mut request).await?;
+    if !request.change.replace.is_empty() {
+        let progress = cx.io(store.backend().progress(name)).await??;
+        request.change.first_number = Some(progress.map_or(0, |it| it.history.number()) + 1);
+    }
     let mut goal = Goal::new(0, &request, scope);
     // Only once, however often the request has to be stored.
     let mut may_clear = request.up.is_some();

@@ -1,7 +1,7 @@
 //! Plays a history against the engine, through its public methods.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
 use std::pin::pin;
 use std::rc::Rc;
@@ -13,15 +13,19 @@ use stepclock::{Cx, FakeClock, TaskRunner};
 use stepclock_resources::resource::Types;
 use stepclock_resources::wait::Signal;
 
-use super::model::{Guarantee, Violation, check_plan, expected_things};
+use super::model::{
+    Guarantee, Violation, check_plan, check_saved_plan, check_target, expected_things, is_just,
+};
 use super::process::Process;
-use super::script::{CONDITION_TIMEOUT_SECS, History, Mode, Round, Sender, handle_of};
+use super::script::{
+    CONDITION_TIMEOUT_SECS, History, Mode, Node, Round, Sender, handle_of, stack_file,
+};
 use super::world::{Thing, World};
 use crate::stack::{Bundle, Stack};
 use crate::store::tests::model::Model;
 use crate::{
-    Action, Down, Engine, Error, Event, Phase, Resolution, RunOutcome, Store, Summary, Up, Worker,
-    WorkerEvent,
+    Action, Change, Down, Engine, Error, Event, Phase, Plan, RequestKind, Resolution, RunOutcome,
+    Store, Summary, Up, Worker, WorkerEvent,
 };
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -33,11 +37,14 @@ pub(super) struct Played {
     pub(super) rounds: Vec<RoundResult>,
     pub(super) violations: Vec<Violation>,
     pub(super) faults: usize,
+    /// What has happened, once for each time, such as `rollback`.
+    pub(super) features: Vec<&'static str>,
 }
 
 #[derive(Debug)]
 pub(super) struct RoundResult {
     pub(super) succeeded: bool,
+    pub(super) reason: String,
     /// Created, updated, deleted, unchanged and failed.
     pub(super) counts: [usize; 5],
     /// What exists, apart from services, which stop with the process that started them.
@@ -60,6 +67,8 @@ struct Player<'a> {
     satisfied: RefCell<BTreeSet<String>>,
     /// Whether the stack was failed when it last came to rest.
     was_failed: Cell<bool>,
+    has_repeated: Cell<bool>,
+    features: RefCell<Vec<&'static str>>,
 }
 
 pub(super) fn play(history: &History) -> Played {
@@ -82,6 +91,9 @@ fn check_event(world: &World, event: &Event) {
     let status = event.status();
     let has_succeeded = status.phase() == Phase::Complete && status.action() != Action::Delete;
     let mut facts = world.facts();
+    if facts.rolls_back && status.phase() == Phase::Failed {
+        facts.failed_conditions.clear();
+    }
     if has_succeeded && facts.failed_conditions.contains(event.resource()) {
         let detail = format!("{} is {status}", event.resource());
         let violation = Violation::new(Guarantee::FailureSignalsStand, detail);
@@ -117,22 +129,25 @@ impl<'a> Player<'a> {
             holder: Process::default(),
             satisfied: RefCell::default(),
             was_failed: Cell::new(false),
+            has_repeated: Cell::new(false),
+            features: RefCell::default(),
         }
     }
 
     async fn play_all(&self) -> Result<Played, Error> {
         let mut rounds = Vec::new();
-        for round in &self.history.rounds {
-            rounds.push(self.play_round(round).await?);
+        for (number, round) in self.history.rounds.iter().enumerate() {
+            rounds.push(self.play_round(number, round).await?);
         }
         Ok(Played {
             rounds,
             violations: take(&mut self.world.facts().violations),
             faults: self.holder.faults_struck(),
+            features: self.features.take(),
         })
     }
 
-    async fn play_round(&self, round: &Round) -> Result<RoundResult, Error> {
+    async fn play_round(&self, number: usize, round: &Round) -> Result<RoundResult, Error> {
         self.world.facts().broken.clone_from(&round.broken);
         if round.resolves {
             self.resolve_unknown_outcomes().await?;
@@ -143,6 +158,13 @@ impl<'a> Player<'a> {
             }
         }
         let running = self.things();
+        let rolls_back = round.change.rolls_back_on_failure;
+        self.world.facts().rolls_back = rolls_back;
+        self.world.facts().sound = if rolls_back {
+            running.clone()
+        } else {
+            Vec::new()
+        };
         let mut unstartable = Vec::from_iter(round.broken.iter().cloned());
         unstartable.retain(|name| {
             name.starts_with("service") && !running.iter().any(|it| it.path == *name)
@@ -159,36 +181,122 @@ impl<'a> Player<'a> {
         }
 
         self.holder.set_faults(&round.faults);
-        let mut may_differ = false;
-        let summary = or(
-            self.request_until_answered(round, &mut may_differ),
+        let mut may_differ = self.has_repeated.get() && round.change.is_rollback;
+        let answer = or(
+            self.request_until_answered(number, round, &mut may_differ),
             self.keep_sending(&mut senders),
         )
-        .await?;
+        .await;
         self.holder.set_faults(&[]);
         for sender in senders {
             self.send(sender).await?;
         }
         self.settle().await?;
 
-        let succeeded = summary.outcome() == RunOutcome::Succeeded;
-        let things = self.things();
-        if succeeded || round.is_down() {
-            self.check_things(round, &things);
-        }
-        Ok(RoundResult {
-            succeeded,
-            counts: [
-                summary.created(),
-                summary.updated(),
-                summary.deleted(),
-                summary.unchanged(),
-                summary.failures().len(),
-            ],
-            things: without_services(things),
+        self.forget_deleted_handles().await?;
+
+        let mut result = RoundResult {
+            succeeded: false,
+            reason: String::new(),
+            counts: [0; 5],
+            things: without_services(self.things()),
             may_differ: may_differ || !self.unknown_outcomes().await?.is_empty(),
             unstartable,
-        })
+        };
+        match answer {
+            Ok(summary) => {
+                self.check_answer(round, &summary).await?;
+                result.succeeded = summary.outcome() == RunOutcome::Succeeded;
+                summary.reason().clone_into(&mut result.reason);
+                result.counts = [
+                    summary.created(),
+                    summary.updated(),
+                    summary.deleted(),
+                    summary.unchanged(),
+                    summary.failures().len(),
+                ];
+            }
+            Err(Error::Refused(reason)) => {
+                self.check_refusal(round, &reason);
+                result.reason = reason;
+            }
+            Err(Error::Invalid(problems)) => panic!("{problems}\n{}", self.history),
+            Err(error) => return Err(error),
+        }
+        Ok(result)
+    }
+
+    fn violate(&self, guarantee: Guarantee, detail: String) {
+        self.world
+            .facts()
+            .violations
+            .push(Violation::new(guarantee, detail));
+    }
+
+    fn check_refusal(&self, round: &Round, reason: &str) {
+        let feature = if reason.contains("it is protected") {
+            "protection"
+        } else {
+            "refusal"
+        };
+        self.features.borrow_mut().push(feature);
+        let mut calls = take(&mut self.world.facts().calls);
+        // A worker that takes the stack over meanwhile mends what has been tampered with.
+        calls.retain(|(path, _)| !round.tampered.contains(path));
+        if !is_just(round, reason, true) || !calls.is_empty() {
+            self.violate(
+                Guarantee::RefusalsAreJust,
+                format!("{reason}, after {calls:?}"),
+            );
+        }
+    }
+
+    async fn check_answer(&self, round: &Round, summary: &Summary) -> Result<(), Error> {
+        if !is_just(round, summary.reason(), false) {
+            self.violate(Guarantee::RefusalsAreJust, summary.reason().to_owned());
+        }
+        let succeeded = summary.outcome() == RunOutcome::Succeeded;
+        let rollback = summary.rollback().and_then(Result::ok);
+        if (succeeded && round.change.is_rollback)
+            || rollback.is_some_and(|it| it.outcome() == RunOutcome::Succeeded)
+        {
+            self.features.borrow_mut().push("rollback");
+            self.check_things(&self.destination().await?, &self.things());
+        } else if succeeded && round.change.target.is_some() {
+            self.features.borrow_mut().push("target");
+        } else if succeeded || round.is_down() {
+            self.check_things(round, &self.things());
+            for node in round.nodes.iter().filter(|node| node.protect == Some(true)) {
+                self.world.facts().set_protection(&node.name, true);
+            }
+        }
+        Ok(())
+    }
+
+    /// The round that the latest request has gone back to. Each `up` has its round's number as its message.
+    async fn destination(&self) -> Result<Round, Error> {
+        let history = self.client.history(self.cx).await?;
+        let mut request = history.last();
+        while let Some(rollback) = request.filter(|it| it.kind() == RequestKind::Rollback) {
+            request = history
+                .iter()
+                .find(|it| Some(it.number()) == rollback.back_to());
+        }
+        let round =
+            request.map(|it| self.history.rounds[it.message().parse::<usize>().unwrap()].clone());
+        Ok(round.unwrap_or_default())
+    }
+
+    async fn forget_deleted_handles(&self) -> Result<(), Error> {
+        let status = self.client.status(self.cx).await?;
+        let exists = |condition: &String| {
+            status
+                .as_ref()
+                .is_some_and(|it| it.resource(&handle_of(condition)).is_some())
+        };
+        self.satisfied.borrow_mut().retain(exists);
+        self.world.facts().failed_conditions.retain(exists);
+        Ok(())
     }
 
     fn things(&self) -> Vec<Thing> {
@@ -213,36 +321,111 @@ impl<'a> Player<'a> {
     /// Makes the round's request, and makes it again whenever the process that made it has crashed.
     async fn request_until_answered(
         &self,
+        number: usize,
         round: &Round,
         may_differ: &mut bool,
     ) -> Result<Summary, Error> {
-        let mut is_repeat = false;
+        self.world.facts().calls.clear();
+        let (up, saved) = self.prepare(number, round).await?;
+        let mut all_calls = Vec::new();
         loop {
             let mut plan = None;
-            if !round.is_down() {
-                plan = Some(self.client.plan(self.cx, &self.up(round)?).await?);
-                *may_differ |= self.clear_failures_if_entitled().await? && is_repeat;
+            if let Some(up) = &up {
+                // A request that would be refused has no plan.
+                plan = self.client.plan(self.cx, up).await.ok();
+                let is_repeat = !all_calls.is_empty();
+                // A repeated request is one more in the history, and its rollback clears failures.
+                self.has_repeated.set(self.has_repeated.get() || is_repeat);
+                *may_differ |= is_repeat && round.change.replace.is_some() && saved.is_none();
+                *may_differ |= self.has_repeated.get() && round.change.rolls_back_on_failure;
+                *may_differ |=
+                    plan.is_some() && self.clear_failures_if_entitled().await? && is_repeat;
             }
             self.world.facts().calls.clear();
-            let summary = self.request(round).await?;
-            if let Some(plan) = plan {
+            let summary = self.request(up.clone()).await?;
+            let calls = self.world.facts().calls.clone();
+            let mut violations = check_target(round, &calls);
+            // The calls of a rollback are in no plan.
+            let is_planned = !round.change.rolls_back_on_failure
+                || summary.as_ref().is_some_and(|it| it.rollback().is_none());
+            if let Some(plan) = plan.filter(|_| is_planned) {
                 let succeeded =
                     summary.as_ref().map(Summary::outcome) == Some(RunOutcome::Succeeded);
-                let mut facts = self.world.facts();
-                let violations = check_plan(&plan, &facts.calls, succeeded);
-                facts.violations.extend(violations);
+                violations.extend(check_plan(&plan, &calls, succeeded));
+                self.note_features(&plan);
             }
-            match summary {
-                Some(summary) => return Ok(summary),
-                None => is_repeat = true,
+            all_calls.push(calls);
+            if let Some(saved) = saved
+                .as_ref()
+                .filter(|_| !round.change.rolls_back_on_failure)
+            {
+                violations.extend(check_saved_plan(saved, &all_calls.concat(), &self.things()));
+            }
+            for node in round
+                .nodes
+                .iter()
+                .filter(|node| node.protect == Some(false))
+            {
+                self.world.facts().set_protection(&node.name, false);
+            }
+            self.world.facts().violations.extend(violations);
+            if let Some(summary) = summary {
+                return Ok(summary);
             }
         }
     }
 
+    fn note_features(&self, plan: &Plan) {
+        for step in plan.steps() {
+            if step.change() == Change::Move {
+                self.features.borrow_mut().push("move");
+            } else if step.reason().contains("batch 2") {
+                self.features.borrow_mut().push("batches");
+            }
+        }
+    }
+
+    /// The round's request, which is none for `down`, and the plan that it has to keep within.
+    async fn prepare(
+        &self,
+        number: usize,
+        round: &Round,
+    ) -> Result<(Option<Up>, Option<Plan>), Error> {
+        if round.is_down() {
+            return Ok((None, None));
+        }
+        let change = &round.change;
+        let from = |nodes: &[Node]| {
+            let stack =
+                Stack::from_bundle(Bundle::new("stack.yaml", &stack_file(nodes)), &self.types)?;
+            let up = Up::new(stack, "/")
+                .message(number.to_string())
+                .rollback(change.rolls_back_on_failure);
+            Ok::<_, Error>(up.targets(&change.target).replace(&change.replace))
+        };
+        let mut up = from(&round.nodes)?;
+        let mut plan = None;
+        if change.is_rollback {
+            up = self
+                .client
+                .prepare_rollback(self.cx, None, &BTreeMap::new())
+                .await?
+                .into_up();
+        } else if let Some(reviewed) = &change.reviewed {
+            let made = self.client.plan(self.cx, &from(reviewed)?).await?;
+            up = up.plan(&made.save());
+            plan = Some(made);
+            self.features.borrow_mut().push("saved plan");
+        }
+        let up = up
+            .keep_going(round.keep_going)
+            .on_workers(self.history.mode == Mode::Workers);
+        Ok((Some(up), plan))
+    }
+
     /// Gives no summary if the process that made the request has crashed.
-    async fn request(&self, round: &Round) -> Result<Option<Summary>, Error> {
+    async fn request(&self, up: Option<Up>) -> Result<Option<Summary>, Error> {
         let (cx, mode) = (self.cx, self.history.mode);
-        let up = (!round.is_down()).then(|| self.up(round)).transpose()?;
         if mode == Mode::Workers || self.holder.is_running() {
             let down = Down::new().on_workers(mode == Mode::Workers);
             return match up {
@@ -268,13 +451,6 @@ impl<'a> Player<'a> {
             cx.sleep(SECOND).await?;
         }
         answer.lock().unwrap().take().transpose()
-    }
-
-    fn up(&self, round: &Round) -> Result<Up, Error> {
-        let sources = Bundle::new("stack.yaml", &round.stack_file());
-        let up = Up::new(Stack::from_bundle(sources, &self.types)?, "/");
-        let up = up.keep_going(round.keep_going);
-        Ok(up.on_workers(self.history.mode == Mode::Workers))
     }
 
     /// Sends each sender's signals once they are due and its handle exists. It never ends.

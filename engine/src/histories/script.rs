@@ -8,6 +8,11 @@ use stepclock_resources::resource::host::SeededBytes;
 /// How long a condition waits. It is longer than all the delays that faults can add to a round.
 pub(super) const CONDITION_TIMEOUT_SECS: u64 = 90;
 
+pub(super) const MOVED: &str = "_moved";
+
+/// The version that an edit after a plan gives a resource.
+pub(super) const UNREVIEWED: u64 = 99;
+
 #[derive(Clone)]
 pub(super) struct History {
     pub(super) seed: u64,
@@ -39,6 +44,21 @@ pub(super) struct Round {
     pub(super) resolves: bool,
     pub(super) senders: Vec<Sender>,
     pub(super) faults: Vec<Fault>,
+    pub(super) change: ChangeOptions,
+}
+
+/// How a round's request is reviewed, limited or undone.
+#[derive(Clone, Debug, Default)]
+pub(super) struct ChangeOptions {
+    /// The resources that a saved plan is made from, if the request has one.
+    pub(super) reviewed: Option<Vec<Node>>,
+    /// Whether the stack is edited after that.
+    pub(super) is_edited: bool,
+    pub(super) target: Option<String>,
+    pub(super) replace: Option<String>,
+    pub(super) rolls_back_on_failure: bool,
+    /// If so, the round's own resources play no part.
+    pub(super) is_rollback: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -51,6 +71,11 @@ pub(super) struct Node {
     /// A change of it is a replacement, or changes the number of a group's members.
     pub(super) size: u64,
     seconds: u64,
+    pub(super) protect: Option<bool>,
+    /// If so, its path is its name with [`MOVED`] after it.
+    is_moved: bool,
+    /// A group's `max_batch_size` and `min_in_service`.
+    batches: Option<[u64; 2]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -110,8 +135,16 @@ impl History {
         let has_live_types = mode == Mode::Supervised || dice.chance(40);
         let mut nodes = draw_nodes(&dice, has_live_types);
         let mut rounds = Vec::new();
-        for _ in 0..2 + dice.below(3) {
-            rounds.push(draw_round(&dice, &mut nodes));
+        let has_change_options = seed % 8 >= 4;
+        for _ in 0..2 + dice.below(3) + 2 * u64::from(has_change_options) {
+            if has_change_options {
+                edit_keys(&dice, &mut nodes);
+            }
+            let mut round = draw_round(&dice, &mut nodes);
+            if has_change_options {
+                draw_change_options(&dice, &mut round, rounds.is_empty());
+            }
+            rounds.push(round);
         }
         rounds.push(Round {
             faults: draw_faults(&dice),
@@ -152,6 +185,9 @@ fn draw_nodes(dice: &Dice, has_live_types: bool) -> Vec<Node> {
             version: 0,
             size: 0,
             seconds: dice.below(4),
+            protect: None,
+            is_moved: false,
+            batches: None,
         });
     }
     nodes
@@ -193,6 +229,59 @@ fn draw_round(dice: &Dice, all: &mut [Node]) -> Round {
     round
 }
 
+fn edit_keys(dice: &Dice, all: &mut [Node]) {
+    for node in all {
+        if matches!(node.kind, Kind::Job | Kind::Volume | Kind::Group) {
+            node.protect = [Some(true), Some(false), Some(false)]
+                .get(dice.below(12) as usize)
+                .copied()
+                .flatten();
+        }
+        node.is_moved |=
+            matches!(node.kind, Kind::Volume | Kind::Group | Kind::Delay) && dice.chance(15);
+        if node.kind == Kind::Group {
+            node.batches = dice.chance(80).then(|| [1 + dice.below(2), dice.below(3)]);
+        }
+    }
+}
+
+fn draw_change_options(dice: &Dice, round: &mut Round, is_first: bool) {
+    let pick = |nodes: &[Node]| dice.below(nodes.len() as u64) as usize;
+    let named = round.nodes[pick(&round.nodes)].clone();
+    let change = &mut round.change;
+    match dice.below(10) {
+        0 if !is_first => change.is_rollback = true,
+        1 | 2 => change.target = Some(named.path()),
+        3..6 => change.rolls_back_on_failure = true,
+        _ => {}
+    }
+    if change.is_rollback || change.rolls_back_on_failure {
+        for sender in &mut round.senders {
+            sender.fails = false;
+        }
+    }
+    if change.is_rollback {
+        return;
+    }
+    let is_replaceable = matches!(
+        named.kind,
+        Kind::Job | Kind::Volume | Kind::Group | Kind::Service
+    );
+    change.replace = (is_replaceable && dice.chance(20)).then(|| named.path());
+    if dice.chance(60) {
+        change.reviewed = Some(round.nodes.clone());
+        change.is_edited = dice.chance(30);
+    }
+    if change.is_edited {
+        let place = pick(&round.nodes);
+        if dice.chance(50) {
+            round.nodes[place].version = UNREVIEWED;
+        } else {
+            round.nodes[place].size += 1;
+        }
+    }
+}
+
 fn draw_faults(dice: &Dice) -> Vec<Fault> {
     let fault = |_| Fault {
         polls: 1 + dice.below(10) * dice.below(10),
@@ -206,13 +295,36 @@ impl Node {
         1 + self.size % 3
     }
 
+    pub(super) fn path(&self) -> String {
+        format!("{}{}", self.name, if self.is_moved { MOVED } else { "" })
+    }
+
+    /// Those of its keys that only some resources have, each with a comma after it.
+    fn optional_keys(&self) -> String {
+        let mut keys = String::new();
+        if let Some(protect) = self.protect {
+            keys += &format!("protect: {protect}, ");
+        }
+        if self.is_moved {
+            keys += &format!("moved_from: {}, ", self.name);
+        }
+        if let Some([size, in_service]) = self.batches {
+            let batches = format!(
+                "max_batch_size: {size}, min_in_service: {in_service}, pause_time: {}",
+                self.seconds
+            );
+            keys += &format!("update_policy: {{rolling_update: {{{batches}}}}}, ");
+        }
+        keys
+    }
+
     /// The first resource of this kind that it depends on.
     pub(super) fn first_after(&self, kind: Kind) -> Option<&str> {
         let found = self.after.iter().find(|(_, other)| *other == kind);
         found.map(|(name, _)| name.as_str())
     }
 
-    fn type_and_properties(&self) -> (&str, String) {
+    fn type_and_properties(&self, all: &[Node]) -> (&str, String) {
         let Self {
             name,
             version,
@@ -225,7 +337,7 @@ impl Node {
             Kind::Job => ("Test::Job", format!("{plain}, size: {size}")),
             Kind::Volume => {
                 let text = match self.first_after(Kind::Volume) {
-                    Some(other) => format!("{{get_attr: [{other}, text]}}"),
+                    Some(other) => format!("{{get_attr: [{}, text]}}", find(all, other).path()),
                     None => format!("v{version}"),
                 };
                 let reads = self.first_after(Kind::Job).unwrap_or("''");
@@ -263,24 +375,29 @@ impl Round {
     pub(super) fn is_down(&self) -> bool {
         self.nodes.is_empty()
     }
+}
 
-    pub(super) fn stack_file(&self) -> String {
-        let mut text = "resources:\n".to_owned();
-        for node in &self.nodes {
-            if node.kind == Kind::Condition {
-                let handle = handle_of(&node.name);
-                text += &format!("  {handle}: {{type: OS::Heat::WaitConditionHandle}}\n");
-            }
-            let (type_name, properties) = node.type_and_properties();
-            let after = Vec::from_iter(node.after.iter().map(|(name, _)| name.as_str()));
-            text += &format!(
-                "  {}: {{type: {type_name}, depends_on: [{}], properties: {{{properties}}}}}\n",
-                node.name,
-                after.join(", ")
-            );
+pub(super) fn find<'a>(nodes: &'a [Node], name: &str) -> &'a Node {
+    nodes.iter().find(|node| node.name == name).unwrap()
+}
+
+pub(super) fn stack_file(nodes: &[Node]) -> String {
+    let mut text = "resources:\n".to_owned();
+    for node in nodes {
+        if node.kind == Kind::Condition {
+            let handle = handle_of(&node.name);
+            text += &format!("  {handle}: {{type: OS::Heat::WaitConditionHandle}}\n");
         }
-        text
+        let (type_name, properties) = node.type_and_properties(nodes);
+        let after = Vec::from_iter(node.after.iter().map(|(name, _)| find(nodes, name).path()));
+        text += &format!(
+            "  {}: {{type: {type_name}, {}depends_on: [{}], properties: {{{properties}}}}}\n",
+            node.path(),
+            node.optional_keys(),
+            after.join(", ")
+        );
     }
+    text
 }
 
 impl fmt::Display for History {
@@ -293,7 +410,16 @@ impl fmt::Display for History {
                 round.keep_going, round.resolves, round.broken, round.tampered
             )?;
             writeln!(f, "{:?} {:?}", round.senders, round.faults)?;
-            f.write_str(&round.stack_file())?;
+            let change = ChangeOptions {
+                reviewed: None,
+                ..round.change.clone()
+            };
+            writeln!(
+                f,
+                "planned: {}, {change:?}",
+                round.change.reviewed.is_some()
+            )?;
+            f.write_str(&stack_file(&round.nodes))?;
         }
         Ok(())
     }

@@ -12,8 +12,8 @@ use stepclock_resources::resource::{
 };
 use stepclock_resources::types::standard;
 
-use super::model::{Guarantee, Violation};
-use super::script::Kind;
+use super::model::{Guarantee, Violation, node_name};
+use super::script::{Kind, MOVED};
 
 #[derive(Clone, Default)]
 pub(super) struct World(Arc<Mutex<Facts>>);
@@ -23,6 +23,12 @@ pub(super) struct Facts {
     /// What exists, by id. Files and services have their paths as ids.
     pub(super) things: BTreeMap<String, Thing>,
     pub(super) broken: BTreeSet<String>,
+    /// The paths, each with a text, that work even if they are broken: a rollback goes back to them.
+    pub(super) sound: Vec<Thing>,
+    /// The ids of the things that must not be deleted.
+    pub(super) protected: BTreeSet<String>,
+    /// Whether a failure is followed by a rollback, which clears the failure signals.
+    pub(super) rolls_back: bool,
     /// The creates, updates and deletes that have begun.
     pub(super) calls: Vec<(String, Call)>,
     /// The paths at which a job has begun and not ended, and nobody has resolved it since.
@@ -46,6 +52,23 @@ pub(super) enum Call {
     Create,
     Update,
     Delete,
+}
+
+impl Facts {
+    /// Protects what there is of the node with this name, or lifts that.
+    pub(super) fn set_protection(&mut self, name: &str, protects: bool) {
+        for (id, _) in self
+            .things
+            .iter()
+            .filter(|(_, thing)| node_name(&thing.path) == name)
+        {
+            if protects {
+                self.protected.insert(id.clone());
+            } else {
+                self.protected.remove(id);
+            }
+        }
+    }
 }
 
 impl World {
@@ -101,8 +124,11 @@ impl TestType {
     async fn act(&self, cx: &Cx, site: &Site, props: Props, call: Call) -> Result<State> {
         let path = site.name().to_owned();
         self.world.facts().calls.push((path.clone(), call));
-        let stack_level_name = path.split('/').next().unwrap_or_default();
-        if self.world.facts().broken.contains(stack_level_name) {
+        let first_path = path.replace(MOVED, "");
+        let is_same =
+            |thing: &Thing| thing.path == first_path && thing.text.starts_with(&props.text);
+        let is_sound = self.world.facts().sound.iter().any(is_same);
+        if !is_sound && self.world.facts().broken.contains(node_name(&path)) {
             return Err(ResourceError::new("it is broken"));
         }
         if self.kind == Kind::Job {
@@ -114,7 +140,7 @@ impl TestType {
             change.owe(cx, None).await?;
         }
         let thing = Thing {
-            path: path.clone(),
+            path: first_path,
             text: props.text.clone() + &self.output_of(&props.reads).unwrap_or_default(),
         };
         self.world.facts().things.insert(self.id(site), thing);
@@ -174,6 +200,11 @@ impl Resource for TestType {
     async fn delete(&self, cx: &Cx, site: &Site, props: Props, _: Option<State>) -> Result<()> {
         let path = site.name().to_owned();
         self.world.facts().calls.push((path.clone(), Call::Delete));
+        if self.world.facts().protected.contains(&self.id(site)) {
+            let violation =
+                Violation::new(Guarantee::ProtectedStays, format!("{path} was deleted"));
+            self.world.facts().violations.push(violation);
+        }
         cx.sleep(Duration::from_secs(props.seconds)).await?;
         let mut facts = self.world.facts();
         facts.things.remove(&self.id(site));

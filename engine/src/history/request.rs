@@ -169,8 +169,8 @@ fn count(steps: &[PastStep]) -> [usize; 5] {
 
 fn outcome_as_text<S: Serializer>(outcome: &Option<RunOutcome>, to: S) -> Result<S::Ok, S::Error> {
     let text = outcome.map(|outcome| match outcome {
-        RunOutcome::Succeeded => "succeeded",
-        RunOutcome::Failed => "failed",
+        RunOutcome::Succeeded => "success",
+        RunOutcome::Failed => "failure",
         RunOutcome::Interrupted => "interrupted",
     });
     text.serialize(to)

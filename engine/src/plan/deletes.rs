@@ -6,7 +6,7 @@ use super::recorder::Recorded;
 use super::{Change, PlannedStep};
 use crate::checks::Checks;
 use crate::state::delete_order::{Stage, delete_order};
-use crate::state::path::is_within;
+use crate::state::path::{is_within, lineage};
 use crate::state::{Allows, Followup, Instance, Instances};
 use crate::walk::{LEFT_OVER, LiveSet, Removed};
 
@@ -56,7 +56,9 @@ pub(super) fn add_deletes(
         step.after = graph.dependencies(stage).map(Stage::to_string).collect();
         step.after
             .retain(|path| *path == id.path || !is_within(&id.path, path));
-        step.certain = unwanted.contains(id) || live_set.is_dropped(&id.path);
+        // An old half that stays for a resource which is no target keeps what it needs.
+        step.certain = (unwanted.contains(id) && (is_removed || !has_targets))
+            || live_set.is_dropped(&id.path);
         step.saved.generation = Some(id.generation);
         step.saved.retain = row.placement.retain;
         if row.placement.retain {
@@ -69,7 +71,33 @@ pub(super) fn add_deletes(
         }
         steps.push(step);
     }
+    if has_targets {
+        note_old_halves_that_stay(&mut recorded.steps, live_set, instances);
+    }
     recorded.steps.extend(steps);
+}
+
+fn note_old_halves_that_stay(steps: &mut [PlannedStep], live_set: &LiveSet, instances: &Instances) {
+    let unvisited = instances.iter().filter(|row| !live_set.is_settled(&row.id));
+    let needs = unvisited.flat_map(|row| &row.placement.needs);
+    let mut needed: HashSet<_> = needs.map(|id| id.path.as_str()).collect();
+    // Each step comes after those that it needs.
+    for step in steps
+        .iter_mut()
+        .rev()
+        .filter(|step| step.change == Change::Replace)
+    {
+        if lineage(&step.resource).any(|path| needed.contains(path)) {
+            step.remark(
+                "the old one may stay until a later `up`, for what needs it and is no target",
+            );
+            let needs = instances
+                .at(&step.resource)
+                .iter()
+                .flat_map(|row| &row.placement.needs);
+            needed.extend(needs.map(|id| id.path.as_str()));
+        }
+    }
 }
 
 /// The deletes of what a rolling update creates only to keep enough members in service.

@@ -338,6 +338,10 @@ impl Visitor for Recorder<'_> {
         Ok(values)
     }
 
+    fn may_create(&self, path: &str) -> bool {
+        self.checks.may_create(path)
+    }
+
     fn inspection_for_batches(&self) -> Option<Inspection> {
         Some(match self.purpose {
             Purpose::Check(Inspection::Skip) => Inspection::Skip,

@@ -96,6 +96,9 @@ pub(crate) struct Placement {
     pub(crate) retain: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) protect: bool,
+    /// Whether it is a member that its group has only during a rolling update.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) is_spare: bool,
     /// The folder of the file that declares it, from that of the stack file.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) folder: PathBuf,

@@ -35,6 +35,9 @@ pub(crate) struct ChangeOptions {
     /// With none, the whole stack.
     pub(crate) targets: Vec<String>,
     pub(crate) replace: Vec<String>,
+    /// The number that the request was first due to get, if it replaces anything. Its client stores it
+    /// again when a holder dies, and it must not replace twice.
+    pub(crate) first_number: Option<u64>,
     pub(crate) plan: Option<Arc<PlanRecord>>,
     pub(crate) rolls_back_on_failure: bool,
     /// Set if the request is a rollback.

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use crate::stack::Batching;
 
 /// A group's members by number, before the change.
+#[derive(Clone)]
 pub(super) struct Members {
     /// How many it is to have.
     pub(super) count: usize,
@@ -68,6 +69,31 @@ pub(super) fn divide(
         batch.changed.sort_unstable();
         batches.push(batch);
     }
+}
+
+/// As [`divide`], with smaller batches if those need no more spare members than these.
+pub(super) fn divide_within(
+    members: &Members,
+    mut batching: Batching,
+    spare: &[usize],
+) -> Option<Vec<Batch>> {
+    while batching.size > 0 {
+        let mut is_short = false;
+        let lacking = std::iter::repeat_with(|| {
+            is_short = true;
+            usize::MAX
+        });
+        let batches = divide(
+            members.clone(),
+            batching,
+            spare.iter().copied().chain(lacking),
+        );
+        if !is_short {
+            return Some(batches);
+        }
+        batching.size /= 2;
+    }
+    None
 }
 
 #[cfg(test)]

@@ -111,7 +111,10 @@ impl LiveSet {
         let mut needed = HashSet::new();
         while let Some(id) = unvisited.pop() {
             if let Some(row) = instances.get(id).filter(|_| needed.insert(id)) {
-                unvisited.extend(&row.placement.needs);
+                // In a plan, one that has settled still has the needs that it is about to give up.
+                if !stays(id) {
+                    unvisited.extend(&row.placement.needs);
+                }
                 if row.nested {
                     unvisited.extend(instances.inside(&id.path).map(|inner| &inner.id));
                 }

@@ -60,6 +60,7 @@ impl Place {
                 needs,
                 retain: is_lasting && (self.placement.retain || declaration.retain()),
                 protect: false,
+                is_spare: !is_lasting,
                 folder: declaration.folder().to_owned(),
             },
         }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use stepclock::Cx;
 
-use super::batches::{Batch, Members, divide};
+use super::batches::{Batch, Members, divide, divide_within};
 use super::removals::member_number;
 use super::selection::{Reach, Visit};
 use super::survey::Survey;
@@ -46,6 +46,8 @@ struct Stored {
     created: BTreeSet<usize>,
     /// Something in them has failed or is unfinished.
     troubled: BTreeSet<usize>,
+    /// An update that did not end has made them, to keep enough in service.
+    spare: BTreeSet<usize>,
 }
 
 impl Group<'_> {
@@ -80,6 +82,9 @@ impl Group<'_> {
             };
             if row.was_created() {
                 stored.created.insert(number);
+            }
+            if row.placement.is_spare {
+                stored.spare.insert(number);
             }
             let mut parts = instances.within(&row.id.path);
             if parts.any(|it| !matches!(it.phase(), Phase::Complete | Phase::Stopped)) {
@@ -125,12 +130,15 @@ pub(super) async fn walk_group<V: Visitor>(
         walker, cx, group, visits, instances, inspection,
     ))
     .await?;
-    if outdated.is_empty() && creation.is_none() {
+    if outdated.is_empty() && creation.is_none() && stored.spare.is_empty() {
         return walker.walk_scope(cx, scope, place, values).await;
     }
 
     let may_shrink = lock(walker.live_set).may_delete(&place.path);
-    let mut batches = schedule(group, batching, &stored, &wanted, &outdated, may_shrink);
+    let may_create = |number: &usize| walker.visitor.may_create(&group.path_of(*number));
+    let mut batches = schedule(
+        group, batching, &stored, &wanted, &outdated, may_shrink, may_create,
+    );
     let unchanged = Batch {
         changed: kept
             .into_iter()
@@ -178,6 +186,7 @@ fn schedule(
     wanted: &BTreeSet<usize>,
     outdated: &BTreeSet<usize>,
     may_shrink: bool,
+    may_create: impl Fn(&usize) -> bool,
 ) -> Vec<Batch> {
     let is_pending = |number: &usize| {
         if wanted.contains(number) {
@@ -195,7 +204,7 @@ fn schedule(
         .created
         .difference(wanted)
         .copied()
-        .filter(|_| may_shrink);
+        .filter(|it| may_shrink || stored.spare.contains(it));
     let (listed, mut surplus): (Vec<_>, Vec<_>) =
         unwanted.partition(|it| group.removed.contains(it));
     surplus.extend(troubled.difference(wanted));
@@ -210,7 +219,9 @@ fn schedule(
         surplus,
     };
     let taken = [wanted, group.removed, &stored.created, &troubled];
-    let spare = (0..).filter(|number| taken.iter().all(|set| !set.contains(number)));
+    let free = (0..).filter(|number| taken.iter().all(|set| !set.contains(number)));
+    // A saved plan has only the spare members that the update needed from its start.
+    let planned = Vec::from_iter(free.clone().take(2 * wanted.len()).filter(may_create));
 
     let mut batches = Vec::new();
     for numbers in Vec::from_iter(troubled.iter().copied()).rchunks(batching.size) {
@@ -219,7 +230,8 @@ fn schedule(
             removed: Vec::new(),
         });
     }
-    batches.extend(divide(members, batching, spare));
+    let within_plan = divide_within(&members, batching, &planned);
+    batches.extend(within_plan.unwrap_or_else(|| divide(members, batching, free)));
     if let Some(first) = batches.first_mut() {
         first.removed.extend(listed);
     }

@@ -14,7 +14,7 @@ use super::{postgres, sqlite};
 use crate::state::Event;
 use crate::state::{Command, Request};
 use crate::state::{Instance, InstanceId, Resolution};
-use crate::store::{Backend, Batch, Cursor, HandleRow, Lease, Memory};
+use crate::store::{Backend, Batch, Cursor, HandleRow, Lease, Memory, Prune};
 use crate::{Holder, StoreError};
 
 /// Each check is given two ways into one database, as two processes would have.
@@ -46,6 +46,7 @@ contract! {
     every_request_gets_a_new_version,
     a_command_is_incoming_until_it_has_been_applied,
     forgetting_a_run_drops_its_events_and_the_handles_that_it_closed,
+    pruning_the_history_spares_one_record_and_the_snapshots_in_use,
     a_batch_that_is_sent_again_counts_once,
     a_crowd_of_entries_keeps_its_order,
 }
@@ -271,4 +272,48 @@ async fn a_crowd_of_entries_keeps_its_order(store: &dyn Backend, sender: &dyn Ba
     assert_eq!(sender.append(&sent).await.unwrap(), [true; 4100]);
     let incoming = store.incoming("it's ?", Cursor::default()).await.unwrap();
     assert!(incoming.entries == sent);
+}
+
+async fn pruning_the_history_spares_one_record_and_the_snapshots_in_use(
+    store: &dyn Backend,
+    other: &dyn Backend,
+) {
+    let lease = lease(store, "a").await;
+    let time = serde_json::from_value(json!(7)).unwrap();
+    for (number, files) in [(1, "spared"), (2, "own"), (3, "shared"), (4, "shared")] {
+        let record = json!({
+            "number": number, "run": number, "kind": "up", "author": {}, "targets": [], "began": 7,
+            "was_empty": false, "files": files,
+        });
+        let mut batch = opening(&format!("token {number}"));
+        batch.run = number;
+        batch.events = vec![Event::new(time, &row("db", 1))];
+        batch.history = Some(serde_json::from_value(record).unwrap());
+        batch
+            .snapshots
+            .insert(files.to_owned(), format!("[{number}]"));
+        batch.forget_runs = Some(1..=number);
+        batch.prune = (number == 4).then_some(Prune {
+            through: 3,
+            spared: Some(1),
+        });
+        store.commit(&lease, &batch).await.unwrap();
+    }
+    let history = other.history("a").await.unwrap();
+    assert_eq!(Vec::from_iter(history.iter().map(|it| it.number)), [1, 4]);
+    for (digest, is_kept) in [("spared", true), ("own", false), ("shared", true)] {
+        assert_eq!(
+            other.snapshot("a", digest).await.unwrap().is_some(),
+            is_kept,
+            "{digest}"
+        );
+    }
+    for (run, events) in [(1, 1), (2, 0), (4, 1)] {
+        assert_eq!(
+            other.timeline("a", run).await.unwrap().len(),
+            events,
+            "{run}"
+        );
+    }
+    assert_eq!(other.history("b").await.unwrap(), []);
 }

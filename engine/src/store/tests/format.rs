@@ -95,6 +95,34 @@ fn the_same_request_does_not_write_its_files_again() {
 }
 
 #[test]
+fn a_hundred_requests_store_their_files_once_and_without_hidden_values() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = store(sqlite(folder.path()).unwrap());
+    let text = format!(
+        "description: {}\nparameters: {{password: {{type: string, hidden: true, default: swordfish}}}}",
+        "x".repeat(1 << 18)
+    );
+    for _ in 0..100 {
+        let _ = up(&store, &standard(), &text).unwrap();
+    }
+    let history = block_on(store.backend().history("default")).unwrap();
+    assert_eq!(history.len(), 100);
+    for digest in history[99].snapshots().into_iter().flatten() {
+        let snapshot = block_on(store.backend().snapshot("default", digest))
+            .unwrap()
+            .unwrap();
+        assert!(!snapshot.contains("swordfish"));
+    }
+    block_on(
+        sqlite(folder.path())
+            .unwrap()
+            .execute("PRAGMA wal_checkpoint(TRUNCATE)"),
+    );
+    let size = folder.path().join("state.db").metadata().unwrap().len();
+    assert!(size < 5 * text.len() as u64, "{size}");
+}
+
+#[test]
 fn a_full_disk_is_a_clear_error_and_loses_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let stack = |count| {
