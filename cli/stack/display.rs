@@ -94,6 +94,7 @@ impl Display {
         let (path, action) = (event.resource(), event.status().action());
         let earlier = state.running.remove(path);
         let news = match event.status().phase() {
+            _ if event.is_move() => Some((Label::Moved, format!("{path}: {}", event.reason()))),
             Phase::InProgress => {
                 let running = Running {
                     action,
@@ -114,10 +115,6 @@ impl Display {
                         .then(|| (labels(action).0, format!("{path} ({})", event.type_name()))),
                 }
             }
-            Phase::Complete if event.reason().starts_with("moved from ") => Some((
-                Label::Moved,
-                format!("{path} {}", event.reason().trim_start_matches("moved ")),
-            )),
             Phase::Complete => {
                 state.complete += 1;
                 let took = earlier.map_or(Duration::ZERO, |earlier| since(earlier.since));

@@ -9,7 +9,7 @@ fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 /// Runs the commands of a session, and compares what they print with its other lines.
-fn replay(sandbox: &Sandbox, session: &str, steady: fn(&str) -> String) {
+fn replay(sandbox: &Sandbox, session: &str, steady: impl Fn(&str) -> String) {
     let (mut script, mut expected) = ("exec 2>&1\n".to_owned(), String::new());
     for line in session.lines() {
         match line.strip_prefix("$ ").or(line.strip_prefix("> ")) {
@@ -35,6 +35,11 @@ fn check(page: &str) {
 /// Runs a page as one session beside the example stacks. A `yaml` block that starts with a comment
 /// is the file of that name.
 fn check_as_a_whole(page: &str) {
+    check_as_a_whole_but(page, str::to_owned);
+}
+
+/// `blank` takes from a line what differs from run to run.
+fn check_as_a_whole_but(page: &str, blank: fn(&str) -> String) {
     let sandbox = Sandbox::with_examples();
     let mut session = String::new();
     for (kind, block) in blocks(page) {
@@ -50,7 +55,7 @@ fn check_as_a_whole(page: &str) {
         let lasting = text.lines().filter(|line| !line.starts_with("progress"));
         let undated =
             lasting.map(|line| line.split_inclusive("Last run, from").next().unwrap_or(""));
-        steady(&undated.collect::<Vec<_>>().join("\n"))
+        steady(&undated.map(blank).collect::<Vec<_>>().join("\n"))
     });
 }
 
@@ -86,8 +91,21 @@ fn the_stacks_page_shows_what_happens() {
 
 #[test]
 fn the_stacks_page_names_every_option() {
-    let commands = "up plan down status output logs resolve restart validate types";
+    let commands =
+        "up plan down rollback history status output logs resolve restart validate types";
     check_options(commands, include_str!("../../docs/stacks.md"));
+}
+
+#[test]
+fn the_changes_page_shows_what_happens() {
+    check_as_a_whole_but(include_str!("../../docs/changes.md"), |line| {
+        let is_steady = |word: &&str| {
+            let is_time =
+                word.starts_with(|it: char| it.is_ascii_digit()) && word.contains(['s', 'Z']);
+            !is_time && !word.contains(['@', '|']) && !word.starts_with("##")
+        };
+        Vec::from_iter(line.split_whitespace().filter(is_steady)).join(" ")
+    });
 }
 
 #[test]

@@ -19,7 +19,7 @@ fn a_moved_service_keeps_its_process_its_log_and_its_supervision() {
     project
         .run("stepclock up -d")
         .exits(0)
-        .says("moved  new from old");
+        .says("moved  new: it was old");
     assert_eq!(project.process("pid").id, process.id);
     assert_eq!(project.get("stepclock logs new"), "started");
 

@@ -86,7 +86,7 @@ impl Relocation {
                     ..StepDetail::default()
                 };
                 write.step_event(
-                    &row.with_reason(&format!("moved from {}", old.path)),
+                    &row.with_reason(&format!("it was {}", old.path)),
                     Some(detail),
                 );
             }

@@ -111,6 +111,7 @@ pub(super) fn of(events: Vec<Event>) -> Vec<PastStep> {
     let mut last = None;
     for mut event in events {
         let path = event.resource().to_owned();
+        let is_move = event.is_move();
         let mut detail = event.detail.take().map(|detail| *detail);
         // A resource can fail with no action, and a service can after its own.
         let is_failure = event.status().phase == Phase::Failed && !nested.contains(&path);
@@ -128,10 +129,14 @@ pub(super) fn of(events: Vec<Event>) -> Vec<PastStep> {
             under_way.insert(path.clone(), steps.len());
             steps.push(PastStep::new(&event, detail));
         }
-        if event.status().phase != Phase::InProgress
+        if (is_move || event.status().phase != Phase::InProgress)
             && let Some(place) = under_way.remove(&path)
         {
             steps[place].end(&event);
+            if is_move {
+                // The event has the status that the resource had before.
+                steps[place].status.phase = Phase::Complete;
+            }
             last_ended.insert(path, place);
             last = Some(place);
         }

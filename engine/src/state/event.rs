@@ -88,6 +88,11 @@ impl Event {
         self.status
     }
 
+    /// Whether the resource has only been given this name. The reason then has its old one.
+    pub fn is_move(&self) -> bool {
+        self.detail.as_ref().is_some_and(|detail| detail.is_move)
+    }
+
     /// Why, or nothing. It may hold any character, so escape it for a terminal.
     pub fn reason(&self) -> &str {
         &self.reason
