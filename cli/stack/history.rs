@@ -88,7 +88,9 @@ fn asked_for(request: &PastRequest) -> String {
         (RequestKind::Rollback, None) => words.push("to empty".to_owned()),
         _ => {}
     }
-    words.extend_from_slice(request.targets());
+    if !request.targets().is_empty() {
+        words.push(format!("(only {})", request.targets().join(", ")));
+    }
     words.join(" ")
 }
 

@@ -10,7 +10,7 @@ use super::logs::escaped;
 use super::place::{finish, is_same_file};
 use super::table::tally;
 use super::{Stop, plan_file, request};
-use crate::console::{Console, print, print_json};
+use crate::console::{Console, Label, print, print_json};
 use crate::exit::{Exit, Fatal};
 
 /// The characters of a value that are shown. The JSON has them all.
@@ -44,6 +44,7 @@ pub(super) fn run(args: &PlanArgs, types: &Types) -> Result<Exit, Stop> {
     };
     if let Some(path) = &args.out {
         plan_file::write(path, &plan.save())?;
+        warn_of_unpinned_inputs(&plan);
     }
     if args.graph {
         print(format!("{}\n", plan.mermaid().trim_end()).as_bytes())?;
@@ -54,6 +55,17 @@ pub(super) fn run(args: &PlanArgs, types: &Types) -> Result<Exit, Stop> {
         return Ok(Exit::Changes);
     }
     Ok(Exit::Success)
+}
+
+fn warn_of_unpinned_inputs(plan: &Plan) {
+    let console = Console::new(false);
+    for step in plan.steps().iter().filter(|it| it.has_unpinned_inputs()) {
+        let warning = format!(
+            "the saved plan does not fix the contents of what {} reads, since an earlier step may write that",
+            step.resource()
+        );
+        console.tell(Label::Warning, &warning);
+    }
 }
 
 pub(super) fn show(plan: &Plan, json: bool) -> Result<(), Fatal> {

@@ -13,6 +13,7 @@ pub(crate) use self::inputs::{named_handles, recorded_inputs};
 pub(crate) use self::pins::{pin_inputs, pin_nested, pin_properties};
 use self::within_plan::PlanChecks;
 use crate::goal::Goal;
+use crate::stack::UpdatePolicy;
 use crate::state::{Instance, RollbackTarget};
 use crate::walk::{Decision, Effect, Node, Resource, Step};
 
@@ -23,8 +24,7 @@ pub(crate) struct Checks<'a> {
     rollback: Option<&'a RollbackTarget>,
 }
 
-const HOW_TO_LIFT: &str =
-    "to allow that, first run an `up` with `protect: false` and no such change";
+const HOW_TO_LIFT: &str = "to lift that, first run an `up` that only sets `protect: false`";
 
 impl<'a> Checks<'a> {
     /// `key` is that of the state which the goal's plan was made for.
@@ -89,6 +89,10 @@ impl<'a> Checks<'a> {
 
     pub(crate) fn nested(&self, node: &Node<'_>) -> Option<String> {
         self.plan.as_ref()?.nested(node)
+    }
+
+    pub(crate) fn group(&self, node: &Node<'_>, policy: UpdatePolicy) -> Option<String> {
+        self.plan.as_ref()?.group(node, policy)
     }
 
     /// `is_removed` says that its path leaves the stack. If not, it has been or is being replaced.

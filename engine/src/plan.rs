@@ -42,6 +42,8 @@ pub struct PlannedStep {
     after: Vec<String>,
     #[serde(skip)]
     saved: SavedStep,
+    #[serde(skip)]
+    has_unpinned_inputs: bool,
 }
 
 /// The kinds of [`PlannedStep`].
@@ -161,6 +163,12 @@ impl PlannedStep {
     /// The properties that would get new values. For a new resource, that is all of them.
     pub fn differences(&self) -> &[Difference] {
         &self.differences
+    }
+
+    /// Whether it reads files or other inputs that an earlier step may write. A saved plan does not
+    /// hold a run to the contents of those.
+    pub fn has_unpinned_inputs(&self) -> bool {
+        self.has_unpinned_inputs
     }
 
     /// The resources that it waits for.

@@ -35,7 +35,7 @@ use self::selection::{Reach, Visit};
 pub(crate) use self::undo::Leaving;
 pub(crate) use self::values::{ResourceValues, ScopeValues};
 use crate::call::{Queries, StepError, first_error, step_group};
-use crate::stack::{Declaration, Problems, Scope};
+use crate::stack::{Declaration, Problems, Scope, UpdatePolicy};
 use crate::state::Instances;
 use crate::state::path::child;
 use crate::sync::lock;
@@ -127,11 +127,14 @@ pub(crate) trait Visitor: Sync {
         expansion: Expansion,
     ) -> impl Future<Output = Result<ResourceValues, StepError>> + Send;
 
-    /// Is told which members a group's `removal_policies` name, before any member is visited.
-    fn keep_removals(
+    /// Is told a group's `update_policy`, and which members its `removal_policies` name, before any
+    /// member is visited.
+    fn enter_group(
         &self,
         _: &Cx,
+        _: &Node<'_>,
         _: &mut Self::Entered,
+        _: UpdatePolicy,
         _: RemovedMembers,
     ) -> impl Future<Output = Result<(), StepError>> + Send {
         async { Ok(()) }
@@ -210,14 +213,19 @@ impl<V: Visitor> Walker<'_, V> {
         place: &'a Place,
         values: &'a ScopeValues,
     ) -> Pin<Box<dyn Future<Output = Result<(), StepError>> + Send + 'a>> {
+        let visits = self.enter_scope(scope, place);
+        self.visit_all(cx, scope, place, values, visits)
+    }
+
+    /// Notes what the scope has, and gives the visits that the request covers.
+    fn enter_scope(&self, scope: &Scope, place: &Place) -> Vec<Visit> {
         self.visitor.enter_scope(scope);
         let resources = values::order(scope, &place.path, self.types, &self.visitor.instances());
         let paths = resources
             .iter()
             .map(|(one, _)| child(&place.path, one.name()));
         lock(self.live_set).list(&place.path, paths);
-        let visits = selection::select(resources, place, self.options.targets);
-        self.visit_all(cx, scope, place, values, visits)
+        selection::select(resources, place, self.options.targets)
     }
 
     fn visit_all<'a>(
@@ -361,7 +369,9 @@ impl<V: Visitor> Walker<'_, V> {
                 &self.visitor.instances(),
             );
             let numbers = removed.values().copied().collect();
-            self.visitor.keep_removals(cx, entered, removed).await?;
+            self.visitor
+                .enter_group(cx, node, entered, policy, removed)
+                .await?;
             scope = scope.clone().without_members(&numbers);
             let group = rolling::Group {
                 scope: &scope,

@@ -175,3 +175,15 @@ fn the_history_shows_a_message_as_text() {
         "{shown}"
     );
 }
+
+#[test]
+fn a_saved_plan_warns_of_inputs_that_it_cannot_fix() {
+    let sandbox = project();
+    let build =
+        "    depends_on: build\n  build: {type: Local::Command, properties: {command: 'true'}}\n";
+    sandbox.write("stack.yaml", format!("{STACK}{build}"));
+    sandbox
+        .run("stepclock plan --out plan.json")
+        .exits(0)
+        .says("does not fix the contents of what job reads");
+}

@@ -1,6 +1,7 @@
-//! Gives the records of moved resources their new paths, before a run acts on anything.
+//! Gives records their new paths and their new protection, before a run acts on anything.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use stepclock::Cx;
 
@@ -54,7 +55,35 @@ pub(super) async fn carry_out_moves(
         });
         stored.await?;
     }
+    store_protection(cx, shared, &moves).await?;
     Ok(moves.leaving)
+}
+
+/// Protection begins now, since the run may end before it comes to the resource.
+async fn store_protection(cx: &Cx, shared: Shared<'_>, moves: &Moves) -> Result<(), StepError> {
+    let Parts {
+        journal,
+        supervisor,
+        ..
+    } = shared.parts;
+    let ids = moves.newly_protected(&journal.instances());
+    if ids.is_empty() {
+        return Ok(());
+    }
+    let mut guards = Vec::new();
+    for id in ids.iter().filter(|id| supervisor.has(id)) {
+        guards.push(supervisor.guard(cx, id).await?);
+    }
+    let rows = Vec::from_iter(ids.iter().filter_map(|id| journal.instance(id)));
+    let stored = journal.write(cx, |write| {
+        for row in rows {
+            let mut row = Arc::unwrap_or_clone(row);
+            row.placement.protect = true;
+            write.put(&row);
+        }
+        shared.control.steps().note_change(write);
+    });
+    Ok(stored.await?)
 }
 
 /// All the instances on both sides of some moves.

@@ -19,7 +19,7 @@ use super::{Parts, RunControl, Shared, progress};
 use crate::call::{Recovery, StepError, no_such_type, schema_of};
 use crate::checks::Checks;
 use crate::error::Error;
-use crate::stack::Scope;
+use crate::stack::{Scope, UpdatePolicy};
 use crate::state::path::is_within;
 use crate::state::{Hook, Inputs, Instance, Instances, Phase};
 use crate::store::HandleRow;
@@ -475,12 +475,19 @@ impl Visitor for Applier<'_> {
         nested::enter(cx, self.parts, self.control, node).await
     }
 
-    async fn keep_removals(
+    async fn enter_group(
         &self,
         cx: &Cx,
+        node: &Node<'_>,
         entered: &mut Self::Entered,
+        policy: UpdatePolicy,
         removed: RemovedMembers,
     ) -> Result<(), StepError> {
+        if let Some(reason) = self.checks.group(node, policy) {
+            let mut shown = self.new_instance(node)?;
+            shown.refuse(&reason);
+            return Err(self.control.fail(cx, &shown));
+        }
         nested::keep_removals(cx, &self.parts.journal, entered, removed).await
     }
 

@@ -6,6 +6,7 @@ use stepclock::Cx;
 use stepclock_resources::resource::Map;
 
 use super::pins::{first_difference, pin_inputs};
+use crate::stack::UpdatePolicy;
 use crate::state::path::{lineage, parent};
 use crate::state::{Allows, Instance, PlanRecord, SavedStep};
 use crate::walk::{Decision, Effect, Node, Resource, Step};
@@ -101,6 +102,13 @@ impl<'a> PlanChecks<'a> {
             .get(node.place.path.as_str())
             .filter(|it| it.allows == Allows::Anything)?;
         first_difference(&planned.pins, node.declaration, &Map::new())
+    }
+
+    pub(super) fn group(&self, node: &Node<'_>, policy: UpdatePolicy) -> Option<String> {
+        let planned = self.steps.get(node.place.path.as_str())?;
+        let differs =
+            planned.allows != Allows::Anything && planned.update_policy != policy.to_json();
+        differs.then(|| "its update_policy is not the one that was planned".into())
     }
 
     pub(super) fn delete(&self, row: &Instance) -> Option<String> {

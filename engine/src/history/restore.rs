@@ -105,7 +105,9 @@ fn default_destination(history: &History<'_>) -> Result<Option<u64>, Error> {
     match earlier.iter().rfind(|it| it.is_success()) {
         _ if latest.was_empty && latest.kind == RequestKind::Up && !has_succeeded => Ok(None),
         Some(success) => Ok(Some(success.number)),
-        None if latest.was_empty => Ok(None),
+        None if latest.was_empty && latest.kind == RequestKind::Up => Err(Error::Refused(
+            "the latest `up` made the stack, so there is nothing to go back to; `down` empties the stack".into(),
+        )),
         None => Err(nothing_to_go_back_to()),
     }
 }

@@ -22,6 +22,7 @@ impl PlannedStep {
             differences: Vec::new(),
             drift: None,
             after: Vec::new(),
+            has_unpinned_inputs: false,
         }
     }
 

@@ -41,6 +41,7 @@ impl<'a> WrittenStep<'a> {
 pub(super) fn save(plan: &Plan) -> SavedPlan {
     let matters = |step: &&PlannedStep| {
         step.change != Change::Keep
+            || !step.certain
             || step.saved.allows != Allows::Nothing
             || !step.differences.is_empty()
     };

@@ -21,7 +21,9 @@ use crate::state::path::is_within;
 use crate::state::{Command, Followup, Instance, Instances, Listen, PlanRecord, StateVersion};
 use crate::store::{Cursor, Store};
 use crate::sync::lock;
-use crate::walk::{Inspection, LiveSet, MoveSearch, ScopeValues, Visitor, WalkOptions, Walker};
+use crate::walk::{
+    Inspection, LiveSet, MoveSearch, Moves, ScopeValues, Visitor, WalkOptions, Walker,
+};
 
 /// How many reasons a refusal lists.
 const LISTED_REFUSALS: usize = 10;
@@ -135,10 +137,14 @@ impl<'a> Planner<'a> {
         let progress = self.stored.progress.as_ref();
         let options = goal.walk_options(progress, progress.map_or(0, |it| it.history.number()) + 1);
         let secrets = self.stored.secrets();
-        let mut old_paths = HashMap::new();
+        let mut moves = Moves::default();
         if let Some(up) = &goal.up {
-            old_paths = Box::pin(self.make_moves(cx, up, options)).await?;
+            moves = Box::pin(self.find_moves(cx, up, options)).await?;
         }
+        let moved = moves.apply(self.types, &mut self.stored.instances, 0);
+        self.mailboxes.carry(&moved);
+        let old_paths =
+            HashMap::from_iter(moved.into_iter().map(|(old, new)| (new.path, old.path)));
 
         let checks = Checks::new(goal, self.key.clone());
         let live_set = Mutex::new(LiveSet::empty_stack());
@@ -155,7 +161,16 @@ impl<'a> Planner<'a> {
             Some(up) => record(cx, &walker, up).await?,
             None => Default::default(),
         };
-        let instances = recorder.instances();
+        let mut instances = recorder.instances();
+        // The steps show that protection is new. The deletes are held to it.
+        for id in moves.newly_protected(&instances) {
+            let row = instances.get(&id).map(|row| {
+                let mut row = Instance::clone(row);
+                row.placement.protect = true;
+                Arc::new(row)
+            });
+            instances.set(&id, row);
+        }
         note_moves(&mut recorded, &old_paths, &checks);
         add_deletes(
             &mut recorded,
@@ -178,13 +193,12 @@ impl<'a> Planner<'a> {
         })
     }
 
-    /// Gives the old path of each resource that has moved, by its new one.
-    async fn make_moves(
-        &mut self,
+    async fn find_moves(
+        &self,
         cx: &Cx,
         up: &UpGoal,
         options: WalkOptions<'_>,
-    ) -> Result<HashMap<String, String>, Error> {
+    ) -> Result<Moves, Error> {
         let spent = self
             .stored
             .progress
@@ -199,18 +213,13 @@ impl<'a> Planner<'a> {
             spent: spent.unwrap_or_default(),
         };
         if !search.may_find(&self.stored.instances) {
-            return Ok(HashMap::new());
+            return Ok(Moves::default());
         }
         let moves = search.run(cx, self.stored.instances.clone()).await?;
         if let Some(refusal) = moves.refusal {
             return Err(Error::Refused(refusal));
         }
-        let moved = moves.apply(self.types, &mut self.stored.instances, 0);
-        self.mailboxes.carry(&moved);
-        Ok(moved
-            .into_iter()
-            .map(|(old, new)| (new.path, old.path))
-            .collect())
+        Ok(moves)
     }
 }
 

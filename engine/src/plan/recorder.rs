@@ -12,13 +12,13 @@ use super::{Change, PlannedStep};
 use crate::call::StepError;
 use crate::checks::{Checks, pin_inputs, pin_nested, pin_properties};
 use crate::error::Error;
-use crate::stack::Scope;
+use crate::stack::{Scope, UpdatePolicy};
 use crate::state::path::{child, parent};
 use crate::state::{Allows, Instance, Instances, Phase, Secrets};
 use crate::sync::lock;
 use crate::walk::{
-    BatchStart, Decision, Doubt, Effect, Expansion, Inspection, Invalid, LiveSet, Node, Resource,
-    ResourceValues, Step, Visitor,
+    BatchStart, Decision, Doubt, Effect, Expansion, Inspection, Invalid, LiveSet, Node,
+    RemovedMembers, Resource, ResourceValues, Step, Visitor,
 };
 
 /// The runner's other tasks get a turn after this many resources.
@@ -255,8 +255,11 @@ impl Visitor for Recorder<'_> {
             && planned.saved.allows != Allows::Nothing
         {
             let mut pins = pin_properties(&resource);
-            if !may_read_other_inputs {
-                pins.inputs = Box::pin(pin_inputs(cx, &resource, &pins, key)).await?;
+            let inputs = Box::pin(pin_inputs(cx, &resource, &pins, key)).await?;
+            if may_read_other_inputs {
+                planned.has_unpinned_inputs = inputs.is_some();
+            } else {
+                pins.inputs = inputs;
             }
             planned.saved.pins = pins;
         }
@@ -283,6 +286,19 @@ impl Visitor for Recorder<'_> {
             .insert(step.resource.clone(), step.after.clone());
         state.influences.pass_on(&step);
         Ok((step, state.steps.len()))
+    }
+
+    async fn enter_group(
+        &self,
+        _: &Cx,
+        node: &Node<'_>,
+        (step, _): &mut Self::Entered,
+        policy: UpdatePolicy,
+        _: RemovedMembers,
+    ) -> Result<(), StepError> {
+        self.refuse(node, self.checks.group(node, policy));
+        step.saved.update_policy = policy.to_json();
+        Ok(())
     }
 
     async fn leave_nested(

@@ -48,6 +48,25 @@ impl UpdatePolicy {
             batch_create: policy.get("batch_create").and_then(Batching::of),
         })
     }
+
+    /// As a saved plan has it.
+    pub(crate) fn to_json(self) -> serde_json::Map<String, serde_json::Value> {
+        let mut json = serde_json::Map::new();
+        for (key, batching) in [
+            ("rolling_update", self.rolling_update),
+            ("batch_create", self.batch_create),
+        ] {
+            if let Some(batching) = batching {
+                let fields = serde_json::json!({
+                    "max_batch_size": batching.size,
+                    "min_in_service": batching.min_in_service,
+                    "pause_time": format!("{:?}", batching.pause),
+                });
+                json.insert(key.to_owned(), fields);
+            }
+        }
+        json
+    }
 }
 
 impl Batching {

@@ -58,6 +58,9 @@ pub(crate) struct SavedStep {
     pub(crate) protect: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) retain: bool,
+    /// Of a group.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) update_policy: serde_json::Map<String, Json>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) pins: Pins,
 }

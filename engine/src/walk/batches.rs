@@ -25,6 +25,15 @@ pub(super) struct Batch {
     pub(super) removed: Vec<usize>,
 }
 
+impl Batch {
+    pub(super) fn changing(numbers: &[usize]) -> Self {
+        Self {
+            changed: numbers.to_vec(),
+            removed: Vec::new(),
+        }
+    }
+}
+
 /// The highest numbers change first. To keep enough in service, the group may for a while get more
 /// members than it is to have, whose numbers come from `spare`.
 pub(super) fn divide(

@@ -7,7 +7,7 @@ mod claims;
 mod relocation;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use stepclock::Cx;
 use stepclock_resources::resource::Types;
@@ -19,6 +19,7 @@ use super::undo::any_undoes;
 use super::{Inspection, Leaving, LiveSet, ScopeValues, WalkOptions, Walker};
 use crate::call::Queries;
 use crate::stack::Scope;
+use crate::state::path::lineage;
 use crate::state::{Instance, InstanceId, Instances};
 use crate::sync::lock;
 
@@ -29,6 +30,8 @@ pub(crate) struct Moves {
     /// The next value of [`Progress::spent_moves`](crate::state::Progress::spent_moves).
     pub(crate) spent: BTreeSet<(String, String)>,
     pub(crate) leaving: Leaving,
+    /// The paths that the stack protects, which the same walk has found.
+    protected: HashSet<String>,
     /// Why the run must not begin.
     pub(crate) refusal: Option<String>,
 }
@@ -49,6 +52,7 @@ impl MoveSearch<'_> {
     pub(crate) fn may_find(&self, instances: &Instances) -> bool {
         self.back_to.is_some()
             || self.scope.stack().has_moves()
+            || self.scope.stack().has_protection()
             || any_undoes(self.types, instances)
     }
 
@@ -96,6 +100,10 @@ impl MoveSearch<'_> {
                 moves.refusal = claims
                     .refusal()
                     .or_else(|| leaving.refuse_any(self.types, &arrivals));
+                let protected = found
+                    .iter()
+                    .filter(|it| it.declares_protection && is_selected(&it.path));
+                moves.protected = protected.map(|it| it.path.clone()).collect();
                 moves.spent = claims.into_spent();
                 moves.leaving = leaving;
                 return Ok(moves);
@@ -165,6 +173,24 @@ fn undone_since(instances: &Instances, number: u64) -> Round {
 impl Moves {
     pub(crate) fn is_empty(&self) -> bool {
         self.rounds.is_empty()
+    }
+
+    /// The instances, after the moves, that the stack protects and whose records do not say so yet.
+    pub(crate) fn newly_protected(&self, instances: &Instances) -> Vec<InstanceId> {
+        let is_new = |row: &&Arc<Instance>| {
+            !row.placement.protect
+                && !row.placement.is_spare
+                && !row.is_being_deleted()
+                && lineage(&row.id.path).any(|path| self.protected.contains(path))
+                && instances
+                    .latest(&row.id.path)
+                    .is_some_and(|latest| latest.id == row.id)
+        };
+        instances
+            .iter()
+            .filter(is_new)
+            .map(|row| row.id.clone())
+            .collect()
     }
 
     /// Makes the moves for the request with this number. Gives the old and the new id of each

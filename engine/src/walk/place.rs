@@ -66,6 +66,10 @@ impl Place {
         }
     }
 
+    pub(super) fn declares_protection(&self) -> bool {
+        self.declared_protection == Some(true)
+    }
+
     /// A stored protection lasts until an `up` says `protect: false`.
     pub(super) fn settle_protection(&mut self, is_stored: bool, is_rollback: bool) {
         let declared = self

@@ -3,7 +3,7 @@
 //! The batches follow from the members as they are stored, so a run after a crash or a failure goes
 //! on where the last one ended.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -113,15 +113,15 @@ pub(super) async fn walk_group<V: Visitor>(
         .latest(&place.path)
         .is_some_and(|it| it.was_created());
     let creation = policy.batch_create.filter(|_| !was_created);
-    let inspection = walker
-        .visitor
-        .inspection_for_batches()
-        .filter(|_| place.is_whole);
+    let inspection = walker.visitor.inspection_for_batches();
     let Some((batching, inspection)) = creation.or(policy.rolling_update).zip(inspection) else {
         return walker.walk_scope(cx, scope, place, values).await;
     };
 
     let instances = Instances::from_iter(walker.visitor.instances().inside(&place.path));
+    if !place.is_whole {
+        return walk_targets(walker, cx, group, values, batching, instances, inspection).await;
+    }
     let stored = group.stored(&instances);
     let wanted = BTreeSet::from_iter(scope.resources().map(|it| it.position()));
     let kept = Vec::from_iter(wanted.intersection(&stored.created).copied());
@@ -151,7 +151,64 @@ pub(super) async fn walk_group<V: Visitor>(
         .iter()
         .flat_map(|it| it.changed.iter().chain(&it.removed));
     lock(walker.live_set).list(&place.path, group.paths_of(all).into_iter());
+    let visits = |numbers: &[usize]| group.visits(numbers, &wanted);
+    walk_batches(walker, cx, group, values, batching, &batches, visits).await
+}
 
+/// Walks the members that are targets, or hold one. The request covers no spare member, so the
+/// batches are made small enough to do without.
+async fn walk_targets<V: Visitor>(
+    walker: &Walker<'_, V>,
+    cx: &Cx,
+    group: &Group<'_>,
+    values: &ScopeValues,
+    batching: Batching,
+    instances: Instances,
+    inspection: Inspection,
+) -> Result<(), StepError> {
+    let mut selected = BTreeMap::new();
+    for mut visit in walker.enter_scope(group.scope, group.place) {
+        visit.awaits.clear();
+        selected.insert(visit.declaration.position(), visit);
+    }
+    let visits = |numbers: &[usize]| {
+        Vec::from_iter(numbers.iter().filter_map(|it| selected.get(it).cloned()))
+    };
+    let numbers = Vec::from_iter(selected.keys().copied());
+    let outdated = Box::pin(find_outdated(
+        walker,
+        cx,
+        group,
+        visits(&numbers),
+        instances,
+        inspection,
+    ))
+    .await?;
+    let (changing, unchanged): (Vec<_>, Vec<_>) =
+        numbers.iter().partition(|it| outdated.contains(it));
+
+    let dispensable = group
+        .scope
+        .resources()
+        .count()
+        .saturating_sub(batching.min_in_service);
+    let size = batching.size.min(dispensable).max(1);
+    let mut batches = vec![Batch::changing(&unchanged)];
+    batches.extend(changing.rchunks(size).map(Batch::changing));
+    walk_batches(walker, cx, group, values, batching, &batches, visits).await
+}
+
+/// The first batch has the members that do not change.
+async fn walk_batches<V: Visitor>(
+    walker: &Walker<'_, V>,
+    cx: &Cx,
+    group: &Group<'_>,
+    values: &ScopeValues,
+    batching: Batching,
+    batches: &[Batch],
+    visits: impl Fn(&[usize]) -> Vec<Visit>,
+) -> Result<(), StepError> {
+    let Group { scope, place, .. } = *group;
     for (number, batch) in batches.iter().enumerate() {
         let mut paths = group.paths_of(&batch.changed);
         let start = BatchStart {
@@ -166,8 +223,9 @@ pub(super) async fn walk_group<V: Visitor>(
             },
         };
         walker.visitor.begin_batch(cx, &start).await?;
-        let visits = group.visits(&batch.changed, &wanted);
-        walker.visit_all(cx, scope, place, values, visits).await?;
+        walker
+            .visit_all(cx, scope, place, values, visits(&batch.changed))
+            .await?;
         for path in group.paths_of(&batch.removed) {
             lock(walker.live_set).drop_member(&path);
             paths.push(path);
@@ -225,10 +283,7 @@ fn schedule(
 
     let mut batches = Vec::new();
     for numbers in Vec::from_iter(troubled.iter().copied()).rchunks(batching.size) {
-        batches.push(Batch {
-            changed: numbers.to_vec(),
-            removed: Vec::new(),
-        });
+        batches.push(Batch::changing(numbers));
     }
     let within_plan = divide_within(&members, batching, &planned);
     batches.extend(within_plan.unwrap_or_else(|| divide(members, batching, free)));

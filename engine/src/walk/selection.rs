@@ -7,6 +7,7 @@ use crate::stack::Declaration;
 use crate::state::path::{child, is_within};
 
 /// One visit that is to be made.
+#[derive(Clone)]
 pub(super) struct Visit {
     pub(super) declaration: Declaration,
     /// The places of the earlier visits that it waits for.

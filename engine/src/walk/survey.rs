@@ -25,6 +25,7 @@ pub(super) struct Found {
     pub(super) path: String,
     pub(super) type_name: String,
     pub(super) is_nested: bool,
+    pub(super) declares_protection: bool,
     /// The paths that its `moved_from` may mean.
     pub(super) moved_from: Vec<String>,
     /// Whether it would do more than start again, or may.
@@ -56,6 +57,7 @@ impl<'a> Survey<'a> {
             path: node.place.path.clone(),
             type_name: node.declaration.type_name().to_owned(),
             is_nested: node.declaration.is_nested(),
+            declares_protection: node.place.declares_protection(),
             moved_from: node.declaration.moved_from(),
             changes,
             arrival,

@@ -185,3 +185,31 @@ fn a_member_that_is_removed_by_name_or_by_reference_never_comes_back() {
     ];
     assert_eq!(rig.cloud.calls(), ["create web/3", "delete web/0"]);
 }
+
+#[test]
+fn members_that_are_targets_change_in_batches_too() {
+    let rig = with_group(5);
+    let up = group(&rig, BY_TWO, 5, "label: two").targets(["web/0", "web/1", "web/3"]);
+    let _ = succeeded(rig.apply(up));
+    assert_eq!(
+        waves(&rig),
+        ["0: update web/1, update web/3", "1: update web/0"]
+    );
+
+    let policy = "rolling_update: {max_batch_size: 2, min_in_service: 4}";
+    let up = group(&rig, policy, 5, "label: two").targets(["web/2", "web/3", "web/4"]);
+    let _ = succeeded(rig.apply(up));
+    assert_eq!(waves(&rig), ["0: update web/4", "1: update web/2"]);
+}
+
+#[test]
+fn a_saved_plan_holds_a_run_to_its_batches() {
+    let rig = with_group(4);
+    let plan = rig.saved_plan(&group(&rig, BY_TWO, 4, "label: two"));
+    for policy in ["", "rolling_update: {max_batch_size: 4}"] {
+        assert_eq!(
+            rig.refusal(group(&rig, policy, 4, "label: two").plan(&plan)),
+            "web: its update_policy is not the one that was planned"
+        );
+    }
+}

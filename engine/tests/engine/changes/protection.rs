@@ -94,3 +94,32 @@ fn it_stops_a_rollback() {
     );
     rig.refusal(rig.rollback(None).unwrap());
 }
+
+#[test]
+fn it_begins_with_the_run_that_declares_it_even_if_that_fails_earlier() {
+    let rig = Rig::new();
+    let _ = rig.up(&stack("", 1, "a"));
+    rig.cloud.breaks("update first");
+    let _ = rig.up_fails(&stack("protect: true,", 1, "a").replace("'1'", "other"));
+    let down = rig.run(async |cx| rig.engine.down(cx, Down::new()).await);
+    assert!(matches!(down, Err(Error::Refused(_))));
+}
+
+#[test]
+fn the_run_that_declares_it_for_a_group_removes_no_member() {
+    let rig = Rig::new();
+    let group = |protect: bool, count: usize| {
+        format!(
+            "resources:
+  web:
+    type: OS::Heat::ResourceGroup
+    protect: {protect}
+    properties: {{count: {count}, resource_def: {{type: Test::Thing}}}}"
+        )
+    };
+    let _ = rig.up(&group(false, 2));
+    assert!(
+        rig.refusal(rig.stack(&group(true, 1)))
+            .starts_with("web/1: it is protected, and would be deleted")
+    );
+}

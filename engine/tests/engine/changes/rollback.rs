@@ -223,3 +223,11 @@ fn the_failure_signal_that_caused_it_does_not_fail_it() {
         RunOutcome::Succeeded
     );
 }
+
+#[test]
+fn a_first_up_that_succeeded_is_not_rolled_back_to_nothing() {
+    let rig = Rig::new();
+    let _ = rig.up(PAIR);
+    let error = rig.rollback(None).err().unwrap().to_string();
+    assert!(error.ends_with("`down` empties the stack"), "{error}");
+}
