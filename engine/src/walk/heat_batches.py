@@ -6,7 +6,6 @@ own methods choose the batches and build their templates. Only its database is l
 
 import json
 import sys
-from typing import Any
 from unittest import mock
 
 from heat.common import grouputils  # type: ignore[import-untyped]
@@ -15,7 +14,7 @@ from heat.engine.resources.openstack.heat import resource_group  # type: ignore[
 from heat.scaling import template  # type: ignore[import-untyped]
 
 
-def definition(name: str, version: str) -> Any:
+def definition(name: str, version: str) -> object:
     return rsrc_defn.ResourceDefinition(name, "OS::Heat::None", {"version": version})
 
 
