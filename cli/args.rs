@@ -15,6 +15,7 @@ use crate::console::{self, shown};
 use crate::duration;
 use crate::exit::{Exit, Fatal};
 use crate::list::ListArgs;
+use crate::render::RenderArgs;
 use crate::serve::ServeArgs;
 use crate::stack::StackCommand;
 
@@ -56,6 +57,12 @@ pub(crate) enum Subcommand {
     #[command(after_help = SERVE_NOTES)]
     Serve(Box<ServeArgs>),
 
+    /// Do consul-template's job, with its templates, its options and its config files
+    ///
+    /// It needs no stack file, and keeps no state. An option may have one dash or two.
+    #[command(after_help = RENDER_NOTES)]
+    Render(RenderArgs),
+
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(stepclock completions bash)")]
     Completions {
@@ -85,6 +92,19 @@ Environment:
 Example:
   export STEPCLOCK_STATE=postgres://stepclock@db/stepclock
   stepclock serve --listen 0.0.0.0:7070 --advertise https://signals.example.com --metrics 9090";
+
+const RENDER_NOTES: &str = "\
+Signals:
+  HUP reads the config and the templates again, and INT stops. TERM, QUIT, USR1 and USR2 go to
+  the child of -exec; with no child, TERM and QUIT stop.
+
+Exit status:
+  0 rendered, 1 a template or a command failed, 2 usage, 128+N ended by Unix signal N
+  With -exec: the child's status
+
+Examples:
+  stepclock render -template 'nginx.ctmpl:nginx.conf:nginx -s reload'
+  stepclock render -config /etc/consul-template.d -once";
 
 const STACK_EXAMPLE: &str = "  stepclock up -f stack.yaml -p workers=5";
 

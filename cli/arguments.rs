@@ -44,13 +44,31 @@ fn receive() -> Option<Vec<OsString>> {
 /// whether one is hidden is not known yet.
 pub(crate) fn conceal(parameters: &[String]) {
     let real = real();
-    let shown = Vec::from_iter(real.iter().map(|word| without_secrets(word, parameters)));
+    let mut shown = Vec::from_iter(real.iter().map(|word| without_secrets(word, parameters)));
+    for (at, word) in real.iter().enumerate() {
+        let option = word
+            .to_str()
+            .filter(|it| it.starts_with('-'))
+            .unwrap_or_default();
+        match option.split_once('=') {
+            Some((name, _)) if is_secret_option(name) => shown[at] = format!("{name}=***").into(),
+            None if is_secret_option(option) && at + 1 < real.len() => shown[at + 1] = "***".into(),
+            _ => {}
+        }
+    }
     if PASSED_ON.get_or_init(receive).is_none()
         && shown != real
         && let Err(error) = execute(&real, &shown)
     {
         tracing::warn!(%error, "secrets stay in the command line");
     }
+}
+
+fn is_secret_option(option: &str) -> bool {
+    matches!(
+        option.trim_start_matches('-'),
+        "consul-auth" | "consul-token" | "vault-token"
+    )
 }
 
 fn without_secrets(word: &OsString, parameters: &[String]) -> OsString {

@@ -7,6 +7,7 @@ use std::io::{self, IsTerminal};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use stepclock_resources::command::keeper::Keeper;
 use stepclock_resources::command::{Command, raise_descriptor_limit};
+use stepclock_resources::render::Sources;
 use stepclock_resources::resource::Types;
 use stepclock_resources::types;
 
@@ -58,10 +59,22 @@ pub(crate) fn execute_if_asked() -> Option<Exit> {
 
 /// The built-in types, with this very program as their keeper.
 pub(crate) fn types() -> Result<Types, Fatal> {
+    let keeper = own()?;
+    let files = types::file(with_warnings(Sources::new().isolated(keeper.clone())));
+    Ok(types::standard()
+        .with_all(types::local(keeper))
+        .with_all(files))
+}
+
+pub(crate) fn with_warnings(sources: Sources) -> Sources {
+    sources.on_warning(|warning| Console::new(false).say(Label::Warning, warning))
+}
+
+/// This very program.
+pub(crate) fn own() -> Result<Keeper, Fatal> {
     let program = env::current_exe()
         .map_err(|error| Fatal::failure(format!("cannot find this program's file: {error}")))?;
     // Commands inherit the variable, and so can signal with no stepclock on their PATH.
     let command = Command::new(&program).env("STEPCLOCK_EXE", &program);
-    let keeper = Keeper::new(command.arg(SUBCOMMAND));
-    Ok(types::standard().with_all(types::local(keeper)))
+    Ok(Keeper::new(command.arg(SUBCOMMAND)))
 }

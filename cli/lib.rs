@@ -12,6 +12,7 @@ mod interrupts;
 mod keeper;
 mod list;
 mod manual;
+mod render;
 mod serve;
 mod signal;
 mod spool;
@@ -51,12 +52,16 @@ pub fn main_with(plugins: Types) -> ExitCode {
     if let Err(fatal) = diagnostics::start() {
         return fatal.report().into();
     }
-    let subcommand = Cli::try_parse_from(arguments::real()).map(|cli| cli.subcommand);
+    let subcommand =
+        Cli::try_parse_from(render::with_two_dashes(arguments::real())).map(|cli| cli.subcommand);
     match &subcommand {
         Ok(Subcommand::Stack(command)) => arguments::conceal(command.parameters()),
-        Ok(Subcommand::Wait(_) | Subcommand::Signal(_) | Subcommand::Serve(_)) => {
-            arguments::conceal(&[])
-        }
+        Ok(
+            Subcommand::Wait(_)
+            | Subcommand::Signal(_)
+            | Subcommand::Serve(_)
+            | Subcommand::Render(_),
+        ) => arguments::conceal(&[]),
         _ => {}
     }
     let ended = match subcommand {
@@ -65,6 +70,7 @@ pub fn main_with(plugins: Types) -> ExitCode {
         Ok(Subcommand::Stack(command)) => {
             keeper::types().and_then(|own| stack::run(&command, &own.with_all(plugins)))
         }
+        Ok(Subcommand::Render(args)) => render::run(&args),
         Ok(Subcommand::List(args)) => list::run(&args),
         Ok(Subcommand::Serve(args)) => {
             keeper::types().and_then(|own| serve::run(&args, own.with_all(plugins)))

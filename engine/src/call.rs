@@ -36,6 +36,8 @@ pub(crate) struct Caller {
     effects: Arc<dyn Effects>,
     /// None takes randomness from the system.
     seeded: Option<SeededBytes>,
+    /// Whether this process stays once the stack is up.
+    stays: bool,
 }
 
 /// Whether a call first asks the type what became of an earlier one.
@@ -65,6 +67,7 @@ impl Caller {
         journal: Arc<Journal>,
         effects: Arc<dyn Effects>,
         seeded: Option<SeededBytes>,
+        stays: bool,
     ) -> Arc<Self> {
         Arc::new(Self {
             types,
@@ -72,6 +75,7 @@ impl Caller {
             journal,
             effects,
             seeded,
+            stays,
         })
     }
 

@@ -83,6 +83,14 @@ impl Engine {
         self
     }
 
+    /// Tells `observer` the path and the text of what a resource logs, if the store is in memory and
+    /// so keeps no logs. The text holds no secret.
+    #[must_use]
+    pub fn on_log(mut self, observer: impl Fn(&str, &str) + Send + Sync + 'static) -> Self {
+        self.setup.observers.on_log = Some(Arc::new(observer));
+        self
+    }
+
     /// Tells `observer`, once, that the stack is up and that [`supervise`](Self::supervise) stays.
     /// Under [`keep_going`](Up::keep_going), the summary may be that of a failure.
     #[must_use]

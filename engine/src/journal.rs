@@ -9,6 +9,7 @@ mod writer;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use indexmap::IndexSet;
 use stepclock::{Cx, Interrupt};
 use stepclock_resources::resource::Value;
 use stepclock_resources::resource::host::Entry;
@@ -250,11 +251,43 @@ impl Journal {
     /// Is called as a run begins. Forgets what neither an instance nor the stored progress holds.
     pub(crate) fn begin_secrets(&self) {
         *lock(&self.parameter_secrets) = Secrets::default();
-        let past = self.past_secrets();
+        self.trim_secrets();
+    }
+
+    fn trim_secrets(&self) {
+        let mut past = self.past_secrets();
         if past.len() == KEPT_SECRETS {
+            past.extend(
+                lock(&self.parameter_secrets).beyond(&Secrets::of(&past, std::iter::empty())),
+            );
             let kept = Secrets::of(&past, self.instances().iter().map(|row| &**row));
             *lock(&self.secrets) = kept;
         }
+    }
+
+    /// Stores an instance that has read other secrets. Its earlier ones may be in logs, so the
+    /// progress takes them over in the same commit.
+    pub(crate) async fn put_with_new_secrets(
+        &self,
+        cx: &Cx,
+        row: &Instance,
+    ) -> Result<(), NotStored> {
+        self.trim_secrets();
+        let earlier = Secrets::of(&[], self.instance(&row.id).as_deref().into_iter());
+        let earlier = earlier.beyond(&Secrets::of(&[], std::iter::once(row)));
+        let past = self.past_secrets();
+        self.learn_instance(row);
+        let stored = self.write(cx, |write| {
+            write.put(row);
+            write.progress(|progress| {
+                // Another instance's may be in the same commit.
+                let mut all = IndexSet::<String>::from_iter(progress.secrets.drain(..));
+                all.extend(past.into_iter().chain(earlier));
+                progress.secrets =
+                    Vec::from_iter(all.split_off(all.len().saturating_sub(KEPT_SECRETS)));
+            });
+        });
+        stored.await
     }
 }
 

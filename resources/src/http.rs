@@ -21,6 +21,8 @@ pub use self::header::Header;
 use self::proxy::Proxies;
 pub(crate) use self::request::Request;
 pub use self::statuses::Statuses;
+#[cfg(all(feature = "render", feature = "tls"))]
+pub(crate) use self::tls::settings::TlsSettings;
 use crate::net::{self, Fault, Stage};
 use crate::text::printable;
 
@@ -80,6 +82,13 @@ impl Client {
     pub fn insecure(mut self) -> Self {
         self.trust = tls::Trust::anyone();
         self
+    }
+
+    /// It blocks while it reads the files.
+    #[cfg(all(feature = "render", feature = "tls"))]
+    pub(crate) fn with_tls(mut self, settings: &TlsSettings) -> Result<Self, String> {
+        self.trust = tls::Trust::of(settings)?;
+        Ok(self)
     }
 
     /// Sends `request`, following redirects if it says so, and reads up to the answer's body.

@@ -8,7 +8,7 @@
 //! | wait for a port, URL, socket, file or command | `probe::Probe` | `probe` |
 //! | run a process, and stop all that it started | `command::Command` | `command` |
 //! | run a process that outlives this one, and find it again | `command::keeper::Keeper` | `command` |
-//! | render a template, and follow the files and Consul keys that it reads | `render::Sources` | `render` |
+//! | render a template, and follow what it reads from files, Consul and Vault | `render::Sources` | `render` |
 //! | give a stack commands, services, files, probes and ports | `types::local` | `local` |
 //!
 //! The `tls` feature adds HTTPS to the listener, the sender and the probes. It needs a C compiler.

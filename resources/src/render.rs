@@ -19,26 +19,46 @@
 //! ```
 
 mod consul;
+mod evaluation;
 mod file;
+mod go;
 mod inputs;
 pub(crate) mod isolated;
 mod jinja;
+mod memory;
+mod pattern;
+mod reads;
 mod rendering;
+mod server;
 mod source;
+mod template;
+mod vault;
+mod warnings;
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde_json::{Map, Value as Json};
 use stepclock::{Cx, Interrupt, OnFailure, Semaphore, TaskGroup};
 
+use self::consul::Consul;
 pub use self::inputs::Feed;
-use self::inputs::Inputs;
+use self::inputs::{Inputs, Key};
+#[cfg(feature = "local")]
+pub(crate) use self::memory::Memory;
+#[cfg(feature = "local")]
+pub(crate) use self::rendering::Facts;
 pub use self::rendering::{Rendered, Rendering};
+#[cfg(feature = "local")]
+pub(crate) use self::server::check_name;
 use self::source::Function;
 pub use self::source::Source;
+use self::template::Flaw;
+pub use self::template::Template;
+#[cfg(feature = "local")]
+pub(crate) use self::template::{Occasion, Use};
+use self::vault::Vault;
+use self::warnings::Warnings;
 use crate::command::keeper::Keeper;
 use crate::sync::lock;
 
@@ -54,7 +74,13 @@ type Variables = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
 #[derive(Clone)]
 #[must_use]
 pub struct Sources {
+    /// A name with a dot is that of a built-in source, which templates reach through a function of
+    /// their syntax.
     functions: Arc<BTreeMap<Arc<str>, Function>>,
+    /// The names that [`with`](Self::with) was given.
+    added: Arc<Vec<String>>,
+    consul: Consul,
+    warnings: Warnings,
     variables: Variables,
     inputs: Inputs,
     evaluations: Semaphore,
@@ -63,7 +89,7 @@ pub struct Sources {
 }
 
 impl Sources {
-    /// `file`, `env`, `key`, `ls` and `service`. Nothing is opened until a template asks for it.
+    /// Those for files, variables, Consul and Vault. Nothing is opened until a template asks for it.
     pub fn new() -> Self {
         Self::from_variables(|name| std::env::var(name).ok())
     }
@@ -75,35 +101,61 @@ impl Sources {
         self
     }
 
+    /// Has `warn` told, once each, of a variable of Consul or Vault that has no effect, and of
+    /// anything else that is doubtful and stops no render. It holds for all clones.
+    pub fn on_warning(self, warn: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.warnings.send_to(Arc::new(warn));
+        self
+    }
+
+    /// The names of the sources that templates call by name.
+    pub(crate) fn names(&self) -> Vec<String> {
+        let names = self.functions.keys().filter(|name| !name.contains('.'));
+        names.map(ToString::to_string).collect()
+    }
+
+    /// Whether it is an input from Consul that is the same on every host.
+    fn may_share(&self, key: &Key) -> bool {
+        consul::is_the_same_everywhere(key) && !self.added.iter().any(|it| **it == *key.function)
+    }
+
     #[cfg(feature = "local")]
     pub(crate) fn keeper(&self) -> Option<&Keeper> {
         self.keeper.as_ref()
     }
 
-    /// The same as [`new`](Self::new), with `variable` in place of this process's environment, for `env` and for
-    /// finding Consul.
+    /// The same as [`new`](Self::new), with `variable` in place of this process's environment, for `env`
+    /// and for finding Consul and Vault.
     pub fn from_variables(
         variable: impl Fn(&str) -> Option<String> + Send + Sync + 'static,
     ) -> Self {
-        let consul = consul::Consul::find(&variable);
-        let sources = Self {
-            functions: Arc::default(),
-            variables: Arc::new(variable),
+        let variables: Variables = Arc::new(variable);
+        let warnings = Warnings::default();
+        let consul = Consul::new(variables.clone(), warnings.clone());
+        let vault = Vault::new(variables.clone(), warnings.clone());
+        Self::of(variables, warnings, consul, &vault)
+    }
+
+    fn of(variables: Variables, warnings: Warnings, consul: Consul, vault: &Vault) -> Self {
+        let mut functions = BTreeMap::from_iter(consul.sources().chain(vault.sources()));
+        functions.insert("file".into(), Arc::new(file::Files::default()));
+        Self {
+            functions: Arc::new(functions),
+            added: Arc::default(),
+            consul,
+            warnings,
+            variables,
             inputs: Inputs::default(),
             keeper: None,
             evaluations: Semaphore::new(MAX_EVALUATIONS),
-        };
-        sources
-            .with("file", file::Files::default())
-            .with("key", consul.source(consul::Lookup::Key))
-            .with("ls", consul.source(consul::Lookup::Folder))
-            .with("service", consul.source(consul::Lookup::Service))
+        }
     }
 
     /// Gives templates the function `name`, in place of any that had this name. The result shares
     /// no watch with earlier clones.
     pub fn with(mut self, name: &str, source: impl Source) -> Self {
         Arc::make_mut(&mut self.functions).insert(name.into(), Arc::new(source));
+        Arc::make_mut(&mut self.added).push(name.to_owned());
         self.inputs = Inputs::default();
         self
     }
@@ -126,7 +178,7 @@ impl Sources {
         let mut watchers = TaskGroup::new()
             .on_failure(OnFailure::Continue)
             .forget_submitted();
-        let rendering = Rendering::new(self.clone(), template, watchers.handle());
+        let rendering = Rendering::new(cx, self.clone(), template, watchers.handle());
         let watching = async {
             drop(watchers.run(cx).await);
             // Whatever has ended the watchers, the result is for `work` to give.
@@ -144,50 +196,6 @@ impl Default for Sources {
 
 impl fmt::Debug for Sources {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.functions.keys()).finish()
-    }
-}
-
-/// A Jinja template, and what it is rendered with.
-#[derive(Clone)]
-#[must_use]
-pub struct Template {
-    text: String,
-    vars: Map<String, Json>,
-    directory: PathBuf,
-}
-
-impl Template {
-    /// A template with no variables, whose paths are relative to the current folder.
-    pub fn new(text: impl Into<String>) -> Self {
-        Self {
-            text: text.into(),
-            vars: Map::new(),
-            directory: ".".into(),
-        }
-    }
-
-    /// Gives it a variable.
-    pub fn var(mut self, name: impl Into<String>, value: impl Into<Json>) -> Self {
-        self.vars.insert(name.into(), value.into());
-        self
-    }
-
-    /// Sets the folder that its paths are relative to.
-    pub fn folder(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.directory = folder.into();
-        self
-    }
-
-    /// What is wrong with its syntax, if anything is. It reads no input.
-    pub fn syntax_error(&self) -> Option<String> {
-        jinja::syntax_error(&self.text)
-    }
-}
-
-/// Leaves out the text and the variables, which may be secret.
-impl fmt::Debug for Template {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Template").finish_non_exhaustive()
+        f.debug_set().entries(self.names()).finish()
     }
 }

@@ -32,6 +32,8 @@ pub use self::map::Map;
 pub use self::property::{Kind, Property};
 pub use self::registry::Types;
 pub use self::schema::{Attribute, Schema};
+#[cfg(feature = "local")]
+pub(crate) use self::schema::{Lint, Severity};
 pub use self::seconds::{InvalidDuration, Seconds};
 pub use self::site::{Attempt, Site};
 pub use self::value::{Data, Value};

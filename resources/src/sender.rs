@@ -194,6 +194,7 @@ impl Sender {
         Ok(Request {
             address: self.address.clone(),
             headers: Vec::new(),
+            method: hyper::Method::POST,
             json: Some(json.into()),
             follow_except: None,
         })

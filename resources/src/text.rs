@@ -47,6 +47,11 @@ pub(crate) fn shortened(text: &str, characters: usize) -> String {
     }
 }
 
+#[cfg(feature = "render")]
+pub(crate) fn hex(digest: &[u8]) -> String {
+    digest.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 /// Adds to an error what was being done to which file.
 pub(crate) fn cannot(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> io::Error {
     move |cause| {

@@ -47,6 +47,9 @@ pub(crate) trait Effects: Send + Sync {
     /// A new health of the instance has been stored.
     fn health_changed(&self, id: &InstanceId);
 
+    /// The resource at `path` has logged this, and has no log file.
+    fn log(&self, path: &str, text: &str);
+
     /// Gives the number of a new change, and a value that ends the change when it is dropped.
     fn begin_change(&self, is_in_run: bool) -> (u64, Hold);
 
@@ -112,6 +115,7 @@ impl CallContext {
         let sites = self.caller.queries.sites();
         let mut assignment = sites.assignment_for(cx, &row, &row.placement.folder);
         assignment.attempt = attempt;
+        assignment.will_be_supervised = self.caller.stays;
         for FormerPath { path, .. } in &row.former_paths {
             if self.caller.journal.latest(path).is_none() {
                 assignment.former_names.push(path.clone());
@@ -141,6 +145,17 @@ impl CallContext {
             self.caller.journal.work().requeue();
         }
         Ok(())
+    }
+
+    async fn keep_secrets(&self, cx: &Cx, texts: Vec<String>) -> Result<(), NotStored> {
+        let earlier = lock(&self.row).read_secrets.replace(texts.clone());
+        if earlier == Some(texts) {
+            return Ok(());
+        }
+        self.caller
+            .journal
+            .put_with_new_secrets(cx, &self.instance())
+            .await
     }
 
     async fn report(&self, cx: &Cx, health: Health) -> Result<(), NotStored> {
@@ -205,6 +220,9 @@ impl Host for CallContext {
                         .enqueue_hooks(cx, change, &path, key)
                         .await
                 }
+                (Record::Secrets(texts), Purpose::Action | Purpose::Supervision) => {
+                    self.keep_secrets(cx, texts).await
+                }
                 (Record::Entry(mailbox, entry), _) => self.add_entry(cx, &mailbox, entry).await,
                 _ => return Err(ResourceError::new("this call may not store that")),
             };
@@ -219,6 +237,13 @@ impl Host for CallContext {
             return mailboxes.of(&row.id);
         }
         mailboxes.find(reference)
+    }
+
+    fn log(&self, line: &str) {
+        let path = lock(&self.row).id.path.clone();
+        self.caller
+            .effects
+            .log(&path, &self.caller.journal.masked(line));
     }
 
     fn fill_random(&self, bytes: &mut [u8]) -> Result<(), ResourceError> {

@@ -201,13 +201,21 @@ async fn assemble(
     let effects = Arc::new(CallEffects {
         health: health.clone(),
         hooks: hooks.clone(),
+        on_log: setup.observers.on_log.clone(),
     });
     let queries = Queries::new(sites, mailboxes.clone());
     let seeded = setup
         .seed
         .map(|seed| SeededBytes::new((seed, name, lease.fence)));
-    let caller = Caller::new(types.clone(), queries, journal.clone(), effects, seeded);
     let stays = terms.stay != Stay::Once;
+    let caller = Caller::new(
+        types.clone(),
+        queries,
+        journal.clone(),
+        effects,
+        seeded,
+        stays,
+    );
     let supervisor = Supervisor::new(supervision, journal.clone(), caller.clone(), health, stays);
     Ok(Parts {
         hook_runner: HookRunner::new(hooks.clone(), supervisor.clone()),

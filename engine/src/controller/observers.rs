@@ -6,13 +6,15 @@ use crate::state::{Event, Summary};
 use crate::store::Notes;
 
 type EventObserver = Arc<dyn Fn(&Event) + Send + Sync>;
-type NoteObserver = Arc<dyn Fn(&str, &str) + Send + Sync>;
+/// Is told the path of a resource, and a text.
+type TextObserver = Arc<dyn Fn(&str, &str) + Send + Sync>;
 type ReadyObserver = Arc<dyn Fn(&Summary) + Send + Sync>;
 
 #[derive(Clone, Default)]
 pub(crate) struct Observers {
     pub(crate) on_event: Option<EventObserver>,
-    pub(crate) on_note: Option<NoteObserver>,
+    pub(crate) on_note: Option<TextObserver>,
+    pub(crate) on_log: Option<TextObserver>,
     pub(crate) on_ready: Option<ReadyObserver>,
 }
 

@@ -56,7 +56,8 @@ fn resource(instance: &Instance, definition: &Definition, report: &mut Report) {
 fn properties(template: &Template, kind: &Kind, given: &Given<'_>, report: &mut Report) {
     match kind {
         Kind::Leaf(leaf) => {
-            given.coerce(&leaf.name, &leaf.schema, report);
+            let props = given.coerce(&leaf.name, &leaf.schema, report);
+            given.warn(&leaf.schema.warnings(&props), report);
             handles(template, leaf.schema.properties(), given.written, report);
         }
         Kind::Template(nested) => drop(given.arguments(nested, report)),

@@ -89,7 +89,10 @@ impl<'a> Loader<'a> {
         if let Some(content) = self.contents.get(&path) {
             return Some(content.clone());
         }
-        let content = Value::from(&*self.text(&path, Some(wanted))?);
+        let text = self.text(&path, Some(wanted))?;
+        let content = Value::from(&*text);
+        let file = self.files.add(self.reader.shown(&path), text.clone());
+        self.report.note_content(text, file);
         self.contents.insert(path, content.clone());
         Some(content)
     }

@@ -3,6 +3,7 @@
 use stepclock_resources::resource::{Map, Mismatch, Schema, Value};
 
 use super::expression::Expression;
+use super::position::Span;
 use super::report::Report;
 use super::template::Template;
 use super::wording::{described, quoted};
@@ -58,15 +59,37 @@ impl Given<'_> {
             } else if path.is_empty() {
                 report.error(self.written.span, format!("{message}{owner}"));
             } else {
-                let joint = if message.starts_with("must ") {
-                    ""
-                } else {
-                    ":"
-                };
-                let message = format!("{}{joint} {message}", quoted(&path.join(".")));
-                report.error(self.written.locate(path).span, message);
+                let (span, message) = self.place(mismatch, report);
+                report.error(span, message);
             }
         }
+    }
+
+    pub(super) fn warn(&self, warnings: &[Mismatch], report: &mut Report) {
+        for warning in warnings {
+            let (span, message) = self.place(warning, report);
+            report.warn(span, message);
+        }
+    }
+
+    /// A mistake in a text that `get_file` has read is shown in that file.
+    fn place(&self, mismatch: &Mismatch, report: &Report) -> (Span, String) {
+        let (path, message) = (mismatch.path(), mismatch.message());
+        let value = path
+            .iter()
+            .try_fold(&self.value, |value, key| value.as_map()?.get(key));
+        let text = value.and_then(Value::as_str).zip(mismatch.offset());
+        let in_file = text.and_then(|(text, offset)| report.place_in_content(text, offset));
+        let joint = if message.starts_with("must ") {
+            ""
+        } else {
+            ":"
+        };
+        let message = format!("{}{joint} {message}", quoted(&path.join(".")));
+        (
+            in_file.unwrap_or_else(|| self.written.locate(path).span),
+            message,
+        )
     }
 
     /// A value for each parameter of a nested template.

@@ -1,5 +1,7 @@
 //! Gathering problems, so that one run shows them all.
 
+use std::sync::Arc;
+
 use super::limits;
 use super::position::{Files, Span};
 use super::problem::{Problem, Problems};
@@ -25,6 +27,8 @@ pub(super) struct Report {
     spent: usize,
     /// A limit on the whole stack has been reached.
     stopped: bool,
+    /// What `get_file` has read, each with the beginning of its file.
+    contents: Vec<(Arc<str>, Span)>,
 }
 
 impl Report {
@@ -78,6 +82,19 @@ impl Report {
                 format!("the values of this stack add up to more than {limit}"),
             );
         }
+    }
+
+    pub(super) fn note_content(&mut self, text: Arc<str>, file: Span) {
+        self.contents.push((text, file));
+    }
+
+    /// The place of a byte of `text`, if that is what `get_file` has read.
+    pub(super) fn place_in_content(&self, text: &str, offset: usize) -> Option<Span> {
+        let (_, file) = self
+            .contents
+            .iter()
+            .find(|(content, _)| **content == *text)?;
+        Some(file.moved_to(offset..offset))
     }
 
     pub(super) fn has_errors(&self) -> bool {

@@ -61,6 +61,9 @@ pub(crate) struct Instance {
     /// Of a group: the number of the member that each entry of its `removal_policies` has named.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) removed_members: BTreeMap<String, usize>,
+    /// The secrets that its type last said it had read. None if it has never read any.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) read_secrets: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -175,6 +178,7 @@ impl Instance {
             former_paths: Vec::new(),
             replaced_in: None,
             removed_members: BTreeMap::new(),
+            read_secrets: None,
         }
     }
 
@@ -212,6 +216,7 @@ impl Instance {
         inputs
             .flat_map(|it| it.props.values())
             .any(Value::has_secret)
+            || self.read_secrets.is_some()
     }
 
     /// Whether no run may delete or replace it. What was never made has nothing to protect.

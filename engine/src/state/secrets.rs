@@ -76,6 +76,9 @@ impl Secrets {
         if let Some(state) = &row.state {
             self.learn(state);
         }
+        for text in row.read_secrets.iter().flatten() {
+            self.learn_from(&Value::from(text.as_str()).secret(), MIN_DERIVED_BYTES);
+        }
     }
 
     fn learn_from(&mut self, value: &Value, min_bytes: usize) {

@@ -11,15 +11,24 @@ use crate::call::Effects;
 use crate::journal::NotStored;
 use crate::state::InstanceId;
 
+type LogObserver = Arc<dyn Fn(&str, &str) + Send + Sync>;
+
 pub(crate) struct CallEffects {
     pub(crate) health: Arc<HealthTracker>,
     pub(crate) hooks: Arc<Hooks>,
+    pub(crate) on_log: Option<LogObserver>,
 }
 
 impl Effects for CallEffects {
     fn health_changed(&self, id: &InstanceId) {
         self.health.track(id);
         self.health.count_event();
+    }
+
+    fn log(&self, path: &str, text: &str) {
+        if let Some(observer) = &self.on_log {
+            observer(path, text);
+        }
     }
 
     fn begin_change(&self, is_in_run: bool) -> (u64, Hold) {

@@ -69,7 +69,7 @@ impl Address {
         &self.endpoint
     }
 
-    pub(super) fn is_https(&self) -> bool {
+    pub(crate) fn is_https(&self) -> bool {
         self.url.scheme() == "https"
     }
 

@@ -16,7 +16,7 @@ pub(crate) struct Request {
     pub(crate) address: Address,
     /// They replace the client's own headers of the same name.
     pub(crate) headers: Vec<Header>,
-    /// Makes it a POST.
+    pub(crate) method: Method,
     pub(crate) json: Option<Bytes>,
     /// Redirects are followed, except with these statuses. `None` follows none.
     pub(crate) follow_except: Option<Statuses>,
@@ -46,6 +46,7 @@ impl Request {
     ) -> Result<hyper::Request<Full<Bytes>>, Fault> {
         let origin = proxy.map(|_| self.address.origin()).unwrap_or_default();
         let mut message = hyper::Request::builder()
+            .method(self.method.clone())
             .uri(origin + self.address.path_and_query())
             .header(HOST, self.address.authority())
             .header(USER_AGENT, concat!("stepclock/", env!("CARGO_PKG_VERSION")))
@@ -54,9 +55,7 @@ impl Request {
             .header(ACCEPT_ENCODING, "identity")
             .header(CONNECTION, "close");
         if self.json.is_some() {
-            message = message
-                .method(Method::POST)
-                .header(CONTENT_TYPE, "application/json");
+            message = message.header(CONTENT_TYPE, "application/json");
         }
         if let Some(credentials) = self.address.credentials() {
             message = message.header(AUTHORIZATION, credentials);

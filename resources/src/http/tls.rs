@@ -1,6 +1,8 @@
 //! The client's side of TLS.
 
 mod ca_file;
+#[cfg(feature = "render")]
+pub(super) mod settings;
 mod verifier;
 
 use std::path::Path;
@@ -9,6 +11,7 @@ use std::{fmt, io};
 
 use futures_rustls::TlsConnector;
 use rustls::pki_types::{CertificateDer, ServerName};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{CertificateError, ClientConfig};
 use stepclock::Cx;
 
@@ -22,6 +25,12 @@ use crate::net::{Endpoint, Fault, Stage, describe};
 pub(super) struct Trust {
     anyone: bool,
     extra: Arc<[CertificateDer<'static>]>,
+    /// Whether only the `extra` certificates are trusted, and not the system's.
+    is_exclusive: bool,
+    /// What the client shows of itself.
+    identity: Option<Arc<CertifiedKey>>,
+    /// The name that the server's certificate must have, in place of its host's.
+    server_name: Option<ServerName<'static>>,
     /// Reading the system's certificates takes longer than a whole local probe, so it is put off.
     config: Arc<OnceLock<Result<Arc<ClientConfig>, rustls::Error>>>,
 }
@@ -43,8 +52,22 @@ impl Trust {
         })?;
         let extra = self.extra.iter().cloned().chain(added).collect();
         Ok(Self {
-            anyone: self.anyone,
             extra,
+            config: Arc::default(),
+            ..self.clone()
+        })
+    }
+
+    /// It blocks while it reads the files.
+    #[cfg(feature = "render")]
+    pub(super) fn of(settings: &settings::TlsSettings) -> Result<Self, String> {
+        let authorities = settings.authorities()?;
+        Ok(Self {
+            anyone: settings.skips_verification,
+            is_exclusive: !authorities.is_empty(),
+            extra: authorities.into(),
+            identity: settings.identity()?.map(Arc::new),
+            server_name: settings.server_name()?,
             config: Arc::default(),
         })
     }
@@ -61,9 +84,10 @@ impl Trust {
         let config = Stage::Handshake.io(cx, load).await?;
         let config = config
             .map_err(|error| Fault::Hopeless(format!("cannot verify certificates: {error}")))?;
-        let name = match server.ip() {
-            Some(ip) => ServerName::from(ip),
-            None => ServerName::try_from(server.host.to_string()).map_err(|_| {
+        let name = match (&self.server_name, server.ip()) {
+            (Some(name), _) => name.clone(),
+            (None, Some(ip)) => ServerName::from(ip),
+            (None, None) => ServerName::try_from(server.host.to_string()).map_err(|_| {
                 Fault::Untrusted("no certificate can be valid for this host name".into())
             })?,
         };
@@ -78,14 +102,20 @@ impl Trust {
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let verifier = if self.anyone {
             Verifier::accepting_anyone(&provider)
+        } else if self.is_exclusive {
+            Verifier::trusting_only(&provider, self.extra.clone())?
         } else {
             Verifier::new(&provider, self.extra.clone())?
         };
-        let mut config = ClientConfig::builder_with_provider(provider)
+        let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(verifier))
-            .with_no_client_auth();
+            .with_custom_certificate_verifier(Arc::new(verifier));
+        let mut config = match &self.identity {
+            Some(identity) => builder
+                .with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity.clone()))),
+            None => builder.with_no_client_auth(),
+        };
         config.alpn_protocols = vec![b"http/1.1".to_vec()];
         // A resumed session would skip the certificate, which may be what has changed.
         config.resumption = rustls::client::Resumption::disabled();

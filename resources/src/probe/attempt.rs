@@ -96,6 +96,7 @@ async fn get(cx: &Cx, probe: &Probe, address: &Address) -> Result<String, Fault>
     let request = Request {
         address: address.clone(),
         headers: probe.headers.clone(),
+        method: hyper::Method::GET,
         json: None,
         follow_except: probe.follows_redirects.then(|| probe.statuses.clone()),
     };

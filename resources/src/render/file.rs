@@ -50,7 +50,7 @@ impl Source for Files {
     }
 }
 
-async fn look(cx: &Cx, path: &Path) -> stepclock::Result<Answer> {
+pub(super) async fn look(cx: &Cx, path: &Path) -> stepclock::Result<Answer> {
     let path = PathBuf::from(path);
     cx.io(unblock(move || match read(&path) {
         Ok(text) => Answer::Found(Arc::new(text.into())),

@@ -9,10 +9,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::Value as Json;
-use stepclock::{Cx, GroupHandle, Semaphore, TaskId, Watch};
+use stepclock::{Cx, GroupHandle, Semaphore, TaskId, Watch, WatchReader};
 
-use super::lock;
 use super::source::Function;
+use super::{lock, vault};
 use crate::text::printable;
 
 /// The pause before a source is called again, after it let a timeout of its own escape.
@@ -28,15 +28,51 @@ pub(super) struct Key {
 /// As a template would write it.
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}(\"{}\")", self.function, printable(&self.name))
+        let (function, name) = self.as_written();
+        write!(f, "{function}(\"{}\")", printable(name))
+    }
+}
+
+impl Key {
+    /// Its function and its name, less what is written to Vault.
+    pub(super) fn as_written(&self) -> (&str, &str) {
+        let function = self.function.rsplit('.').next().unwrap_or_default();
+        if vault::owns(self) {
+            return (function, vault::path_of(&self.name));
+        }
+        (function, &self.name)
     }
 }
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Answer {
     Found(Arc<Json>),
+    /// A value that is not UTF-8.
+    Binary(Arc<[u8]>),
     Absent,
     Unusable(Arc<str>),
+    /// Vault would have to issue it.
+    Withheld,
+}
+
+/// An answer, and what de-duplication has to know of it.
+#[derive(Clone, PartialEq)]
+pub(super) struct Reading {
+    pub(super) answer: Answer,
+    /// Consul's index when it gave the answer. A later answer has a higher one.
+    pub(super) index: u64,
+    /// Whether ACLs have left something out.
+    pub(super) is_cut: bool,
+}
+
+impl From<Answer> for Reading {
+    fn from(answer: Answer) -> Self {
+        Self {
+            answer,
+            index: 0,
+            is_cut: false,
+        }
+    }
 }
 
 /// How one rendering hears from all its inputs.
@@ -46,17 +82,42 @@ pub(super) struct Notifiers {
     pub(super) changes: Watch<()>,
     /// Is set then too, and when an outage begins or ends.
     pub(super) activity: Watch<()>,
+    /// How often this reader wants a secret that has no lease to be read.
+    pub(super) refresh: Option<Duration>,
+}
+
+impl Notifiers {
+    pub(super) fn new(refresh: Option<Duration>) -> Self {
+        Self {
+            changes: Watch::empty(),
+            activity: Watch::new(()),
+            refresh,
+        }
+    }
 }
 
 struct Input {
     key: Key,
     watcher: Semaphore,
+    /// Is set when it gets another reader.
+    arrivals: Watch<()>,
     state: Mutex<State>,
+}
+
+impl Input {
+    fn new(key: Key) -> Arc<Self> {
+        Arc::new(Self {
+            key,
+            watcher: Semaphore::new(1),
+            arrivals: Watch::new(()),
+            state: Mutex::default(),
+        })
+    }
 }
 
 #[derive(Default)]
 struct State {
-    answer: Option<Answer>,
+    reading: Option<Reading>,
     outage: Option<String>,
     readers: BTreeMap<u64, Notifiers>,
     readers_ever: u64,
@@ -88,20 +149,59 @@ impl Feed {
         let (outage, mut state) = (Some(reason.to_string()), lock(&self.0.state));
         if state.outage != outage {
             state.outage = outage;
-            state
-                .readers
-                .values()
-                .for_each(|notifiers| notifiers.activity.set(()));
+            for notifiers in state.readers.values() {
+                notifiers.activity.set(());
+            }
         }
     }
 
     pub(super) fn answer(&self, answer: Answer) {
-        let (answer, mut state) = (Some(answer), lock(&self.0.state));
-        let is_new = state.answer != answer;
-        if state.outage.take().is_none() && !is_new {
+        self.give(answer.into());
+    }
+
+    /// The shortest time that a reader asks for, with `default` for those that do not say.
+    pub(super) fn refresh(&self, default: Duration) -> Duration {
+        let state = lock(&self.0.state);
+        state
+            .readers
+            .values()
+            .map(|it| it.refresh.unwrap_or(default))
+            .min()
+            .unwrap_or(default)
+    }
+
+    /// One that is no template's input, and has one reader.
+    pub(super) fn of_its_own(notifiers: &Notifiers) -> Self {
+        let input = Input::new(Key {
+            function: "".into(),
+            name: "".into(),
+        });
+        lock(&input.state).readers.insert(0, notifiers.clone());
+        Self(input)
+    }
+
+    pub(super) fn key(&self) -> &Key {
+        &self.0.key
+    }
+
+    pub(super) fn arrivals(&self) -> &Watch<()> {
+        &self.0.arrivals
+    }
+
+    pub(super) fn give(&self, reading: Reading) {
+        let mut state = lock(&self.0.state);
+        let is_new = state
+            .reading
+            .as_ref()
+            .is_none_or(|old| old.answer != reading.answer);
+        let is_as_cut = state
+            .reading
+            .as_ref()
+            .is_some_and(|old| old.is_cut == reading.is_cut);
+        state.reading = Some(reading);
+        if state.outage.take().is_none() && !is_new && is_as_cut {
             return;
         }
-        state.answer = answer;
         for notifiers in state.readers.values() {
             if is_new {
                 notifiers.changes.set(());
@@ -120,7 +220,7 @@ impl Feed {
             self.unavailable(error);
             cx.sleep(RESTART).await?;
         }
-        if lock(&self.0.state).answer.is_none() {
+        if lock(&self.0.state).reading.is_none() {
             self.unusable("its source ended with no answer");
         }
         cx.sleep(Duration::MAX).await
@@ -149,18 +249,15 @@ impl Inputs {
         watchers: &Watchers,
     ) -> Subscription {
         let mut inputs = lock(&self.0);
-        let input = inputs.entry(key.clone()).or_insert_with(|| {
-            Arc::new(Input {
-                key: key.clone(),
-                watcher: Semaphore::new(1),
-                state: Mutex::default(),
-            })
-        });
+        let input = inputs
+            .entry(key.clone())
+            .or_insert_with(|| Input::new(key.clone()));
         let mut state = lock(&input.state);
         state.readers_ever += 1;
         let number = state.readers_ever;
         state.readers.insert(number, notifiers.clone());
         drop(state);
+        input.arrivals.set(());
         let task = Feed(input.clone()).serve(cx.clone(), function);
         // The group refuses only when it is ending, and the reader with it.
         let task = watchers.submit(key.to_string(), task).ok();
@@ -173,6 +270,22 @@ impl Inputs {
     }
 }
 
+/// Waits until a watch is set again.
+pub(super) async fn next_change<T>(cx: &Cx, reader: &mut WatchReader<T>) -> stepclock::Result<()> {
+    let latest = reader.changed(cx).await?;
+    reader.acknowledge(&latest);
+    Ok(())
+}
+
+/// A reader that has seen what the watch has now.
+pub(super) fn from_now<T>(watch: &Watch<T>) -> WatchReader<T> {
+    let mut reader = watch.reader();
+    if let Some(latest) = watch.latest() {
+        reader.acknowledge(&latest);
+    }
+    reader
+}
+
 /// One rendering's use of one input. The input is forgotten with the last of them.
 pub(super) struct Subscription {
     inputs: Inputs,
@@ -183,7 +296,11 @@ pub(super) struct Subscription {
 
 impl Subscription {
     pub(super) fn answer(&self) -> Option<Answer> {
-        lock(&self.input.state).answer.clone()
+        self.reading().map(|it| it.answer)
+    }
+
+    pub(super) fn reading(&self) -> Option<Reading> {
+        lock(&self.input.state).reading.clone()
     }
 
     pub(super) fn outage(&self) -> Option<String> {

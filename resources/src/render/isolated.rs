@@ -71,7 +71,19 @@ pub(super) fn is_needed(text: &str) -> bool {
             || words.any(|word| {
                 matches!(
                     word,
-                    "set" | "with" | "macro" | "call" | "recursive" | "fromjson" | "tojson"
+                    "set"
+                        | "with"
+                        | "macro"
+                        | "call"
+                        | "recursive"
+                        | "block"
+                        | "format"
+                        | "fromjson"
+                        | "tojson"
+                        | "fromyaml"
+                        | "toyaml"
+                        | "regex_replace"
+                        | "regex_findall"
                 )
             })
         {

@@ -1,110 +1,76 @@
-//! One pass over a template, with the answers that there are so far. Everything here blocks.
+//! Renders a Jinja template. Everything here blocks, and may recurse deeply.
 
-use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
-use std::{io, mem, panic, thread};
+mod calls;
+mod filters;
+mod names;
+
+use std::io;
 
 use minijinja::syntax::SyntaxConfig;
-use minijinja::value::{Kwargs, Rest, Serde, ValueKind, ValueOrKwargs, from_args};
-use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, Value};
+use minijinja::value::Serde;
+use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior};
 use serde_json::{Map, Value as Json};
 
-use super::inputs::{Answer, Key};
-use super::source::Function;
-use super::{MAX_TEXT_BYTES, Sources, Template, Variables, isolated, lock};
+pub(super) use self::calls::{Call, Reply, calls};
+use self::names::Role;
+use super::reads::{FUEL, out_of_fuel, out_of_room};
+use super::{Flaw, MAX_TEXT_BYTES};
 use crate::text::printable;
 
-pub(super) const MAX_INPUTS: usize = 10_000;
-
-/// A unit pays for one instruction, or for 64 bytes of data.
-const FUEL: u64 = 4_000_000;
-
-/// A loop can nest a value as deep as its fuel allows, and that is printed and dropped by
-/// recursion. Only the pages that are touched cost memory. The second size is for a system that
-/// will not promise the first.
-const STACK_BYTES: [usize; 2] = [1 << 30, 16 << 20];
-
-/// Stands in for a missing value, so that one pass finds many inputs. No name has a NUL in it, so
-/// a call whose argument was made from this is known for a guess.
-const MISSING: &str = "\0";
-
-/// Answers a template's call, given the function, its argument and whether it has a default.
-pub(super) type Call = Arc<dyn Fn(&str, &str, bool) -> Reply + Send + Sync>;
-
-/// `None` stands for the call's default.
-pub(super) type Reply = Result<Option<Value>, String>;
-
-pub(super) struct Evaluation {
-    /// It means nothing unless `absent` and `unknown` are empty.
-    pub(super) output: Result<String, String>,
-    pub(super) read: HashSet<Key>,
-    /// Those that are absent, with nothing to use instead.
-    pub(super) absent: Vec<Key>,
-    /// Those that have no answer yet.
-    pub(super) unknown: Vec<Key>,
-}
-
-#[derive(Default)]
-struct Reads {
-    directory: PathBuf,
-    answers: HashMap<Key, Answer>,
-    values: HashMap<Key, Value>,
-    read: HashSet<Key>,
-    absent: indexmap::IndexSet<Key>,
-    unknown: Vec<Key>,
-    is_overfull: bool,
-}
-
-pub(super) fn syntax_error(text: &str) -> Option<String> {
-    let compile = || environment().template_from_str(text).err().map(explain);
-    on_deep_stack(compile).unwrap_or_else(Some)
-}
-
-pub(super) fn evaluate(
-    template: &Template,
-    sources: &Sources,
-    answers: HashMap<Key, Answer>,
-) -> Evaluation {
-    let reads = Arc::new(Mutex::new(Reads {
-        directory: template.directory.clone(),
-        answers,
-        ..Reads::default()
-    }));
-    let call = calls(sources, &reads);
-    let functions = Vec::from_iter(sources.functions.keys().map(|name| name.to_string()));
-    let output = match &sources.keeper {
-        Some(keeper) if isolated::is_needed(&template.text) => {
-            isolated::render(keeper, template, functions, &call)
-        }
-        _ => on_deep_stack(|| render(&template.text, &template.vars, &functions, &call)).flatten(),
+pub(super) fn syntax_error(text: &str) -> Option<Flaw> {
+    if let Err(error) = environment().template_from_str(text) {
+        let offset = error.range().map_or(0, |range| range.start);
+        return Some(Flaw::new(offset, reason(&error)));
+    }
+    let needs_another = |name: &names::Name<'_>| {
+        name.role == Role::Statement
+            && matches!(name.text, "include" | "extends" | "import" | "from")
     };
-    let mut reads = mem::take(&mut *lock(&reads));
-    if reads.is_overfull {
-        // To fetch them all would only put off the error.
-        reads.read.retain(|key| reads.answers.contains_key(key));
-        reads.unknown.clear();
-        reads.absent.clear();
-    }
-    Evaluation {
-        output,
-        read: reads.read,
-        absent: reads.absent.into_iter().collect(),
-        unknown: reads.unknown,
-    }
+    let name = names::find(text).into_iter().find(needs_another)?;
+    Some(Flaw::new(
+        name.offset,
+        format!("`{}` is not supported; a template is one file", name.text),
+    ))
 }
 
-fn on_deep_stack<T: Send>(work: impl Fn() -> T + Sync) -> Result<T, String> {
-    thread::scope(|scope| {
-        let spawn = |bytes| {
-            let builder = thread::Builder::new().stack_size(bytes);
-            builder.spawn_scoped(scope, &work)
+/// Each use of a function, a filter or a test that there is not.
+#[cfg(feature = "local")]
+pub(super) fn unknown_names(text: &str, is_source: impl Fn(&str) -> bool) -> Vec<Flaw> {
+    let environment = environment();
+    let passes = |name: &str, test: &str| {
+        let source = format!("name is {test}");
+        let verdict = environment
+            .compile_expression(&source)
+            .and_then(|it| it.eval(minijinja::context! { name }));
+        verdict.is_ok_and(|it| it.is_true())
+    };
+    let names = names::find(text);
+    // The template may have given such a name to a macro.
+    let own = names
+        .iter()
+        .filter(|it| it.role == Role::Other)
+        .map(|it| it.text);
+    let own: std::collections::HashSet<_> = own.collect();
+    let is_function = |name: &str| {
+        own.contains(name)
+            || is_source(name)
+            || calls::is_built_in(name)
+            || environment.globals().any(|(it, _)| it == name)
+    };
+    let mut flaws = Vec::new();
+    for name in &names {
+        let kind = match name.role {
+            Role::Filter if !passes(name.text, "filter") => "filter",
+            Role::Test if !passes(name.text, "test") => "test",
+            Role::Function if !is_function(name.text) => "function",
+            _ => continue,
         };
-        let thread = spawn(STACK_BYTES[0]).or_else(|_| spawn(STACK_BYTES[1]));
-        let thread = thread.map_err(|error| format!("cannot start a thread: {error}"))?;
-        let ended = thread.join();
-        Ok(ended.unwrap_or_else(|cause| panic::resume_unwind(cause)))
-    })
+        flaws.push(Flaw::new(
+            name.offset,
+            format!("there is no {kind} {:?}", name.text),
+        ));
+    }
+    flaws
 }
 
 fn environment() -> Environment<'static> {
@@ -116,118 +82,11 @@ fn environment() -> Environment<'static> {
     environment.set_fuel(Some(FUEL));
     // Without it, an error would not say which value is undefined.
     environment.set_debug(true);
-    environment.add_filter("fromjson", |text: &str| {
-        let json = serde_json::from_str::<Json>(text);
-        let json = json.map_err(|error| invalid(format!("fromjson: {error}")))?;
-        Ok(Value::from(Serde(json)))
-    });
+    environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+    filters::add(&mut environment);
     environment
 }
 
-fn calls(sources: &Sources, reads: &Arc<Mutex<Reads>>) -> Call {
-    let variables = sources.variables.clone();
-    let functions = sources.functions.clone();
-    let reads = reads.clone();
-    Arc::new(
-        move |called, argument, has_default| match functions.get_key_value(called) {
-            Some((called, function)) => lock(&reads).read(called, function, argument, has_default),
-            None => variable(&variables, argument, has_default),
-        },
-    )
-}
-
-fn add_functions(environment: &mut Environment<'_>, functions: &[String], call: &Call) {
-    for called in functions.iter().cloned().chain(["env".to_owned()]) {
-        let call = call.clone();
-        environment.add_function(called.clone(), move |arguments: Rest<ValueOrKwargs>| {
-            let (argument, default) = name_and_default(&called, arguments)?;
-            let value = call(&called, &argument, default.is_some()).map_err(invalid)?;
-            Ok(value.or(default).unwrap_or_default())
-        });
-    }
-}
-
-fn name_and_default(
-    function: &str,
-    arguments: Rest<ValueOrKwargs>,
-) -> Result<(String, Option<Value>), Error> {
-    let arguments = arguments.into_values();
-    let (positional, keywords): (&[Value], Kwargs) = from_args(&arguments)?;
-    // Asked for as an option, a default of `none` would count as no default.
-    let keyword = keywords.has("default").then(|| keywords.get("default"));
-    let keyword: Option<Value> = keyword.transpose()?;
-    keywords.assert_all_used()?;
-    let (name, default) = match (positional, keyword) {
-        ([name], default) => (name, default),
-        ([name, default], None) => (name, Some(default.clone())),
-        _ => return Err(invalid(format!("{function} takes a name and a default"))),
-    };
-    match name.kind() {
-        ValueKind::String | ValueKind::Number => Ok((name.to_string(), default)),
-        kind => Err(invalid(format!(
-            "the name given to {function} is {kind}, not text"
-        ))),
-    }
-}
-
-fn variable(variables: &Variables, name: &str, has_default: bool) -> Reply {
-    if name.contains(MISSING) {
-        return Ok(Some(MISSING.into()));
-    }
-    match variables(name) {
-        None if !has_default => Err(format!("the variable \"{name}\" is not set")),
-        value => Ok(value.map(Value::from)),
-    }
-}
-
-impl Reads {
-    fn read(
-        &mut self,
-        called: &Arc<str>,
-        function: &Function,
-        argument: &str,
-        has_default: bool,
-    ) -> Reply {
-        let empty = || function.when_absent().map(|json| Value::from(Serde(json)));
-        let stand_in = || empty().unwrap_or_else(|| MISSING.into());
-        let key = |name: &str| Key {
-            function: called.clone(),
-            name: name.into(),
-        };
-        let refuse = |reason: &str| format!("{}: {reason}", key(argument));
-        if argument.contains(MISSING) {
-            if self.absent.is_empty() && self.unknown.is_empty() {
-                return Err(refuse("a name cannot have a NUL in it"));
-            }
-            return Ok(Some(stand_in()));
-        }
-        let name = function.name(argument, &self.directory);
-        let key = key(&name.map_err(|reason| refuse(&reason))?);
-        let is_first = self.read.insert(key.clone());
-        if self.read.len() > MAX_INPUTS {
-            self.is_overfull = true;
-            return Err(format!("it reads more than {MAX_INPUTS} inputs"));
-        }
-        match self.answers.get(&key) {
-            Some(Answer::Found(json)) => {
-                let value = self.values.entry(key);
-                Ok(Some(value.or_insert_with(|| Serde(&**json).into()).clone()))
-            }
-            Some(Answer::Unusable(reason)) => Err(refuse(reason)),
-            Some(Answer::Absent) if has_default => Ok(None),
-            Some(Answer::Absent) => Ok(Some(empty().unwrap_or_else(|| {
-                self.absent.insert(key);
-                MISSING.into()
-            }))),
-            None => {
-                self.unknown.extend(is_first.then_some(key));
-                Ok(Some(stand_in()))
-            }
-        }
-    }
-}
-
-/// It may recurse deeply.
 pub(super) fn render(
     text: &str,
     vars: &Map<String, Json>,
@@ -235,7 +94,7 @@ pub(super) fn render(
     call: &Call,
 ) -> Result<String, String> {
     let mut environment = environment();
-    add_functions(&mut environment, functions, call);
+    calls::add_functions(&mut environment, text, functions, call);
     let compiled = environment.template_from_str(text).map_err(explain)?;
     let mut output = Bounded(Vec::new());
     let rendered = compiled.render_captured_to(Serde(vars), &mut output);
@@ -262,19 +121,18 @@ fn invalid(reason: String) -> Error {
     Error::new(ErrorKind::InvalidOperation, reason)
 }
 
-fn explain(error: Error) -> String {
-    let reason = match (error.kind(), error.detail()) {
-        (ErrorKind::OutOfFuel, _) => {
-            format!("stopped after {FUEL} steps; does it loop or grow without end?")
-        }
-        (ErrorKind::WriteFailure, _) => format!(
-            "stopped at {} MiB of output; does it grow without end?",
-            MAX_TEXT_BYTES >> 20
-        ),
+fn reason(error: &Error) -> String {
+    match (error.kind(), error.detail()) {
+        (ErrorKind::OutOfFuel, _) => out_of_fuel(),
+        (ErrorKind::WriteFailure, _) => out_of_room(),
         (ErrorKind::InvalidOperation, Some(detail)) => detail.to_owned(),
         (kind, Some(detail)) => format!("{kind}: {detail}"),
         (kind, None) => kind.to_string(),
-    };
+    }
+}
+
+fn explain(error: Error) -> String {
+    let reason = reason(&error);
     match error.line() {
         Some(line) => format!("line {line} of the template: {}", printable(&reason)),
         None => format!("the template: {}", printable(&reason)),

@@ -1,15 +1,22 @@
 //! One template, and the inputs that it is known to read.
 
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use blocking::unblock;
 use indexmap::IndexMap;
-use stepclock::{Cx, Debounce, Watch, WatchReader};
+use sha2::{Digest, Sha256};
+use stepclock::{Cx, Debounce, WatchReader};
 
-use super::inputs::{Key, Notifiers, Subscription, Watchers};
-use super::jinja::{self, Evaluation, MAX_INPUTS};
-use super::{Sources, Template};
+use super::consul::Member;
+use super::evaluation::{Evaluation, evaluate};
+use super::inputs::{Answer, Key, Notifiers, Subscription, Watchers, next_change};
+use super::reads::{Findings, MAX_INPUTS, Reads};
+use super::template::Occasion;
+use super::{Sources, Template, vault};
+use crate::text::{MASK, printable};
 
 const MAX_NAMED: usize = 10;
 
@@ -23,6 +30,8 @@ pub enum Rendered {
     Waiting,
     /// It had all its inputs, and failed for this reason.
     Failed(String),
+    /// Its whole output, which is not UTF-8. Only a Go template can give that.
+    Bytes(Vec<u8>),
 }
 
 /// A template whose inputs are being watched, from [`Sources::with_rendering`].
@@ -36,15 +45,34 @@ pub struct Rendering {
     changes: WatchReader<()>,
     inputs: IndexMap<Key, Subscription>,
     awaited: Vec<Key>,
+    /// Its part in the de-duplication of its inputs.
+    member: Option<Member>,
+    /// What `timestamp` gives.
+    time: SystemTime,
+    /// The latest pass has found these.
+    facts: Facts,
+    secrets: BTreeSet<String>,
+}
+
+/// What a file has to know of its template, beside the output.
+#[derive(Clone, Copy, Default)]
+#[cfg_attr(not(feature = "local"), expect(dead_code, reason = "only a file asks"))]
+pub(crate) struct Facts {
+    pub(crate) reads_vault: bool,
+    pub(crate) reads_time: bool,
+    /// Whether it waits for what Vault would have to issue, and is only a preview.
+    pub(crate) is_withheld: bool,
 }
 
 impl Rendering {
-    pub(super) fn new(sources: Sources, template: Template, watchers: Watchers) -> Self {
-        let notifiers = Notifiers {
-            changes: Watch::empty(),
-            activity: Watch::new(()),
-        };
+    pub(super) fn new(cx: &Cx, sources: Sources, template: Template, watchers: Watchers) -> Self {
+        let notifiers = Notifiers::new(template.usage.refresh);
+        let last = template.usage.memory.lock().timestamp;
         Self {
+            member: Member::new(&sources, &template, &watchers),
+            time: last.map_or(cx.wall_time(), |(time, _)| time),
+            facts: Facts::default(),
+            secrets: BTreeSet::new(),
             sources,
             template: Arc::new(template),
             watchers,
@@ -62,25 +90,25 @@ impl Rendering {
     ///
     /// If the task is interrupted.
     pub async fn render(&mut self, cx: &Cx) -> stepclock::Result<Rendered> {
+        let mut has_new_time = false;
         loop {
-            let evaluation = self.evaluate(cx).await?;
-            let unknown = evaluation.unknown;
-            // With a value missing, the template may have stopped short of inputs that it needs.
-            if unknown.is_empty() || self.inputs.len() > MAX_INPUTS {
-                self.inputs.retain(|key, _| evaluation.read.contains(key));
-            }
-            for key in &unknown {
-                self.subscribe(cx, key);
-            }
-            self.awaited = [evaluation.absent, unknown.clone()].concat();
+            let Evaluation { output, findings } = self.evaluate(cx).await?;
+            self.follow(cx, &findings, output.is_ok());
             cx.note(self.status());
-            if self.hear_from(cx, &unknown).await? {
+            if self.hear_from(cx, &findings.unknown).await? {
                 continue;
             }
-            return Ok(match evaluation.output {
+            return Ok(match output {
                 _ if !self.awaited.is_empty() => Rendered::Waiting,
-                Ok(text) => Rendered::Text(text),
-                Err(reason) => Rendered::Failed(reason),
+                Ok(bytes)
+                    if findings.has_read_time
+                        && self.advance_time(cx, &bytes, &mut has_new_time) =>
+                {
+                    continue;
+                }
+                Ok(bytes) => String::from_utf8(bytes)
+                    .map_or_else(|error| Rendered::Bytes(error.into_bytes()), Rendered::Text),
+                Err(reason) => Rendered::Failed(self.masked(reason)),
             });
         }
     }
@@ -95,8 +123,7 @@ impl Rendering {
         let keep_note = async {
             let mut activity = self.notifiers.activity.reader();
             loop {
-                let latest = activity.changed(cx).await?;
-                activity.acknowledge(&latest);
+                next_change(cx, &mut activity).await?;
                 cx.note(self.status());
             }
         };
@@ -105,7 +132,7 @@ impl Rendering {
 
     /// The inputs that the last render found in use, each as its function and its name.
     pub fn inputs(&self) -> impl ExactSizeIterator<Item = (&str, &str)> {
-        self.inputs.keys().map(|key| (&*key.function, &*key.name))
+        self.inputs.keys().map(Key::as_written)
     }
 
     /// What it waits for, and why a source is unavailable. It is empty when all is well.
@@ -118,7 +145,79 @@ impl Rendering {
             all => Some(format!("waiting for {named} and {} more", all - MAX_NAMED)),
         };
         let outage = self.inputs.values().find_map(Subscription::outage);
-        Vec::from_iter(waiting.into_iter().chain(outage)).join("; ")
+        self.masked(Vec::from_iter(waiting.into_iter().chain(outage)).join("; "))
+    }
+
+    #[cfg(feature = "local")]
+    pub(crate) fn facts(&self) -> Facts {
+        self.facts
+    }
+
+    /// The texts in what the latest pass has had from Vault.
+    pub(crate) fn secrets(&self) -> &BTreeSet<String> {
+        &self.secrets
+    }
+
+    fn masked(&self, mut text: String) -> String {
+        if text.is_empty() {
+            return text;
+        }
+        let mut secrets = Vec::from_iter(self.secrets());
+        // One may be a part of another.
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        for secret in secrets {
+            for spelling in [
+                secret,
+                &*printable(secret),
+                &secret.escape_debug().to_string(),
+            ] {
+                text = text.replace(spelling, MASK);
+            }
+        }
+        text
+    }
+
+    /// Watches the inputs that a pass has found, and no others.
+    fn follow(&mut self, cx: &Cx, findings: &Findings, has_ended: bool) {
+        // With a value missing, the template may have stopped short of inputs that it needs.
+        if findings.unknown.is_empty() || self.inputs.len() > MAX_INPUTS {
+            // While the old output stays, so must the leases in it.
+            let keeps_leases =
+                !(has_ended && findings.absent.is_empty()) && self.inputs.len() <= MAX_INPUTS;
+            self.inputs
+                .retain(|key, _| findings.read.contains(key) || (keeps_leases && vault::owns(key)));
+        }
+        for key in &findings.unknown {
+            self.subscribe(cx, key, &findings.private);
+        }
+        self.awaited = findings
+            .absent
+            .iter()
+            .chain(&findings.unknown)
+            .cloned()
+            .collect();
+        self.facts = Facts {
+            reads_vault: self.inputs.keys().any(vault::owns),
+            reads_time: findings.has_read_time,
+            is_withheld: findings.is_withheld,
+        };
+    }
+
+    /// The time in an output is that of its last change, since the time alone is no reason to write
+    /// a file. Says whether `output` has changed, and has to be made again with the new time.
+    fn advance_time(&mut self, cx: &Cx, output: &[u8], has_new_time: &mut bool) -> bool {
+        let usage = &self.template.usage;
+        let digest = Sha256::digest(output).into();
+        let mut memory = usage.memory.lock();
+        if !*has_new_time && memory.timestamp != Some((self.time, digest)) {
+            self.time = cx.wall_time();
+            *has_new_time = true;
+            return true;
+        }
+        if usage.occasion != Occasion::Preview {
+            memory.timestamp = Some((self.time, digest));
+        }
+        false
     }
 
     async fn evaluate(&mut self, cx: &Cx) -> stepclock::Result<Evaluation> {
@@ -128,24 +227,39 @@ impl Rendering {
         }
         let answers = self.inputs.iter();
         let answers = answers.filter_map(|(key, input)| Some((key.clone(), input.answer()?)));
-        let answers = answers.collect();
+        let answers = HashMap::from_iter(answers);
+        self.secrets.clear();
+        for (key, answer) in &answers {
+            if let (true, Answer::Found(json)) = (vault::owns(key), answer) {
+                vault::add_texts(json, &mut self.secrets);
+            }
+        }
         let (sources, template) = (self.sources.clone(), self.template.clone());
+        let reads = Reads::new(sources.clone(), template.clone(), answers, self.time);
         cx.io(unblock(move || {
             let _turn = turn;
-            jinja::evaluate(&template, &sources, answers)
+            evaluate(&template, &sources, reads)
         }))
         .await
     }
 
-    fn subscribe(&mut self, cx: &Cx, key: &Key) {
-        let Sources {
-            functions, inputs, ..
-        } = &self.sources;
-        if let Some(function) = functions.get(&key.function) {
-            self.inputs.entry(key.clone()).or_insert_with(|| {
-                inputs.subscribe(cx, key, function.clone(), &self.notifiers, &self.watchers)
-            });
-        }
+    fn subscribe(&mut self, cx: &Cx, key: &Key, private: &HashSet<Key>) {
+        let Some(function) = self.sources.functions.get(&key.function).cloned() else {
+            return;
+        };
+        let is_shared = !private.contains(key) && self.sources.may_share(key);
+        self.inputs.entry(key.clone()).or_insert_with(|| {
+            match self.member.as_mut().filter(|_| is_shared) {
+                Some(member) => member.subscribe(cx, key, function, &self.notifiers),
+                None => self.sources.inputs.subscribe(
+                    cx,
+                    key,
+                    function,
+                    &self.notifiers,
+                    &self.watchers,
+                ),
+            }
+        });
     }
 
     /// Waits until each of `keys` has an answer or an outage, and says whether any has an answer.
@@ -154,8 +268,7 @@ impl Rendering {
         let inputs = || keys.iter().filter_map(|key| self.inputs.get(key));
         for input in inputs() {
             while input.answer().is_none() && input.outage().is_none() {
-                let latest = activity.changed(cx).await?;
-                activity.acknowledge(&latest);
+                next_change(cx, &mut activity).await?;
             }
         }
         Ok(inputs().any(|input| input.answer().is_some()))

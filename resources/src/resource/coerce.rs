@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde_json::Number;
 
+use super::schema::Severity;
 use super::{Data, Kind, Map, Property, Schema, Seconds, Value, panic};
 use crate::text::printable;
 
@@ -21,6 +22,7 @@ pub struct Mismatch {
     message: String,
     /// If the path ends in an unknown key, the keys that are known there.
     known: Option<Vec<String>>,
+    pub(crate) offset: Option<usize>,
 }
 
 impl Mismatch {
@@ -30,6 +32,7 @@ impl Mismatch {
             path: Vec::new(),
             message: message.into(),
             known: None,
+            offset: None,
         }
     }
 
@@ -48,6 +51,11 @@ impl Mismatch {
     /// What is wrong there.
     pub fn message(&self) -> &str {
         &self.message
+    }
+
+    /// If the value is text, and the mistake has a place in it: how many bytes come before that.
+    pub fn offset(&self) -> Option<usize> {
+        self.offset
     }
 
     /// If the path ends in a key that is not known: that key, and those that are.
@@ -81,6 +89,7 @@ impl Schema {
         let (mut props, mut mismatches) = coerce_fields(self.properties(), given);
         let alternatives = self.alternatives().iter();
         mismatches.extend(alternatives.filter_map(|names| not_exactly_one(names, given)));
+        mismatches.extend(self.lint(&props, Severity::Error));
         if let Some(refine) = self.refinement
             && mismatches.is_empty()
             && props.values().all(Value::is_fully_known)
@@ -95,6 +104,18 @@ impl Schema {
             }
         }
         finish(props, mismatches)
+    }
+
+    /// What is doubtful in these coerced properties, and does not stop them from being used.
+    pub fn warnings(&self, props: &Map) -> Vec<Mismatch> {
+        self.lint(props, Severity::Warning)
+    }
+
+    fn lint(&self, props: &Map, severity: Severity) -> Vec<Mismatch> {
+        self.lint
+            .as_ref()
+            .map(|lint| lint.0(props, severity))
+            .unwrap_or_default()
     }
 }
 

@@ -82,6 +82,11 @@ pub trait Host: Send + Sync {
     /// If there is none to be had.
     fn fill_random(&self, bytes: &mut [u8]) -> Result<(), ResourceError>;
 
+    /// Takes a line that a resource logs while it has no log file.
+    fn log(&self, line: &str) {
+        let _ = line;
+    }
+
     /// Notes that a change has begun.
     fn begin_change(&self) -> Hold {
         Box::new(())
@@ -102,6 +107,8 @@ pub enum Record {
     Health(Health),
     /// The hooks that the change under way needs, with its [key](super::PendingChange::owe).
     Hooks(Option<String>),
+    /// The secrets that the resource has read and now uses. They are kept only to be masked.
+    Secrets(Vec<String>),
 }
 
 /// One row of a [`Mailbox`]. Rows are only ever added, and the signals are a fold over them.
@@ -137,6 +144,8 @@ pub struct Assignment {
     pub secret_properties: Vec<String>,
     /// The paths that the resource had before it was moved, and that no other has now.
     pub former_names: Vec<String>,
+    /// Whether this process goes on to supervise the resource, if it is live.
+    pub will_be_supervised: bool,
 }
 
 impl Assignment {
@@ -155,6 +164,7 @@ impl Assignment {
             previous_state: None,
             secret_properties: Vec::new(),
             former_names: Vec::new(),
+            will_be_supervised: false,
         }
     }
 }

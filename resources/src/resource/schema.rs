@@ -1,8 +1,31 @@
 //! What a type says about itself.
 
+use std::fmt;
+use std::panic::RefUnwindSafe;
+use std::sync::Arc;
+
 use super::{Map, Mismatch, Property};
 
 type Refinement = fn(&mut Map) -> Result<(), Mismatch>;
+
+/// Looks at some properties together, though others may be unknown.
+#[derive(Clone)]
+pub(crate) struct Lint(pub(crate) Arc<Check>);
+
+type Check = dyn Fn(&Map, Severity) -> Vec<Mismatch> + RefUnwindSafe + Send + Sync;
+
+/// What a [`Lint`] is asked for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Severity {
+    Error,
+    Warning,
+}
+
+impl fmt::Debug for Lint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Lint")
+    }
+}
 
 /// A type's properties and attributes, and how the engine should treat it.
 ///
@@ -15,6 +38,7 @@ pub struct Schema {
     attributes: Vec<Attribute>,
     alternatives: Vec<Vec<String>>,
     pub(super) refinement: Option<Refinement>,
+    pub(crate) lint: Option<Lint>,
     reference: Option<Attribute>,
     takes_anything: bool,
     only_waits: bool,

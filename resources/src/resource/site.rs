@@ -114,6 +114,7 @@ impl Site {
     /// If the file cannot be written.
     pub async fn log(&self, cx: &Cx, line: impl Into<String>) -> Result<(), ResourceError> {
         let Some(file) = self.log_file() else {
+            self.host.log(&line.into());
             return Ok(());
         };
         let (copy, line) = (file.clone(), line.into() + "\n");
@@ -257,6 +258,17 @@ impl Site {
     #[cfg(feature = "local")]
     pub(crate) fn former_names(&self) -> &[String] {
         &self.assignment.former_names
+    }
+
+    #[cfg(feature = "local")]
+    pub(crate) fn will_be_supervised(&self) -> bool {
+        self.assignment.will_be_supervised
+    }
+
+    /// Has these texts masked from now on, and ends once that is durable.
+    #[cfg(feature = "local")]
+    pub(crate) async fn mask(&self, cx: &Cx, secrets: Vec<String>) -> Result<(), ResourceError> {
+        self.store(cx, Record::Secrets(secrets)).await
     }
 
     pub(super) async fn store(&self, cx: &Cx, record: Record) -> Result<(), ResourceError> {

@@ -184,6 +184,7 @@ impl Host for Double {
                 Record::Entry(mailbox, entry) => mailbox.apply(entry),
                 Record::Health(health) => self.lock().health = health,
                 Record::Hooks(key) => self.lock().debts.push(key),
+                Record::Secrets(_) => {}
             }
             Ok(cx.yield_now().await?)
         })

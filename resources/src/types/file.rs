@@ -2,32 +2,32 @@
 
 mod destination;
 mod diff;
+mod leases;
 mod owners;
 mod props;
+mod renders;
+mod syntax;
 mod writer;
 
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Mutex;
 
 use blocking::unblock;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use stepclock::{Backoff, Cx, Debounce};
+use stepclock::Cx;
 
 use self::destination::Destination;
 use self::owners::{Owner, Owners};
 use self::props::{Contents, Props};
+use self::renders::Preview;
 use self::writer::{WriteError, Writer};
-use super::local::inputs::hex;
 use crate::command::keeper::Keeper;
-use crate::render::{Rendered, Rendering, Sources};
-use crate::resource::{
-    Health, PendingChange, Previous, Recovered, Resource, ResourceError, Schema, Site, Types,
-    Updated,
-};
-
-/// For a write that the system refused. A full disk sends no word when it has room again.
-const BACKOFF: Backoff = Backoff::exponential(Duration::from_secs(1)).cap(Duration::from_secs(60));
+use crate::render::{Facts, Memory, Occasion, Sources};
+use crate::resource::{Previous, Recovered, Resource, ResourceError, Schema, Site, Types, Updated};
+use crate::sync::lock;
+use crate::text::hex;
 
 /// `Local::File`, with templates that read from `sources`. Needs the `local` feature.
 ///
@@ -46,6 +46,7 @@ pub fn file(sources: Sources) -> Types {
         keeper: sources.keeper().cloned(),
         sources,
         owners: Owners::default(),
+        memories: Mutex::default(),
     };
     Types::new().with("Local::File", file)
 }
@@ -54,6 +55,8 @@ struct LocalFile {
     sources: Sources,
     owners: Owners,
     keeper: Option<Keeper>,
+    /// By the id of the resource.
+    memories: Mutex<HashMap<String, Memory>>,
 }
 
 #[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
@@ -64,6 +67,9 @@ struct State {
     /// that. It is not `path` if that is a link.
     created: Option<PathBuf>,
     reads_sources: bool,
+    /// Whether it ever has. Its old text may then hold a secret.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    has_read_vault: bool,
 }
 
 impl Resource for LocalFile {
@@ -71,7 +77,7 @@ impl Resource for LocalFile {
     type State = State;
 
     fn schema(&self) -> Schema {
-        Props::schema()
+        Props::schema(self.sources.names())
     }
 
     async fn create(&self, cx: &Cx, site: &Site, props: Props) -> Result<State, ResourceError> {
@@ -98,6 +104,7 @@ impl Resource for LocalFile {
         props: Props,
         state: Option<State>,
     ) -> Result<(), ResourceError> {
+        lock(&self.memories).remove(site.id());
         let created = state.or(site.last_checkpoint()?).and_then(|it| it.created);
         let (destination, owners) = (Destination::new(site, &props), self.owners.clone());
         let owner = Owner::of(cx, site).await;
@@ -123,11 +130,15 @@ impl Resource for LocalFile {
         site: &Site,
         props: Props,
     ) -> Result<Option<String>, ResourceError> {
-        if matches!(props.contents(site), Contents::Text(_)) {
+        if !props.has_template() {
             return Ok(None);
         }
-        let text = self.preview(cx, site, &props).await?;
-        Ok(text.ok().map(|text| hex(&Sha256::digest(text))))
+        let Preview { output, facts } = self.preview(cx, site, &props).await?;
+        // The digest of a secret would let it be guessed.
+        let text = output
+            .ok()
+            .filter(|_| !facts.reads_vault && !facts.reads_time);
+        Ok(text.map(|text| hex(&Sha256::digest(text))))
     }
 
     async fn drift(
@@ -140,9 +151,14 @@ impl Resource for LocalFile {
         if state.is_some() {
             self.own(cx, site, &props).await?;
         }
-        let text = self.preview(cx, site, &props).await?;
-        let destination = Destination::new(site, &props);
-        let compare = move || match text {
+        let Preview { output, facts } = self.preview(cx, site, &props).await?;
+        if facts.is_withheld {
+            let is_kept = state.is_some() && leases::are_held(cx, site).await?;
+            return Ok((!is_kept).then(|| "it needs a secret that Vault has to issue".into()));
+        }
+        let mut destination = Destination::new(site, &props);
+        destination.is_private = facts.reads_vault || state.is_some_and(|it| it.has_read_vault);
+        let compare = move || match output {
             Ok(text) => diff::describe(&destination, &text).unwrap_or_else(|e| Some(e.to_string())),
             Err(reason) => Some(reason),
         };
@@ -160,12 +176,12 @@ impl Resource for LocalFile {
         props: Props,
         state: State,
     ) -> Result<(), ResourceError> {
-        let Contents::Template(template) = props.contents(site) else {
+        let Contents::Template(template) = self.contents(site, &props, Occasion::Other) else {
             return Ok(());
         };
         let writer = Writer::new(cx, site, &props, self.keeper.as_ref(), state);
-        let follow = |rendering| follow(cx, site, props.settle(), rendering, writer);
-        self.sources.with_rendering(cx, template, follow).await
+        let follow = |rendering| renders::follow(cx, site, props.settle(), rendering, writer);
+        self.sources.with_rendering(cx, *template, follow).await
     }
 
     async fn after_change(&self, cx: &Cx, site: &Site, props: Props) -> Result<(), ResourceError> {
@@ -174,26 +190,26 @@ impl Resource for LocalFile {
 }
 
 impl LocalFile {
-    /// What a write would put in the file now, or why there is nothing to write.
-    async fn preview(
-        &self,
-        cx: &Cx,
-        site: &Site,
-        props: &Props,
-    ) -> stepclock::Result<Result<String, String>> {
-        let template = match props.contents(site) {
-            Contents::Text(text) => return Ok(Ok(text)),
-            Contents::Template(template) => template,
+    fn contents(&self, site: &Site, props: &Props, occasion: Occasion) -> Contents {
+        let mut memories = lock(&self.memories);
+        let memory = match occasion {
+            Occasion::Preview => memories.get(site.id()).cloned().unwrap_or_default(),
+            _ => memories.entry(site.id().to_owned()).or_default().clone(),
         };
-        let patience = props.timeout();
-        let render_once = |mut rendering: Rendering| async move {
-            match cx.timeout(patience, rendering.render(cx)).await {
-                Ok(Rendered::Text(text)) => Ok(Ok(text)),
-                Ok(Rendered::Failed(reason)) => Ok(Err(reason)),
-                _ => cx.interrupt().map_or(Ok(Err(rendering.status())), Err),
+        props.contents(site, occasion, memory)
+    }
+
+    async fn preview(&self, cx: &Cx, site: &Site, props: &Props) -> stepclock::Result<Preview> {
+        match self.contents(site, props, Occasion::Preview) {
+            Contents::Text(text) => Ok(Preview {
+                output: Ok(text.into_bytes()),
+                facts: Facts::default(),
+            }),
+            Contents::Template(template) => {
+                let preview = |rendering| renders::preview(cx, props.timeout(), rendering);
+                self.sources.with_rendering(cx, *template, preview).await
             }
-        };
-        self.sources.with_rendering(cx, template, render_once).await
+        }
     }
 
     async fn own(&self, cx: &Cx, site: &Site, props: &Props) -> stepclock::Result<()> {
@@ -210,11 +226,14 @@ impl LocalFile {
         props: &Props,
         mut writer: Writer<'_>,
     ) -> Result<State, ResourceError> {
-        let (change, text, reads_sources) = match props.contents(site) {
-            Contents::Text(text) => (site.begin_change(), text, false),
+        let (change, text, reads_sources) = match self.contents(site, props, Occasion::First) {
+            Contents::Text(text) => (site.begin_change(), text.into_bytes(), false),
             Contents::Template(template) => {
-                let first = |rendering| render_first(cx, site, props, rendering);
-                self.sources.with_rendering(cx, template, first).await?
+                self.sources
+                    .with_rendering(cx, *template, |rendering| {
+                        renders::first(cx, site, props, rendering, &mut writer)
+                    })
+                    .await?
             }
         };
         writer
@@ -231,83 +250,4 @@ impl LocalFile {
             ..writer.into_state()
         })
     }
-}
-
-/// Gives the first whole output, as soon as there is one, and whether it read any source.
-async fn render_first<'a>(
-    cx: &Cx,
-    site: &'a Site,
-    props: &Props,
-    mut rendering: Rendering,
-) -> Result<(PendingChange<'a>, String, bool), ResourceError> {
-    let path = Destination::new(site, props).path().to_owned();
-    let first = async {
-        loop {
-            let change = site.begin_change();
-            match render(cx, &mut rendering, &path).await? {
-                Rendered::Text(text) => return Ok((change, text, rendering.inputs().len() > 0)),
-                Rendered::Failed(reason) => return Err(ResourceError::new(reason)),
-                Rendered::Waiting => drop(change),
-            }
-            let mut at_once = Debounce::new(Duration::ZERO);
-            rendering.changed(cx, &mut at_once).await?;
-        }
-    };
-    match cx.timeout(props.timeout(), first).await {
-        Err(error) if error.interrupt().is_some() && cx.interrupt().is_none() => {
-            let after = humantime::format_duration(props.timeout());
-            let message = format!("timed out after {after} {}", rendering.status());
-            Err(ResourceError::new(message.trim_end()))
-        }
-        ended => ended,
-    }
-}
-
-/// Writes the file whenever its inputs have changed and settled, until it is interrupted.
-async fn follow(
-    cx: &Cx,
-    site: &Site,
-    mut settle: Debounce,
-    mut rendering: Rendering,
-    mut writer: Writer<'_>,
-) -> Result<(), ResourceError> {
-    let mut refusals = 0;
-    loop {
-        // It begins before the render, so that files with an input in common change together.
-        let change = site.begin_change();
-        let written = match render(cx, &mut rendering, writer.path()).await? {
-            Rendered::Text(text) => Some(writer.write(&change, text).await),
-            Rendered::Failed(reason) => Some(Err(WriteError::Rejected(reason))),
-            Rendered::Waiting => None,
-        };
-        drop(change);
-        let is_refused = matches!(written, Some(Err(WriteError::Refused(_))));
-        match written {
-            None => {}
-            Some(Ok(())) => site.report(cx, Health::Ready).await?,
-            Some(Err(WriteError::Ended(error))) => return Err(error),
-            Some(Err(WriteError::Rejected(reason) | WriteError::Refused(reason))) => {
-                site.report(cx, Health::Failing(reason)).await?;
-            }
-        }
-        let changed = rendering.changed(cx, &mut settle);
-        if is_refused {
-            cx.race(changed, cx.sleep(BACKOFF.delay(cx, refusals)))
-                .await?;
-            refusals = refusals.saturating_add(1);
-        } else {
-            changed.await?;
-            refusals = 0;
-        }
-    }
-}
-
-async fn render(cx: &Cx, rendering: &mut Rendering, path: &Path) -> stepclock::Result<Rendered> {
-    let rendered = rendering.render(cx).await?;
-    let is_own = |(function, name)| function == "file" && path == Path::new(name);
-    if rendering.inputs().any(is_own) {
-        let reason = "the template reads its own output, and would never settle";
-        return Ok(Rendered::Failed(reason.into()));
-    }
-    Ok(rendered)
 }

@@ -7,7 +7,6 @@ mod probe;
 pub(super) mod program;
 mod runs;
 mod service;
-mod shell_line;
 mod signalling;
 
 use std::time::Duration;

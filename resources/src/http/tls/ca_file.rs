@@ -41,7 +41,7 @@ pub(super) fn read(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> 
 }
 
 /// The text of a PEM file without its indentation, which the parser would refuse.
-fn plain_lines(bytes: &[u8]) -> Vec<u8> {
+pub(super) fn plain_lines(bytes: &[u8]) -> Vec<u8> {
     let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
     // Files that were joined with `cat` may each have a byte order mark.
     let lines = text.split(['\r', '\n', '\u{feff}']).map(str::trim);

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, DigitallySignedStruct, Error, SignatureScheme};
+use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
 #[derive(Debug)]
 pub(super) struct Verifier {
@@ -18,7 +19,7 @@ pub(super) struct Verifier {
 enum Policy {
     Anyone,
     Verify {
-        platform: rustls_platform_verifier::Verifier,
+        chains: Arc<dyn ServerCertVerifier>,
         extra: Arc<[CertificateDer<'static>]>,
     },
 }
@@ -33,7 +34,25 @@ impl Verifier {
             provider.clone(),
         )?;
         Ok(Self {
-            policy: Policy::Verify { platform, extra },
+            policy: Policy::Verify {
+                chains: Arc::new(platform),
+                extra,
+            },
+            algorithms: provider.signature_verification_algorithms,
+        })
+    }
+
+    pub(super) fn trusting_only(
+        provider: &Arc<CryptoProvider>,
+        extra: Arc<[CertificateDer<'static>]>,
+    ) -> Result<Self, Error> {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(extra.iter().cloned());
+        let chains =
+            WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone()).build();
+        let chains = chains.map_err(|error| Error::General(error.to_string()))?;
+        Ok(Self {
+            policy: Policy::Verify { chains, extra },
             algorithms: provider.signature_verification_algorithms,
         })
     }
@@ -61,10 +80,10 @@ impl ServerCertVerifier for Verifier {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let Policy::Verify { platform, extra } = &self.policy else {
+        let Policy::Verify { chains, extra } = &self.policy else {
             return Ok(ServerCertVerified::assertion());
         };
-        match platform.verify_server_cert(certificate, intermediates, name, ocsp, now) {
+        match chains.verify_server_cert(certificate, intermediates, name, ocsp, now) {
             // The user named this very certificate, and curl would accept it. Its dates are checked
             // before this error is given; its name is not.
             Err(Error::InvalidCertificate(why))

@@ -1,125 +1,190 @@
-//! Finding Consul's agent, and making one request of it.
+//! Consul's agent, and the connections to it.
 
-use stepclock::Cx;
+use std::sync::Arc;
+use std::time::Duration;
 
-use crate::http::{Address, Client, Header, Request};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value as Json;
+use stepclock::{Cx, Semaphore};
+
+use super::slots::{PLAIN_READS, Slots};
+use crate::http::Header;
 use crate::net::Fault;
-use crate::text::{printable, shortened};
+use crate::render::server::{
+    Call, HttpServer, Method, Reply, Server, Settings, TlsVariables, Token,
+};
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:8500";
-const MAX_BODY_BYTES: usize = 64 << 20;
-const MAX_QUOTED_CHARS: usize = 200;
+const PLAIN_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(super) struct Reply {
-    pub(super) index: u64,
-    /// JSON; or nothing, if there is no such key.
-    pub(super) body: Option<Vec<u8>>,
+const TLS: TlsVariables = TlsVariables {
+    ca_file: "CONSUL_CACERT",
+    ca_folder: "CONSUL_CAPATH",
+    certificate: "CONSUL_CLIENT_CERT",
+    key: "CONSUL_CLIENT_KEY",
+    server_name: "CONSUL_TLS_SERVER_NAME",
+};
+
+pub(super) struct Agent {
+    server: Arc<dyn Server>,
+    token: Token,
+    pub(super) slots: Slots,
+    plain_requests: Semaphore,
 }
 
-pub(super) trait Agent: Sync {
-    fn get(&self, cx: &Cx, path: &str) -> impl Future<Output = Result<Reply, Fault>> + Send;
-
-    /// Where it is, with no secret.
-    fn origin(&self) -> String;
+/// Why a request has no usable reply.
+#[derive(Clone, Debug)]
+pub(super) struct Failure {
+    pub(super) reason: String,
+    pub(super) is_forbidden: bool,
 }
 
-pub(super) struct HttpAgent {
-    client: Client,
-    address: Address,
-    token: Option<Header>,
-}
+impl Agent {
+    pub(super) fn new(server: Arc<dyn Server>, token: Token) -> Self {
+        Self {
+            server,
+            token,
+            slots: Slots::default(),
+            plain_requests: Semaphore::new(PLAIN_READS),
+        }
+    }
 
-impl HttpAgent {
     /// Reads the variables that Consul's own command line does.
-    pub(super) fn find(variable: &impl Fn(&str) -> Option<String>) -> Result<Self, String> {
-        let setting = |name| {
-            let value = variable(name)?.trim().to_owned();
-            (!value.is_empty()).then_some(value)
+    pub(super) fn find(settings: &Settings) -> Result<Self, String> {
+        settings.warn_of(&[
+            "CONSUL_GRPC_ADDR",
+            "CONSUL_GRPC_CACERT",
+            "CONSUL_GRPC_CAPATH",
+        ]);
+        // Consul too goes on with the default.
+        let truth = |name| {
+            let truth = settings.truth(name);
+            truth
+                .inspect_err(|why| settings.warnings.warn(why))
+                .unwrap_or_default()
         };
-        let given = setting("CONSUL_HTTP_ADDR").unwrap_or_else(|| DEFAULT_ADDRESS.into());
-        let wants_tls = setting("CONSUL_HTTP_SSL")
-            .is_some_and(|value| matches!(&*value.to_lowercase(), "1" | "t" | "true"));
+        let given = settings
+            .text("CONSUL_HTTP_ADDR")
+            .unwrap_or_else(|| DEFAULT_ADDRESS.into());
+        let wants_tls = truth("CONSUL_HTTP_SSL") == Some(true);
         let url = match given.strip_prefix("http://") {
             Some(rest) if wants_tls => format!("https://{rest}"),
             _ if given.contains("://") => given,
             _ => format!("{}://{given}", if wants_tls { "https" } else { "http" }),
         };
-        let address = match url.starts_with("unix:") {
-            true => Err("a Unix socket is not supported".into()),
-            false => Address::parse(&url),
-        };
-        let address = address.map_err(|why| format!("cannot use CONSUL_HTTP_ADDR: {why}"))?;
-        let token = setting("CONSUL_HTTP_TOKEN").map(|token| Header::new("x-consul-token", &token));
-        let token = token.transpose();
-        Ok(Self {
-            client: Client::new().proxy_variables(variable),
+        let address = Settings::address("CONSUL_HTTP_ADDR", &url)?;
+        let login = settings.text("CONSUL_HTTP_AUTH").and_then(|mut login| {
+            if !login.contains(':') {
+                login.push(':');
+            }
+            Header::new(
+                "authorization",
+                &format!("Basic {}", BASE64_STANDARD.encode(login)),
+            )
+            .ok()
+        });
+        let headers = [
+            login,
+            settings.header("CONSUL_NAMESPACE", "x-consul-namespace")?,
+            settings.header("CONSUL_PARTITION", "x-consul-partition")?,
+        ];
+        let server = HttpServer {
+            client: settings.client(
+                &address,
+                &TLS,
+                truth("CONSUL_HTTP_SSL_VERIFY") == Some(false),
+            )?,
             address,
-            token: token.map_err(|why| format!("cannot use CONSUL_HTTP_TOKEN: {why}"))?,
+            headers: headers.into_iter().flatten().collect(),
+            token_header: "x-consul-token",
+        };
+        Ok(Self::new(Arc::new(server), token(settings)?))
+    }
+
+    /// Makes a request that does not block. A status other than 200 or 404 is a failure.
+    pub(super) async fn ask(
+        &self,
+        cx: &Cx,
+        method: Method,
+        path: String,
+        json: Option<Json>,
+    ) -> stepclock::Result<Result<Reply, Failure>> {
+        let _turn = self.plain_requests.acquire(cx).await?;
+        self.send(cx, method, path, json, PLAIN_TIMEOUT).await
+    }
+
+    /// As [`ask`](Self::ask), for one that has a slot.
+    pub(super) async fn send(
+        &self,
+        cx: &Cx,
+        method: Method,
+        path: String,
+        json: Option<Json>,
+        timeout: Duration,
+    ) -> stepclock::Result<Result<Reply, Failure>> {
+        let exchange = async {
+            let token = self.token.current(cx).await?;
+            self.server
+                .send(
+                    cx,
+                    Call {
+                        method,
+                        path,
+                        token,
+                        json,
+                    },
+                )
+                .await
+        };
+        let reply: Result<Reply, Fault> = cx.timeout(timeout, exchange).await;
+        cx.check_interrupt()?;
+        Ok(match reply {
+            Ok(reply) if matches!(reply.status, 200 | 404) => Ok(reply),
+            Ok(reply) => Err(Failure {
+                is_forbidden: reply.status == 403,
+                ..self.failure(reply.refusal(&String::from_utf8_lossy(&reply.body)))
+            }),
+            Err(fault) => Err(self.failure(fault)),
         })
     }
-}
 
-impl Agent for HttpAgent {
-    async fn get(&self, cx: &Cx, path: &str) -> Result<Reply, Fault> {
-        let base = self.address.path_and_query().trim_end_matches('/');
-        let address = self.address.join(&format!("{base}{path}"));
-        let request = Request {
-            address: address.map_err(Fault::Hopeless)?,
-            headers: self.token.iter().cloned().collect(),
-            json: None,
-            follow_except: None,
-        };
-        let (mut response, mut body) = (self.client.send(cx, request).await?, Vec::new());
-        while let Some(piece) = response.piece(cx).await? {
-            if body.len() + piece.len() > MAX_BODY_BYTES {
-                let mebibytes = MAX_BODY_BYTES >> 20;
-                return Err(Fault::Unclear(format!(
-                    "the answer is over {mebibytes} MiB"
-                )));
-            }
-            body.extend_from_slice(&piece);
+    pub(super) fn failure(&self, why: impl std::fmt::Display) -> Failure {
+        Failure {
+            reason: format!("Consul at {}: {why}", self.server.origin()),
+            is_forbidden: false,
         }
-        let index = response.header("x-consul-index");
-        let index = index.and_then(|index| index.parse().ok());
-        let (index, body) = match (response.status(), index) {
-            (200, Some(index)) => (index, Some(body)),
-            (404, Some(index)) => (index, None),
-            (200 | 404, None) => {
-                let summary = response.summary();
-                let why = format!("{summary} with no X-Consul-Index; is that Consul?");
-                return Err(Fault::Unclear(why));
-            }
-            _ => return Err(refusal(response.summary(), &body)),
-        };
-        Ok(Reply { index, body })
-    }
-
-    fn origin(&self) -> String {
-        self.address.origin()
     }
 }
 
-fn refusal(summary: String, body: &[u8]) -> Fault {
-    let body = String::from_utf8_lossy(body);
-    let first = body.trim().lines().next().unwrap_or_default();
-    let quoted = shortened(first, MAX_QUOTED_CHARS);
-    Fault::Unclear(match quoted.is_empty() {
-        true => summary,
-        false => format!("{summary}: {}", printable(&quoted)),
-    })
+/// The names with no `HTTP` are those of consul-template.
+fn token(settings: &Settings) -> Result<Token, String> {
+    for prefix in ["CONSUL_HTTP_TOKEN", "CONSUL_TOKEN"] {
+        if let Some(path) = settings.text(&format!("{prefix}_FILE")) {
+            return Ok(Token::File(path.into()));
+        }
+        settings.header(prefix, "x-consul-token")?;
+        if let Some(token) = settings.text(prefix) {
+            return Ok(Token::Given(token));
+        }
+    }
+    Ok(Token::None)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn origin(address: &str, ssl: &str) -> Result<String, String> {
-        let variable = |name: &str| match name {
+    fn origin(address: &'static str, ssl: &'static str) -> Result<String, String> {
+        let variables = Arc::new(move |name: &str| match name {
             "CONSUL_HTTP_ADDR" => Some(address.to_owned()),
             "CONSUL_HTTP_SSL" => Some(ssl.to_owned()),
             _ => None,
+        });
+        let settings = Settings {
+            variables,
+            warnings: Default::default(),
         };
-        HttpAgent::find(&variable).map(|agent| agent.origin())
+        Agent::find(&settings).map(|agent| agent.server.origin())
     }
 
     #[test]

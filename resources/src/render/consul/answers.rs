@@ -1,4 +1,4 @@
-//! Turning Consul's replies into what templates see.
+//! Turning Consul's replies about keys into what templates see.
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
@@ -10,24 +10,23 @@ use serde_json::{Map, Value as Json, json};
 use stepclock::Cx;
 
 use super::Lookup;
-use super::query::Body;
 use crate::render::inputs::Answer;
+use crate::render::server::Reply;
 use crate::text::printable;
 
 /// A body up to this size is read in less time than a thread takes to wake.
 const SMALL_BYTES: usize = 16 * 1024;
 
-/// Reads a body with `read`. A missing key is an empty list.
+/// Reads a reply's body with `read`. A missing key is an empty list.
 pub(super) async fn parse<T: Send + 'static>(
     cx: &Cx,
-    body: Body,
-    read: fn(&[u8]) -> serde_json::Result<T>,
+    reply: Reply,
+    read: impl FnOnce(&[u8]) -> serde_json::Result<T> + Send + 'static,
 ) -> stepclock::Result<Result<T, String>> {
-    let parsed = match body {
-        Err(reason) => return Ok(Err(reason)),
-        Ok(None) => read(b"[]"),
-        Ok(Some(body)) if body.len() <= SMALL_BYTES => read(&body),
-        Ok(Some(body)) => cx.io(blocking::unblock(move || read(&body))).await?,
+    let parsed = match reply.body {
+        _ if reply.status == 404 => read(b"[]"),
+        body if body.len() <= SMALL_BYTES => read(&body),
+        body => cx.io(blocking::unblock(move || read(&body))).await?,
     };
     Ok(parsed.map_err(|error| {
         let error = error.to_string();
@@ -35,103 +34,97 @@ pub(super) async fn parse<T: Send + 'static>(
     }))
 }
 
-/// Keys, and the value of each that is text.
-pub(super) struct Tree(BTreeMap<String, Option<String>>);
+/// Keys and their values.
+pub(super) struct Tree(BTreeMap<String, Vec<u8>>);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Pair {
-    key: String,
+pub(super) struct Pair {
+    pub(super) key: String,
     /// Base64, or null for an empty value.
     value: Option<String>,
+    #[serde(default)]
+    pub(super) modify_index: u64,
+    pub(super) session: Option<String>,
+}
+
+impl Pair {
+    pub(super) fn bytes(&self) -> Vec<u8> {
+        BASE64_STANDARD
+            .decode(self.value.as_deref().unwrap_or_default())
+            .unwrap_or_default()
+    }
 }
 
 impl Tree {
     pub(super) fn read(body: &[u8]) -> serde_json::Result<Self> {
         let pairs: Vec<Pair> = serde_json::from_slice(body)?;
-        let decoded = pairs.into_iter().map(|Pair { key, value }| {
-            let bytes = BASE64_STANDARD.decode(value.unwrap_or_default()).ok();
-            (key, bytes.and_then(|bytes| String::from_utf8(bytes).ok()))
-        });
-        Ok(Self(decoded.collect()))
+        Ok(Self(
+            pairs
+                .iter()
+                .map(|pair| (pair.key.clone(), pair.bytes()))
+                .collect(),
+        ))
     }
 
     pub(super) fn answer(&self, lookup: Lookup, name: &str) -> Answer {
-        let found = match lookup {
-            Lookup::Folder => self.folder(name),
-            _ => (self.0.get_key_value(name).map(text)).transpose(),
-        };
-        match found {
-            Ok(Some(json)) => Answer::Found(Arc::new(json)),
-            Ok(None) => Answer::Absent,
-            Err(reason) => Answer::Unusable(reason.into()),
+        if lookup == Lookup::Folder {
+            return self.folder(name);
+        }
+        match self.0.get(name) {
+            Some(bytes) => match str::from_utf8(bytes) {
+                Ok(text) => Answer::Found(Arc::new(text.into())),
+                Err(_) => Answer::Binary(bytes.as_slice().into()),
+            },
+            None => Answer::Absent,
         }
     }
 
     /// Leaves out the keys that only mark a folder, as Consul's web interface makes them.
-    fn folder(&self, prefix: &str) -> Result<Option<Json>, String> {
+    fn folder(&self, prefix: &str) -> Answer {
         let mut keys = Map::new();
         let from = (Bound::Included(prefix), Bound::Unbounded);
-        for entry @ (key, _) in self.0.range::<str, _>(from) {
-            match key.strip_prefix(prefix) {
-                None => break,
-                Some(_) if key.ends_with('/') => {}
-                Some(rest) => drop(keys.insert(rest.to_owned(), text(entry)?)),
+        for (key, bytes) in self.0.range::<str, _>(from) {
+            match (key.strip_prefix(prefix), str::from_utf8(bytes)) {
+                (None, _) => break,
+                _ if key.ends_with('/') => {}
+                (Some(rest), Ok(text)) => drop(keys.insert(rest.to_owned(), text.into())),
+                (Some(_), Err(_)) => {
+                    return Answer::Unusable(format!("the value of \"{key}\" is not UTF-8").into());
+                }
             }
         }
-        Ok((!keys.is_empty()).then_some(keys.into()))
+        if keys.is_empty() {
+            return Answer::Absent;
+        }
+        Answer::Found(Arc::new(keys.into()))
     }
 }
 
-fn text((key, value): (&String, &Option<String>)) -> Result<Json, String> {
-    let value = value.as_deref().map(Json::from);
-    value.ok_or_else(|| format!("the value of \"{key}\" is not UTF-8"))
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Instance {
-    node: Node,
-    service: Service,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Node {
-    node: String,
-    address: String,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Service {
-    #[serde(rename = "ID")]
-    id: String,
-    service: String,
-    address: Option<String>,
-    port: Option<i64>,
-    tags: Option<Vec<String>>,
-    meta: Option<BTreeMap<String, String>>,
-}
-
-/// Only what a template can see is kept, so that a check's new output is no change.
-pub(super) fn instances(body: &[u8]) -> serde_json::Result<Answer> {
-    let mut all: Vec<Instance> = serde_json::from_slice(body)?;
-    if all.is_empty() {
-        return Ok(Answer::Absent);
+/// All that Consul has of each key. `Path` is its whole name, and `Key` what follows the prefix.
+pub(super) fn pairs(body: &[u8], prefix: &str) -> serde_json::Result<Answer> {
+    let mut pairs: Vec<Map<String, Json>> = serde_json::from_slice(body)?;
+    for pair in &mut pairs {
+        let path = pair
+            .get("Key")
+            .and_then(Json::as_str)
+            .unwrap_or_default()
+            .to_owned();
+        let key = path
+            .strip_prefix(prefix)
+            .unwrap_or(&path)
+            .trim_start_matches('/');
+        pair.insert("Key".into(), json!(key));
+        pair.insert("Path".into(), json!(path));
     }
-    all.sort_by(|a, b| (&a.node.node, &a.service.id).cmp(&(&b.node.node, &b.service.id)));
-    let shown = all.into_iter().map(|Instance { node, service }| {
-        let address = service.address.filter(|address| !address.is_empty());
-        json!({
-            "id": service.id,
-            "name": service.service,
-            "node": node.node,
-            "address": address.unwrap_or(node.address),
-            "port": service.port.unwrap_or_default(),
-            "tags": service.tags.unwrap_or_default(),
-            "meta": service.meta.unwrap_or_default(),
-        })
-    });
-    Ok(Answer::Found(Arc::new(shown.collect())))
+    Ok(listing(pairs.into_iter().map(Json::Object)))
+}
+
+/// An empty one is absent.
+pub(super) fn listing(items: impl IntoIterator<Item = Json>) -> Answer {
+    let items = Vec::from_iter(items);
+    if items.is_empty() {
+        return Answer::Absent;
+    }
+    Answer::Found(Arc::new(items.into()))
 }

@@ -5,11 +5,13 @@ use std::sync::Mutex;
 
 use stepclock::{Cx, Semaphore, Watch};
 
-use super::agent::HttpAgent;
+use super::agent::{Agent, Failure};
 use super::answers::{Tree, parse};
-use super::query::{Client, Query};
+use super::lookup::Lookup;
+use super::query::Query;
+use super::selector::Selector;
 use super::slots::Purpose;
-use super::{Lookup, tree_path};
+use crate::render::inputs::{Answer, Reading, next_change};
 use crate::render::{Feed, lock};
 
 pub(super) struct PrefixWatch {
@@ -26,21 +28,44 @@ struct State {
     members_ever: u64,
     prefix: String,
     /// What is under the prefix, for as long as a query keeps it up to date.
-    latest: Option<Result<Tree, String>>,
+    latest: Option<Result<Listing, Failure>>,
+}
+
+struct Listing {
+    tree: Tree,
+    index: u64,
+    is_cut: bool,
 }
 
 struct Member {
     lookup: Lookup,
     name: String,
     feed: Feed,
+    /// Is set if the listing cannot tell what the name holds.
+    dismissal: Watch<()>,
 }
 
 impl Member {
-    fn tell(&self, latest: &Result<Tree, String>) {
-        match latest {
-            Ok(tree) => self.feed.answer(tree.answer(self.lookup, &self.name)),
-            Err(reason) => self.feed.unavailable(reason),
+    fn tell(&self, latest: &Result<Listing, Failure>) {
+        let Listing {
+            tree,
+            index,
+            is_cut,
+        } = match latest {
+            Ok(listing) => listing,
+            // A token may be allowed to read each key, and not to list them.
+            Err(failure) if failure.is_forbidden => return self.dismissal.set(()),
+            Err(failure) => return self.feed.unavailable(&failure.reason),
+        };
+        let answer = tree.answer(self.lookup, &self.name);
+        if *is_cut && (self.lookup == Lookup::Folder || answer == Answer::Absent) {
+            return self.dismissal.set(());
         }
+        self.feed.give(Reading {
+            answer,
+            index: *index,
+            is_cut: false,
+        });
     }
 }
 
@@ -69,28 +94,43 @@ impl PrefixWatch {
         }
     }
 
-    /// Has `feed` kept up to date, until it is interrupted.
+    /// Has `feed` kept up to date. It ends if the name needs a query of its own after all.
     pub(super) async fn join(
         &self,
         cx: &Cx,
-        client: &Client<HttpAgent>,
+        agent: &Agent,
         lookup: Lookup,
         name: &str,
         feed: &Feed,
     ) -> stepclock::Result<()> {
-        let mut membership = self.admit(Member {
+        let dismissal = Watch::empty();
+        let mut dismissed = dismissal.reader();
+        let membership = self.admit(Member {
             lookup,
             name: name.to_owned(),
             feed: feed.clone(),
+            dismissal,
         });
+        cx.race(
+            next_change(cx, &mut dismissed),
+            self.lead(cx, agent, membership),
+        )
+        .await
+    }
+
+    async fn lead(
+        &self,
+        cx: &Cx,
+        agent: &Agent,
+        mut membership: Membership<'_>,
+    ) -> stepclock::Result<()> {
         let _lead = self.leader.acquire(cx).await?;
         membership.leads = true;
         let mut widened = self.widened.reader();
         loop {
-            let latest = widened.changed(cx).await?;
-            widened.acknowledge(&latest);
+            next_change(cx, &mut widened).await?;
             let outgrown = async { widened.changed(cx).await.map(drop) };
-            cx.race(outgrown, self.follow(cx, client)).await?;
+            cx.race(outgrown, self.follow(cx, agent)).await?;
         }
     }
 
@@ -117,17 +157,33 @@ impl PrefixWatch {
         }
     }
 
-    async fn follow(&self, cx: &Cx, client: &Client<HttpAgent>) -> stepclock::Result<()> {
+    async fn follow(&self, cx: &Cx, agent: &Agent) -> stepclock::Result<()> {
         let prefix = lock(&self.state).prefix.clone();
-        let mut query = Query::new(client, tree_path(&prefix), Purpose::PrefixWatch);
+        let path = Lookup::Folder.path(&Selector::literal(&prefix));
+        let mut query = Query::new(agent, path, Purpose::PrefixWatch);
         loop {
-            let latest = parse(cx, query.next(cx).await?, Tree::read).await?;
+            let latest = match query.next(cx).await? {
+                Ok(reply) => {
+                    let index = reply.index.unwrap_or_default();
+                    let is_cut = reply.is_cut;
+                    let tree = parse(cx, reply, Tree::read).await?;
+                    let tree = tree.map_err(|reason| Failure {
+                        reason,
+                        is_forbidden: false,
+                    });
+                    tree.map(|tree| Listing {
+                        tree,
+                        index,
+                        is_cut,
+                    })
+                }
+                Err(failure) => Err(failure),
+            };
             let mut state = lock(&self.state);
             if state.prefix == prefix {
-                state
-                    .members
-                    .values()
-                    .for_each(|member| member.tell(&latest));
+                for member in state.members.values() {
+                    member.tell(&latest);
+                }
                 state.latest = Some(latest);
             }
         }

@@ -26,6 +26,8 @@ pub(super) struct Destination {
     mode: Option<u32>,
     owner: String,
     backup: bool,
+    /// Whether a new file and a backup are for their owner alone, unless there is a mode.
+    pub(super) is_private: bool,
 }
 
 /// Permissions and owners. In what is wanted, none means "as it is".
@@ -79,6 +81,7 @@ impl Destination {
             mode: props.mode(),
             owner: props.owner.clone(),
             backup: props.backup,
+            is_private: false,
         }
     }
 
@@ -109,9 +112,9 @@ impl Destination {
         .map_err(cannot("write", &self.path))
     }
 
-    pub(super) fn holds(&self, found: &Metadata, text: &str) -> io::Result<bool> {
+    pub(super) fn holds(&self, found: &Metadata, text: &[u8]) -> io::Result<bool> {
         let read = || fs::read(&self.path).map_err(cannot("read", &self.path));
-        Ok(found.len() == text.len() as u64 && read()? == text.as_bytes())
+        Ok(found.len() == text.len() as u64 && read()? == text)
     }
 
     pub(super) fn wanted_access(&self) -> io::Result<Access> {
@@ -128,7 +131,7 @@ impl Destination {
     }
 
     /// Writes `text` beside the file. If the file holds it already, it only gets its mode and owner.
-    pub(super) fn stage(&self, text: &str) -> io::Result<Option<Staged>> {
+    pub(super) fn stage(&self, text: &[u8]) -> io::Result<Option<Staged>> {
         let wanted = self.wanted_access()?;
         let old = self.find()?;
         self.remove_staged();
@@ -140,7 +143,12 @@ impl Destination {
         let folder = self.target().with_file_name("");
         fs::create_dir_all(&folder).map_err(cannot("make", &folder))?;
         let target = self.target();
-        let access = wanted.or(old.as_ref().map(Access::of).unwrap_or_default());
+        let private_mode = (self.is_private && self.mode.is_none()).then_some(0o600);
+        let of_new = Access {
+            mode: private_mode,
+            ..Access::default()
+        };
+        let access = wanted.or(old.as_ref().map_or(of_new, Access::of));
         let path = self.staged_path(&target, self.is_checked);
         let mut options = OpenOptions::new();
         // With no mode to give it, it gets what the umask allows.
@@ -153,9 +161,10 @@ impl Destination {
             path,
             creates: old.is_none().then(|| self.relative(&target)),
             backup: self.backup && old.is_some(),
+            backup_mode: private_mode,
             target,
         };
-        let written = file.write_all(text.as_bytes());
+        let written = file.write_all(text);
         written.map_err(cannot("write", &self.path))?;
         staged.grant(access)?;
         Ok(Some(staged))
@@ -217,6 +226,8 @@ pub(super) struct Staged {
     target: PathBuf,
     creates: Option<PathBuf>,
     backup: bool,
+    /// By default a backup has the mode of the old version.
+    backup_mode: Option<u32>,
 }
 
 impl Staged {
@@ -251,7 +262,8 @@ impl Staged {
     pub(super) fn install(self) -> io::Result<()> {
         if self.backup {
             let backup = self.target.with_added_extension("bak");
-            let copied = remove(&backup).and_then(|()| copy(&self.target, &backup));
+            let copied =
+                remove(&backup).and_then(|()| copy(&self.target, &backup, self.backup_mode));
             copied.map_err(cannot("write", &backup))?;
         }
         if self.target.metadata().is_ok_and(|old| old.nlink() > 1) {
@@ -269,14 +281,18 @@ impl Staged {
     }
 
     fn write_in_place(&self, what: &str) -> io::Result<()> {
-        copy(&self.path, &self.target).map_err(cannot(&format!("write {what}"), &self.target))
+        copy(&self.path, &self.target, None).map_err(cannot(&format!("write {what}"), &self.target))
     }
 }
 
-/// Gives `to` the text, the mode and the owners of `from`, durably.
-fn copy(from: &Path, to: &Path) -> io::Result<()> {
+/// Gives `to` the text and the owners of `from`, and its mode unless another is given, durably.
+fn copy(from: &Path, to: &Path, mode: Option<u32>) -> io::Result<()> {
     let mut source = File::open(from)?;
-    let access = Access::of(&source.metadata()?);
+    let access = Access {
+        mode,
+        ..Access::default()
+    }
+    .or(Access::of(&source.metadata()?));
     let mut options = OpenOptions::new();
     let mut file = options.write(true).create(true).mode(0o600).open(to)?;
     let lacking = access.lacking_in(&file.metadata()?);

@@ -15,11 +15,17 @@ const MAX_LINE_CHARS: usize = 1000;
 /// After this long the search for the shortest diff gives a longer one.
 const SEARCH: Duration = Duration::from_secs(1);
 
-/// How the file differs from one that holds `text`, if it does.
-pub(super) fn describe(destination: &Destination, text: &str) -> io::Result<Option<String>> {
+/// How the file differs from one that holds `bytes`, if it does. Of a private file no text is shown.
+pub(super) fn describe(destination: &Destination, bytes: &[u8]) -> io::Result<Option<String>> {
     let wanted = destination.wanted_access()?;
+    let text = str::from_utf8(bytes)
+        .ok()
+        .filter(|_| !destination.is_private);
     let Some(found) = destination.find()? else {
-        let lines = [vec!["a new file".to_owned()], unified("", text)];
+        let lines = [
+            vec!["a new file".to_owned()],
+            unified("", text.unwrap_or_default()),
+        ];
         return Ok(Some(lines.concat().join("\n")));
     };
     let (has, lacking) = (Access::of(&found), wanted.lacking_in(&found));
@@ -31,11 +37,17 @@ pub(super) fn describe(destination: &Destination, text: &str) -> io::Result<Opti
     ] {
         lines.extend(ids.map(|(old, new)| format!("{part} {old} -> {new}")));
     }
-    if !destination.holds(&found, text)? {
+    if !destination.holds(&found, bytes)? {
         let is_small = found.len() <= MAX_TEXT_BYTES as u64;
-        match is_small.then(|| fs::read_to_string(destination.path())) {
-            Some(Ok(old)) => lines.extend(unified(&old, text)),
-            _ => lines.push(format!("{} bytes -> {} bytes", found.len(), text.len())),
+        match text
+            .filter(|_| is_small)
+            .map(|text| (fs::read_to_string(destination.path()), text))
+        {
+            Some((Ok(old), text)) => lines.extend(unified(&old, text)),
+            _ if destination.is_private => {
+                lines.push("it differs, and is made from a secret".into())
+            }
+            _ => lines.push(format!("{} bytes -> {} bytes", found.len(), bytes.len())),
         }
     }
     Ok((!lines.is_empty()).then(|| lines.join("\n")))

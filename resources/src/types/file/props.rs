@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 use stepclock::Debounce;
 
-use crate::render::Template;
+use super::syntax::{self, Syntax};
+use crate::render::{Memory, Occasion, Template, Use, check_name};
 use crate::resource::{Attribute, Kind, Property, Schema, Seconds, Site, Value};
 use crate::types::local::program::command_property;
 use crate::types::local::{Strings, limit};
@@ -16,6 +17,10 @@ pub(super) struct Props {
     pub(super) path: String,
     content: Option<String>,
     template: Option<String>,
+    #[serde(flatten)]
+    syntax: Syntax,
+    refresh: Option<Seconds>,
+    deduplicate: Option<Deduplicate>,
     #[serde(default)]
     vars: Map<String, Json>,
     mode: Option<String>,
@@ -26,11 +31,17 @@ pub(super) struct Props {
     pub(super) check: Option<Strings>,
     pub(super) on_change: Option<Strings>,
     timeout: Seconds,
+    command_timeout: Option<Seconds>,
+}
+
+#[derive(Deserialize)]
+struct Deduplicate {
+    prefix: String,
 }
 
 pub(super) enum Contents {
     Text(String),
-    Template(Template),
+    Template(Box<Template>),
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -41,10 +52,11 @@ enum Settle {
 }
 
 impl Props {
-    pub(super) fn schema() -> Schema {
+    /// `sources` are the names that a template can call.
+    pub(super) fn schema(sources: Vec<String>) -> Schema {
         let path = "Where the file goes. Missing folders are made, and a link is written through.";
         let content = "Its text, as it is.";
-        let template = "A Jinja template, which can call file, env, key, ls and service.";
+        let template = "A template, which can read files, variables, Consul and Vault.";
         let vars = "The template's variables.";
         let mode = "Its permissions in octal, such as 0640. By default it keeps what it has.";
         let owner = "USER, USER:GROUP or :GROUP. By default it keeps what it has.";
@@ -52,11 +64,22 @@ impl Props {
         let check = "Must accept the new version, at $STAGED, before that replaces the old.";
         let on_change = "Runs after each write, until it succeeds.";
         let timeout = "Bounds the first render, and each run of check and on_change. 0 is never.";
+        let command_timeout = "Bounds each run of check and on_change, in place of timeout.";
+        let refresh = "How often a secret that has no lease is read. The default is 5 minutes.";
+        let deduplicate = "Has one of the hosts with this template read Consul for all of them.";
+        let prefix = Property::new(
+            "prefix",
+            Kind::String,
+            "The folder in Consul that they share.",
+        );
+        let shared = Kind::Object(vec![prefix.required().check(check_prefix)]);
         let path = Property::new("path", Kind::String, path).required();
-        let schema = Schema::new("A file on this machine, written again when its inputs change.");
+        let mut schema =
+            Schema::new("A file on this machine, written again when its inputs change.");
+        schema.lint = Some(syntax::lint(sources));
         [
             Property::new("content", Kind::String, content),
-            Property::new("template", Kind::String, template).check(check_template),
+            Property::new("template", Kind::String, template),
             Property::new("vars", Kind::map(Kind::Any), vars),
             Property::new("mode", Kind::String, mode).check(check_mode),
             Property::new("owner", Kind::String, owner),
@@ -65,9 +88,13 @@ impl Props {
             command_property("check", check),
             command_property("on_change", on_change),
             Property::new("timeout", Kind::Duration, timeout).default(60),
+            Property::new("command_timeout", Kind::Duration, command_timeout),
+            Property::new("refresh", Kind::Duration, refresh).check(check_refresh),
+            Property::new("deduplicate", shared, deduplicate),
         ]
-        .map(Property::in_place)
         .into_iter()
+        .chain(Syntax::properties())
+        .map(Property::in_place)
         .fold(schema.property(path.check(check_path)), Schema::property)
         .exactly_one_of(["content", "template"])
         .attribute(Attribute::new("path", "Its absolute path."))
@@ -76,15 +103,34 @@ impl Props {
         .live()
     }
 
-    pub(super) fn contents(&self, site: &Site) -> Contents {
+    pub(super) fn contents(&self, site: &Site, occasion: Occasion, memory: Memory) -> Contents {
         let Some(text) = &self.template else {
             return Contents::Text(self.content.clone().unwrap_or_default());
         };
-        let template = Template::new(text).folder(site.stack_folder());
+        let mut template = self.syntax.template(text).folder(site.stack_folder());
+        // What is rendered once must be fresh, and the digest of a secret must not name a folder.
+        let may_share = occasion != Occasion::Preview
+            && site.will_be_supervised()
+            && !site.is_secret("template");
+        template.usage = Use {
+            occasion,
+            refresh: self.refresh.map(|it| it.0),
+            shared_under: self
+                .deduplicate
+                .as_ref()
+                .filter(|_| may_share)
+                .map(|it| it.prefix.clone()),
+            has_secret_vars: site.is_secret("vars"),
+            memory,
+        };
         let vars = self.vars.clone().into_iter();
-        Contents::Template(vars.fold(template, |template, (name, value)| {
+        Contents::Template(Box::new(vars.fold(template, |template, (name, value)| {
             template.var(name, value)
-        }))
+        })))
+    }
+
+    pub(super) fn has_template(&self) -> bool {
+        self.template.is_some()
     }
 
     pub(super) fn mode(&self) -> Option<u32> {
@@ -104,6 +150,10 @@ impl Props {
 
     pub(super) fn timeout(&self) -> Duration {
         limit(self.timeout)
+    }
+
+    pub(super) fn command_timeout(&self) -> Duration {
+        limit(self.command_timeout.unwrap_or(self.timeout))
     }
 }
 
@@ -129,9 +179,16 @@ fn check_path(path: &Value) -> Result<(), String> {
     }
 }
 
-fn check_template(text: &Value) -> Result<(), String> {
-    let template = Template::new(text.as_str().unwrap_or_default());
-    template.syntax_error().map_or(Ok(()), Err)
+fn check_prefix(prefix: &Value) -> Result<(), String> {
+    check_name(prefix.as_str().unwrap_or_default().trim_matches('/'))
+}
+
+fn check_refresh(refresh: &Value) -> Result<(), String> {
+    let is_too_short = refresh.as_f64().is_some_and(|seconds| seconds < 1.0);
+    if is_too_short {
+        return Err("must be at least a second".into());
+    }
+    Ok(())
 }
 
 fn check_mode(mode: &Value) -> Result<(), String> {

@@ -12,9 +12,10 @@ use super::destination::Destination;
 use super::props::Props;
 use crate::command::keeper::Keeper;
 use crate::command::{Command, CommandError, shortage};
+use crate::render::Rendering;
 use crate::resource::{PendingChange, ResourceError, Site};
+use crate::text::hex;
 use crate::types::local::Strings;
-use crate::types::local::inputs::hex;
 use crate::types::local::program::command_of;
 
 /// Why the old file stays.
@@ -106,14 +107,40 @@ impl<'a> Writer<'a> {
         self.state
     }
 
+    async fn store_state(&self) -> Result<(), ResourceError> {
+        if self.is_create {
+            self.site.checkpoint(self.cx, &self.state).await
+        } else {
+            self.site.publish(self.cx, &self.state).await
+        }
+    }
+
+    /// Has what a rendering has read from Vault masked, before any file or command can show it.
+    pub(super) async fn note_secrets(
+        &mut self,
+        rendering: &Rendering,
+    ) -> Result<(), ResourceError> {
+        if !rendering.facts().reads_vault {
+            return Ok(());
+        }
+        self.site
+            .mask(self.cx, rendering.secrets().iter().cloned().collect())
+            .await?;
+        if !std::mem::replace(&mut self.state.has_read_vault, true) {
+            self.store_state().await?;
+        }
+        Ok(())
+    }
+
     /// Makes `text` the file's contents, unless it is already.
     pub(super) async fn write(
         &mut self,
         change: &PendingChange<'_>,
-        text: String,
+        text: Vec<u8>,
     ) -> Result<(), WriteError> {
         let (cx, site, props) = (self.cx, self.site, self.props);
-        let destination = self.destination.clone();
+        let mut destination = self.destination.clone();
+        destination.is_private = self.state.has_read_vault;
         // A thread that was left behind could meet the next write at the same staged file.
         let staged = cx.shield(shortage::unblock(cx, move || destination.stage(&text)));
         let Some(staged) = staged.await?? else {
@@ -128,11 +155,7 @@ impl<'a> Writer<'a> {
             .filter(|&it| self.state.created.as_deref() != Some(it))
         {
             self.state.created = Some(created.to_owned());
-            if self.is_create {
-                site.checkpoint(cx, &self.state).await?;
-            } else {
-                site.publish(cx, &self.state).await?;
-            }
+            self.store_state().await?;
         }
         let key = props.on_change.as_ref().map(|line| identity(site, line));
         let owed = async { Ok(change.owe(cx, key.as_deref()).await?) };
@@ -184,7 +207,7 @@ async fn run(
     role: &str,
     command: Command,
 ) -> Result<(), WriteError> {
-    let ended = cx.timeout(props.timeout(), command.run(cx)).await;
+    let ended = cx.timeout(props.command_timeout(), command.run(cx)).await;
     if let Ok(exit) | Err(CommandError::Failed(exit)) = &ended
         && !exit.last_output().is_empty()
     {
@@ -198,7 +221,7 @@ async fn run(
             Err(WriteError::Rejected(format!("{role} {exit}")))
         }
         (Err(CommandError::Interrupted(_)), _) => {
-            let after = humantime::format_duration(props.timeout());
+            let after = humantime::format_duration(props.command_timeout());
             Err(WriteError::Refused(format!(
                 "{role} timed out after {after}"
             )))

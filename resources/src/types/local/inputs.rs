@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use crate::text::{Cannot, printable};
+use crate::text::{Cannot, hex, printable};
 
 /// These change by themselves, so `inputs: .` would rerun its command every time.
 const PASSED_OVER: [&str; 2] = [".git", ".stepclock"];
@@ -27,10 +27,6 @@ pub(super) fn digest(directory: &Path, inputs: &[String], salt: &str) -> io::Res
         hasher.update(contents.finalize());
     }
     Ok(hex(&hasher.finalize()))
-}
-
-pub(in crate::types) fn hex(digest: &[u8]) -> String {
-    digest.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// A misspelt input would never rerun anything.

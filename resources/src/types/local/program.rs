@@ -6,9 +6,8 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::Strings;
-use super::shell_line::with_exec;
-use crate::command::Command;
 use crate::command::keeper::Job;
+use crate::command::{Command, with_exec};
 use crate::probe::{Probe, Target};
 use crate::resource::{Kind, Property, Schema, Site, Value};
 use crate::text::printable;

@@ -4,8 +4,16 @@
 const SHELL_WORDS: &str = "! . : [[ { alias break case cd command continue eval exec exit export for \
     function if read readonly return set shift source time trap ulimit umask unset until wait while";
 
-/// Puts `exec` before the program, if the line is one simple command. Any other is left as it is.
-pub(super) fn with_exec(line: &str) -> String {
+/// Puts `exec` before the program of a shell line, so that no shell stands between it and its
+/// signals. A line that is more than one simple command is left as it is.
+///
+/// ```
+/// use stepclock_resources::command::with_exec;
+///
+/// assert_eq!(with_exec("PORT=80 server -v"), "PORT=80 exec server -v");
+/// assert_eq!(with_exec("build && server"), "build && server");
+/// ```
+pub fn with_exec(line: &str) -> String {
     let is_assignment = |word: &str| {
         let name = word.split_once('=').map_or("", |(name, _)| name);
         name.starts_with(|c: char| !c.is_ascii_digit())
