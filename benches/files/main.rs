@@ -1,9 +1,11 @@
 //! Files that follow Consul, under the real program. It needs Linux, and `consul` on the path.
 //!
 //! `follow` times a write to Consul until the file is renamed into place, beside a bare blocking
-//! query and a synced write. `thousand` changes one input of many files.
+//! query and a synced write. `thousand` changes one input of many files. `render` sets
+//! `stepclock render` beside `vault agent`, and needs `vault` too.
 
 mod project;
+mod render;
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -21,7 +23,10 @@ const REST: Duration = Duration::from_millis(250);
 
 fn main() {
     let options = Options::from_args();
-    if !options.wants("follow") && !options.wants("thousand") {
+    if !["follow", "thousand", "render"]
+        .iter()
+        .any(|part| options.wants(part))
+    {
         return;
     }
     let stepclock = build_stepclock(if options.tiny { "dev" } else { "release" });
@@ -31,6 +36,9 @@ fn main() {
     }
     if options.wants("thousand") {
         thousand(&stepclock, &agent, &table, &options);
+    }
+    if options.wants("render") {
+        render::compare(&stepclock, &agent, &table, &options);
     }
 }
 

@@ -124,11 +124,16 @@ impl<'a> Project<'a> {
     }
 
     pub fn resident_mib(&self) -> f64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.supervisor.id())).unwrap();
-        let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
-        let kib = line.unwrap().trim_end_matches("kB").trim();
-        kib.parse::<f64>().unwrap() / 1024.0
+        mib(&self.supervisor, "VmRSS:")
     }
+}
+
+/// One of the sizes in a process's status.
+pub fn mib(process: &Child, label: &str) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix(label));
+    let kib = line.unwrap().trim_end_matches("kB").trim();
+    kib.parse::<f64>().unwrap() / 1024.0
 }
 
 impl Drop for Project<'_> {

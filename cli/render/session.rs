@@ -119,10 +119,13 @@ async fn follow(cx: &Cx, job: &Job, reporter: &Arc<Reporter>) -> Result<Exit, St
             of_resource.set(());
         }
     });
-    let engine = engine.on_ready(move |summary| match summary.outcome() {
-        RunOutcome::Succeeded => tell_systemd(),
-        _ => of_run.set(()),
-    });
+    // One template may wait for ever, which must not hold back the commands of the others.
+    let engine = engine
+        .defer_hooks(false)
+        .on_ready(move |summary| match summary.outcome() {
+            RunOutcome::Succeeded => tell_systemd(),
+            _ => of_run.set(()),
+        });
 
     let supervise = async {
         let summary = engine

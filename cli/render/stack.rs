@@ -105,6 +105,6 @@ pub(super) fn child_properties(exec: &Exec, files: &[String]) -> Option<Json> {
         "reload_signal": exec.reload_signal.map(|it| it.to_string()),
         "splay": exec.splay.map(exact),
         "stop_signal": exec.kill_signal.unwrap_or(UnixSignal::INT).to_string(),
-        "stop_timeout": exact(exec.kill_timeout.unwrap_or(PATIENCE)),
+        "stop_timeout": exec.kill_timeout.unwrap_or(PATIENCE).as_secs_f64(),
     }))
 }

@@ -54,6 +54,7 @@ impl Engine {
             types,
             name: "default".into(),
             observers: Observers::default(),
+            defers_hooks: true,
             seed: None,
         };
         Self { setup }
@@ -63,6 +64,14 @@ impl Engine {
     #[must_use]
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.setup.name = name.into();
+        self
+    }
+
+    /// Sets whether the `on_change` commands and the reloads that a run calls for wait until it has
+    /// made all its changes. By default they do. If not, a step that waits long delays none of them.
+    #[must_use]
+    pub fn defer_hooks(mut self, defers: bool) -> Self {
+        self.setup.defers_hooks = defers;
         self
     }
 

@@ -24,6 +24,8 @@ pub(crate) struct Setup {
     pub(crate) types: Types,
     pub(crate) name: String,
     pub(crate) observers: Observers,
+    /// Whether the hooks of a run's changes wait for its end.
+    pub(crate) defers_hooks: bool,
     /// None takes randomness from the system.
     pub(crate) seed: Option<u64>,
 }

@@ -101,10 +101,15 @@ impl Reply {
 }
 
 pub fn request(port: u16, line: &str, body: &str) -> io::Result<Reply> {
+    request_with(port, line, "", body)
+}
+
+/// Each of the `headers` ends with a line break.
+pub fn request_with(port: u16, line: &str, headers: &str, body: &str) -> io::Result<Reply> {
     let mut stream = TcpStream::connect(("127.0.0.1", port))?;
     stream.set_read_timeout(Some(Duration::from_secs(90)))?;
     let length = body.len();
-    let message = format!("{line} HTTP/1.0\r\nContent-Length: {length}\r\n\r\n{body}");
+    let message = format!("{line} HTTP/1.0\r\n{headers}Content-Length: {length}\r\n\r\n{body}");
     stream.write_all(message.as_bytes())?;
     let mut reply = String::new();
     stream.read_to_string(&mut reply)?;

@@ -16,4 +16,5 @@ pub mod postgres;
 pub mod process;
 pub mod sandbox;
 pub mod stalled_output;
+pub mod vault;
 pub mod worker;

@@ -45,7 +45,7 @@ fn check_as_a_whole_but(page: &str, blank: fn(&str) -> String) {
     for (kind, block) in blocks(page) {
         match (kind, block.strip_prefix("# ")) {
             ("console", _) => session += block,
-            ("yaml", Some(named)) => sandbox.write(named.lines().next().unwrap(), block),
+            ("yaml" | "hcl", Some(named)) => sandbox.write(named.lines().next().unwrap(), block),
             _ => {}
         }
     }
@@ -148,6 +148,11 @@ fn check_properties(types: &str, page: &str) {
     for name in names.into_iter().filter(|name| !name.is_empty()) {
         assert!(page.contains(&format!("`{name}`")), "{name}");
     }
+}
+
+#[test]
+fn the_consul_template_page_shows_what_happens() {
+    check_as_a_whole(include_str!("../../docs/consul-template.md"));
 }
 
 #[test]

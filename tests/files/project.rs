@@ -7,10 +7,11 @@ use std::{fs, thread};
 use serde_json::{Value, json};
 use stepclock_test_support::consul::Agent;
 use stepclock_test_support::sandbox::{Ran, Running, Sandbox};
+use stepclock_test_support::vault::{ROOT_TOKEN, Vault};
 
 pub(crate) struct Project {
     pub(crate) sandbox: Sandbox,
-    address: String,
+    variables: Vec<(&'static str, String)>,
     /// Stands in for Consul where there is none.
     _silent: Option<TcpListener>,
 }
@@ -19,7 +20,7 @@ impl Project {
     pub(crate) fn with(agent: &Agent, sandbox: Sandbox) -> Self {
         Self {
             sandbox,
-            address: agent.address(),
+            variables: vec![("CONSUL_HTTP_ADDR", agent.address())],
             _silent: None,
         }
     }
@@ -28,9 +29,20 @@ impl Project {
         let silent = TcpListener::bind("127.0.0.1:0").unwrap();
         Self {
             sandbox: Sandbox::new(),
-            address: silent.local_addr().unwrap().to_string(),
+            variables: vec![("CONSUL_HTTP_ADDR", silent.local_addr().unwrap().to_string())],
             _silent: Some(silent),
         }
+    }
+
+    /// Gives all its commands a variable.
+    pub(crate) fn set(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.variables.push((name, value.into()));
+        self
+    }
+
+    pub(crate) fn and_vault(self, vault: &Vault) -> Self {
+        self.set("VAULT_ADDR", vault.url())
+            .set("VAULT_TOKEN", ROOT_TOKEN)
     }
 
     /// Writes a stack with a `Local::File` for each name, at the path of that name.
@@ -56,7 +68,7 @@ impl Project {
 
     fn shell(&self, line: &str) -> Running {
         let mut command = self.sandbox.shell(line);
-        command.env("CONSUL_HTTP_ADDR", &self.address);
+        command.envs(self.variables.iter().cloned());
         Running::new(command)
     }
 

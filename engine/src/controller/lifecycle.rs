@@ -201,6 +201,7 @@ async fn assemble(
     let effects = Arc::new(CallEffects {
         health: health.clone(),
         hooks: hooks.clone(),
+        defers_hooks: setup.defers_hooks,
         on_log: setup.observers.on_log.clone(),
     });
     let queries = Queries::new(sites, mailboxes.clone());

@@ -16,6 +16,7 @@ type LogObserver = Arc<dyn Fn(&str, &str) + Send + Sync>;
 pub(crate) struct CallEffects {
     pub(crate) health: Arc<HealthTracker>,
     pub(crate) hooks: Arc<Hooks>,
+    pub(crate) defers_hooks: bool,
     pub(crate) on_log: Option<LogObserver>,
 }
 
@@ -32,7 +33,7 @@ impl Effects for CallEffects {
     }
 
     fn begin_change(&self, is_in_run: bool) -> (u64, Hold) {
-        self.hooks.begin_change(is_in_run)
+        self.hooks.begin_change(is_in_run && self.defers_hooks)
     }
 
     fn enqueue_hooks<'a>(

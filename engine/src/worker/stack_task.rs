@@ -95,6 +95,7 @@ async fn hold_in_memory(
         })
     };
     let setup = Setup {
+        defers_hooks: true,
         store: worker.store.clone(),
         types: worker.types.clone(),
         name: lease.stack().to_owned(),

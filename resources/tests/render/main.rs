@@ -3,6 +3,7 @@
 mod board;
 mod discovery;
 mod following;
+mod go;
 mod templates;
 mod watched_files;
 mod writes;

@@ -30,6 +30,28 @@ fn text_comes_through_as_it_is() {
         ("{{ get('b', none) is none and 'ok' }}", "ok"),
         ("{{ get('b', default=none) is none and 'ok' }}", "ok"),
         ("{{ (get('json') | fromjson) | list | join }}", "zb"),
+        (
+            "{% for k, v in app.items() %}{{ k }}={{ v.split()[0] }}{% endfor %}",
+            "name=<a",
+        ),
+        ("{% block top %}x{% endblock %}", "x"),
+        ("{{ 'é' | b64encode }} {{ 'w6k=' | b64decode }}", "w6k= é"),
+        (
+            "{{ {'a': ['yes', 1]} | toyaml }} {{ ('a: [1]' | fromyaml).a }}",
+            "a:\n- \"yes\"\n- 1 [1]",
+        ),
+        (
+            r"{{ 'a-1' | regex_replace('(\\w)-(\\d)', '$\\2\\1') }}",
+            "$1a",
+        ),
+        (
+            "{{ 'a1b22' | regex_findall('[0-9]+') | join(',') }} {{ 'ab' | regex_search('b.?') }}",
+            "1,22 b",
+        ),
+        (
+            "{{ services is defined and 'a' or 'b' }}{{ secret | default('c') }}",
+            "bc",
+        ),
     ] {
         assert_eq!(render(template).as_deref(), Ok(output), "{template}");
     }

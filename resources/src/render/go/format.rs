@@ -159,6 +159,7 @@ impl Directive {
         match self.verb {
             'v' if self.sharp => Some(quoted(&kept, '"', false).into()),
             'v' | 's' => Some(kept),
+            'q' if self.sharp && can_be_raw(&kept) => Some([b"`", &kept[..], b"`"].concat()),
             'q' => Some(quoted(&kept, '"', self.plus).into()),
             _ => None,
         }
@@ -203,4 +204,11 @@ impl Directive {
             }
         }
     }
+}
+
+/// Whether Go would write it between backquotes.
+fn can_be_raw(bytes: &[u8]) -> bool {
+    let needs_escape =
+        |it: char| matches!(it, '`' | '\u{feff}') || (it.is_ascii_control() && it != '\t');
+    str::from_utf8(bytes).is_ok_and(|text| !text.contains(needs_escape))
 }
