@@ -17,6 +17,8 @@ mod stack;
 use std::fs;
 use std::path::PathBuf;
 
+use stepclock_engine::Store;
+
 pub(crate) use self::args::{RenderArgs, with_two_dashes};
 use self::job::Job;
 use self::signals::{Ending, Signals};
@@ -40,6 +42,8 @@ pub(crate) fn run(args: &RenderArgs) -> Result<Exit, Fatal> {
         .clone()
         .map(PidFile::write)
         .transpose()?;
+    // It outlasts a reload, so that a command which has yet to succeed is not forgotten.
+    let store = Store::memory();
     loop {
         // A config that is wrong leaves the one that is running in place.
         let reload = || {
@@ -48,7 +52,7 @@ pub(crate) fn run(args: &RenderArgs) -> Result<Exit, Fatal> {
                 None
             })
         };
-        match signals.run(&job, reload)? {
+        match signals.run(&job, &store, reload)? {
             Ending::Exit(exit) => return Ok(exit),
             Ending::Reload(next) => job = *next,
         }

@@ -9,6 +9,7 @@ use stepclock_resources::types;
 
 use super::child::Child;
 use super::config::Config;
+use super::stack::Contents;
 use super::{RenderArgs, stack};
 use crate::console::{self, Console, Label};
 use crate::exit::Fatal;
@@ -45,16 +46,19 @@ impl Job {
             ));
         }
 
-        let mut bundle = Bundle::new(STACK_NAME, &stack::file(&config));
+        let mut bundle = Bundle::new(STACK_NAME, &stack::file(&config, Contents::Apart));
         let mut texts = Vec::new();
-        for template in &config.templates {
-            let mut text = template.contents.clone().unwrap_or_default();
-            if let Some(path) = &template.source {
-                let read = text_file::read(path.as_ref(), MAX_TEMPLATE_MEBIBYTES);
-                text =
-                    read.map_err(|error| Fatal::usage(format!("cannot read {path}: {error}")))?;
-                bundle = bundle.file(path, &text);
-            }
+        for (name, template) in stack::names(&config).iter().zip(&config.templates) {
+            let text = match &template.source {
+                Some(path) => text_file::read(path.as_ref(), MAX_TEMPLATE_MEBIBYTES)
+                    .map_err(|error| Fatal::usage(format!("cannot read {path}: {error}")))?,
+                None => template.contents.clone().unwrap_or_default(),
+            };
+            let path = template
+                .source
+                .clone()
+                .unwrap_or_else(|| stack::contents_name(name));
+            bundle = bundle.file(&path, &text);
             texts.push(text);
         }
 
@@ -102,6 +106,6 @@ impl Job {
         if !comment.is_empty() {
             comment.insert_str(0, "# Run it with these variables:\n");
         }
-        comment + &stack::file(&self.config)
+        comment + &stack::file(&self.config, Contents::Inline)
     }
 }

@@ -33,15 +33,15 @@ impl Stop {
     }
 }
 
-pub(super) async fn run(cx: &Cx, job: &Job) -> Result<Exit, Stop> {
+pub(super) async fn run(cx: &Cx, job: &Job, store: &Store) -> Result<Exit, Stop> {
     let reporter = Arc::new(Reporter::new());
     let work = async {
         if job.is_dry {
             super::dry::run(cx, job, &reporter).await
         } else if job.is_once {
-            once(cx, job, &reporter).await
+            once(cx, job, store, &reporter).await
         } else {
-            follow(cx, job, &reporter).await
+            follow(cx, job, store, &reporter).await
         }
     };
     cx.race(work, async { Ok(reporter.tell_notes(cx).await?) })
@@ -51,17 +51,20 @@ pub(super) async fn run(cx: &Cx, job: &Job) -> Result<Exit, Stop> {
 /// `on_failure` is told the name of each resource that fails.
 fn engine(
     job: &Job,
+    store: &Store,
     reporter: &Arc<Reporter>,
     on_failure: impl Fn(&str) + Send + Sync + 'static,
 ) -> Engine {
     let [changes, notes, logs] = [(); 3].map(|()| reporter.clone());
-    let engine = Engine::new(Store::memory(), job.types.clone()).on_event(move |event| {
+    let engine = Engine::new(store.clone(), job.types.clone()).on_event(move |event| {
         changes.changed(event);
         if event.status().phase() == Phase::Failed {
             on_failure(event.resource());
         }
     });
+    // One template may wait for ever, which must not hold back the commands of the others.
     engine
+        .defer_hooks(false)
         .on_note(move |name, note| notes.noted(name, note))
         .on_log(move |name, text| logs.logged(name, text))
 }
@@ -80,9 +83,9 @@ fn has_succeeded(cx: &Cx, summary: &Summary, reporter: &Reporter) -> Result<bool
     }
 }
 
-async fn once(cx: &Cx, job: &Job, reporter: &Arc<Reporter>) -> Result<Exit, Stop> {
+async fn once(cx: &Cx, job: &Job, store: &Store, reporter: &Arc<Reporter>) -> Result<Exit, Stop> {
     let names = stack::names(&job.config);
-    let summary = engine(job, reporter, |_| {})
+    let summary = engine(job, store, reporter, |_| {})
         .up(cx, up(cx, job)?.targets(&names))
         .await;
     if !has_succeeded(
@@ -104,7 +107,7 @@ async fn once(cx: &Cx, job: &Job, reporter: &Arc<Reporter>) -> Result<Exit, Stop
     Ok(job.child.status().map_or(Exit::Failure, Exit::Passed))
 }
 
-async fn follow(cx: &Cx, job: &Job, reporter: &Arc<Reporter>) -> Result<Exit, Stop> {
+async fn follow(cx: &Cx, job: &Job, store: &Store, reporter: &Arc<Reporter>) -> Result<Exit, Stop> {
     let config = &job.config;
     let named = stack::names(config).into_iter().zip(&config.templates);
     let fatal = named.filter(|(_, it)| it.are_errors_fatal.unwrap_or(config.are_errors_fatal));
@@ -114,18 +117,15 @@ async fn follow(cx: &Cx, job: &Job, reporter: &Arc<Reporter>) -> Result<Exit, St
         .collect();
     let failure = Watch::empty();
     let [of_resource, of_run] = [(); 2].map(|()| failure.clone());
-    let engine = engine(job, reporter, move |name| {
+    let engine = engine(job, store, reporter, move |name| {
         if fatal.contains(name) {
             of_resource.set(());
         }
     });
-    // One template may wait for ever, which must not hold back the commands of the others.
-    let engine = engine
-        .defer_hooks(false)
-        .on_ready(move |summary| match summary.outcome() {
-            RunOutcome::Succeeded => tell_systemd(),
-            _ => of_run.set(()),
-        });
+    let engine = engine.on_ready(move |summary| match summary.outcome() {
+        RunOutcome::Succeeded => tell_systemd(),
+        _ => of_run.set(()),
+    });
 
     let supervise = async {
         let summary = engine

@@ -8,6 +8,7 @@ use std::time::Duration;
 use async_signal::Signal;
 use futures_lite::StreamExt;
 use stepclock::TaskRunner;
+use stepclock_engine::Store;
 use stepclock_resources::command::{Subreaper, UnixSignal};
 
 use super::config::Config;
@@ -65,11 +66,12 @@ impl Signals {
     pub(super) fn run(
         &mut self,
         job: &Job,
+        store: &Store,
         reload: impl Fn() -> Option<Job>,
     ) -> Result<Ending, Fatal> {
         // The child has its own time to stop.
         let mut runner =
-            TaskRunner::new(async |cx| session::run(cx, job).await).grace(Duration::MAX);
+            TaskRunner::new(async |cx| session::run(cx, job, store).await).grace(Duration::MAX);
         let mut ending = None;
         let result = async_io::block_on(poll_fn(|context| {
             while let Poll::Ready(Some(Ok(signal))) = self.caught.poll_next(context) {

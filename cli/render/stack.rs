@@ -38,15 +38,28 @@ pub(super) fn names(config: &Config) -> Vec<String> {
     names
 }
 
-pub(super) fn file(config: &Config) -> String {
+/// Where a stack file has a template's `contents`.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Contents {
+    Inline,
+    /// In a file named by [`contents_name`], so that an error gives the line within them.
+    Apart,
+}
+
+pub(super) fn contents_name(resource: &str) -> String {
+    format!("(contents of {resource})")
+}
+
+pub(super) fn file(config: &Config, contents: Contents) -> String {
     let names = names(config);
     let mut text = String::from("resources:\n");
     for (name, template) in names.iter().zip(&config.templates) {
         text += &resource(
             name,
             "Local::File",
-            &file_properties(config, name, template),
+            &file_properties(config, name, template, contents),
         );
+        text += "    deletion_policy: retain\n";
     }
     if let Some(properties) = child_properties(&config.exec, &names) {
         text += &resource(CHILD, "Local::Service", &properties);
@@ -72,14 +85,19 @@ fn resource(name: &str, type_name: &str, properties: &Json) -> String {
     text
 }
 
-fn file_properties(config: &Config, name: &str, template: &Template) -> Json {
+fn file_properties(config: &Config, name: &str, template: &Template, contents: Contents) -> Json {
+    let text = match (&template.source, contents) {
+        (Some(path), _) => json!({"get_file": path}),
+        (None, Contents::Apart) => json!({"get_file": contents_name(name)}),
+        (None, Contents::Inline) => json!(template.contents),
+    };
     let command = template.exec.command(true);
     let owner = format!("{}:{}", template.user, template.group);
     let wait = template.wait.bounds().or(config.wait.bounds());
     json!({
         "path": template.destination.as_deref().unwrap_or(name),
         "syntax": "go",
-        "template": template.source.as_ref().map_or(json!(template.contents), |path| json!({"get_file": path})),
+        "template": text,
         "left_delimiter": template.left_delimiter.as_ref().or(config.left_delimiter.as_ref()),
         "right_delimiter": template.right_delimiter.as_ref().or(config.right_delimiter.as_ref()),
         "error_on_missing_key": template.error_on_missing_key.then_some(true),

@@ -110,6 +110,12 @@ fn what_is_wrong_is_named_and_the_old_file_stays() {
         ("", "a\n  {{ plugin `x` }}", 2, "in:2:6: "),
         ("", "{{ if }}", 2, "in:1:"),
         (
+            "template { contents = \"\\n{{ nope }}\" destination = \"b\" }",
+            "",
+            2,
+            "(contents of b):2:4",
+        ),
+        (
             "",
             "{{ range 9999999999 }}{{ end }}",
             1,
@@ -263,4 +269,36 @@ fn validate_names_what_a_template_lacks_in_the_templates_own_file() {
         .exits(2)
         .says("`include` is not supported")
         .says("must come with `syntax: go`");
+}
+
+#[test]
+fn a_command_that_has_yet_to_succeed_outlasts_a_reload_and_no_file_is_removed() {
+    let project = project();
+    let config = |other: &str| {
+        let first =
+            json!({"source": "in", "destination": "out", "command": "test -e open && cp out copy"});
+        json!({"template": [first, {"contents": "a", "destination": other}]}).to_string()
+    };
+    project.sandbox.write("c.json", config("dropped"));
+    project.sandbox.write("open", "");
+    let mut renderer = project.start("stepclock render -config c.json");
+    project.until_file("copy", "is one");
+    project.run("rm open").exits(0);
+    project.sandbox.write("value", "two");
+    renderer.read_until("on_change exited with status 1");
+    project.sandbox.write("c.json", config("added"));
+    renderer.kill(Signal::HUP);
+    project.until_file("added", "a");
+    project.sandbox.write("open", "");
+    project.until_file("copy", "is two");
+    assert_eq!(project.read("dropped"), "a");
+}
+
+#[test]
+fn with_once_a_template_that_waits_holds_back_no_command() {
+    let project = project();
+    project.sandbox.write("late", r#"{{ file "missing" }}"#);
+    let _renderer =
+        project.start("stepclock render -once -template late:b -template 'in:a:cp a copy'");
+    project.until_file("copy", "is one");
 }

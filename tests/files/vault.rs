@@ -165,6 +165,9 @@ fn only_a_write_of_the_file_has_a_certificate_issued() {
     project.run("stepclock up -d").exits(0);
     assert_eq!(certificates(&vault), 1);
     assert_eq!(project.read("cert"), project.read("same"));
+    project
+        .run("rm same; stepclock plan --exit-code >plan.txt; test $? != 0")
+        .exits(0);
 
     project
         .run("stepclock down && stepclock up --once")
@@ -217,4 +220,41 @@ fn the_token_is_renewed_and_its_file_is_followed_and_an_outage_keeps_the_file() 
     vault.ask("PUT sys/seal", json!({}));
     project.until_status(|status| status.contains("Vault is sealed"));
     assert_eq!(project.read("out"), "a-password");
+}
+
+#[test]
+#[ignore = "needs Vault"]
+fn the_end_of_the_token_is_told_though_no_lease_is_due() {
+    let vault = Vault::start();
+    let request = json!({"ttl": "4s", "explicit_max_ttl": "4s"});
+    let token = vault.ask("PUT auth/token/create", request)["auth"]["client_token"].clone();
+    let project = project(&vault).set("VAULT_TOKEN", token.as_str().unwrap());
+    let template = "{{ secret('auth/token/create', ttl='1h', policies=['default']).client_token }}";
+    project.files(json!({"out": {"template": template}}));
+    let _supervisor = project.start("stepclock up");
+    project.until_status(|status| status.contains("HTTP 403"));
+}
+
+#[test]
+#[ignore = "needs Vault"]
+fn a_file_becomes_private_with_its_first_secret_which_is_masked_as_json_too() {
+    let vault = Vault::start();
+    vault.ask(
+        "PUT secret/data/db",
+        json!({"data": {"password": "odd\"<pass>&word"}}),
+    );
+    let project = project(&vault);
+    project.sandbox.write("switch", "off");
+    let template = r#"{{ if eq (file "switch") "on" }}{{ (secret "secret/db").Data.data.password | toJSON }}{{ end }}"#;
+    project.files(json!({"out": {"syntax": "go", "template": template, "on_change": "cat out"}}));
+    project.run("stepclock up --once").exits(0);
+    assert_eq!(mode(&project, "out") & 0o044, 0o044);
+    project.sandbox.write("switch", "on");
+    project.run("stepclock up --once").exits(0);
+    assert_eq!(mode(&project, "out") & 0o077, 0);
+    let log = project.run("stepclock logs").exits(0).stdout.clone();
+    assert!(log.contains("\"***\"") && !log.contains("word"), "{log}");
+
+    let refused = project.run("VAULT_TOKEN=wrong stepclock plan");
+    assert!(refused.stdout.contains("HTTP 403"), "{}", refused.stdout);
 }

@@ -106,9 +106,21 @@ pub(super) fn add_texts(answer: &Json, texts: &mut BTreeSet<String>) {
             other => other.to_string(),
         };
         if text.len() >= MIN_MASKED_BYTES {
+            texts.extend(as_in_json(&text));
             texts.insert(text);
         }
     }
+}
+
+/// What stands between the quotes when a template writes it as JSON: plainly, and as Go does.
+fn as_in_json(text: &str) -> [String; 2] {
+    let quoted = json!(text).to_string();
+    let plain = &quoted[1..quoted.len() - 1];
+    let for_html = plain
+        .replace('<', "\\u003c")
+        .replace('>', "\\u003e")
+        .replace('&', "\\u0026");
+    [plain.to_owned(), for_html]
 }
 
 #[derive(Clone)]
@@ -178,7 +190,11 @@ impl Source for VaultSource {
         if self.kind == Kind::Preview {
             return follow.await;
         }
-        cx.race(follow, self.vault.0.token.keep(cx, client)).await
+        cx.race(
+            follow,
+            self.vault.0.token.keep(cx, client, &self.vault.0.leases),
+        )
+        .await
     }
 
     fn name(&self, argument: &str, _: &Path) -> Result<String, String> {
@@ -265,7 +281,10 @@ impl VaultSource {
             _ if mount.is_store() && !is_write(name) => {
                 read_stored(cx, client, &mount, path, refresh).await?
             }
-            Kind::Preview => Some((Answer::Withheld, ABSENT_POLL)),
+            Kind::Preview => match mount {
+                Mount::Hidden(reason) if !is_write(name) => return Err(Failure::Refused(reason)),
+                _ => Some((Answer::Withheld, ABSENT_POLL)),
+            },
             // What has been issued must not be lost to an interrupt.
             Kind::Secret => {
                 cx.shield(leases.issue(cx, client, &mount, name, refresh))

@@ -152,11 +152,12 @@ impl Resource for LocalFile {
             self.own(cx, site, &props).await?;
         }
         let Preview { output, facts } = self.preview(cx, site, &props).await?;
+        let mut destination = Destination::new(site, &props);
         if facts.is_withheld {
-            let is_kept = state.is_some() && leases::are_held(cx, site).await?;
+            let is_there = cx.io(unblock(move || destination.path().exists())).await?;
+            let is_kept = is_there && state.is_some() && leases::are_held(cx, site).await?;
             return Ok((!is_kept).then(|| "it needs a secret that Vault has to issue".into()));
         }
-        let mut destination = Destination::new(site, &props);
         destination.is_private = facts.reads_vault || state.is_some_and(|it| it.has_read_vault);
         let compare = move || match output {
             Ok(text) => diff::describe(&destination, &text).unwrap_or_else(|e| Some(e.to_string())),

@@ -150,6 +150,10 @@ impl Lease {
         {
             Ok(Some(renewal)) => renewal,
             Ok(None) | Err(Failure::Refused(_)) => return Ok(false),
+            // Another may still be had, while this one works.
+            Err(Failure::Unavailable(_)) if self.until_expiry(cx) < Some(whole / 6) => {
+                return Ok(false);
+            }
             Err(failure) => return Err(failure),
         };
         let lease = lease_part(&renewal);
@@ -172,6 +176,10 @@ impl Leases {
             .get(name)
             .filter(|it| !it.has_expired(cx))
             .cloned()
+    }
+
+    pub(super) fn clear(&self) {
+        lock(&self.0).clear();
     }
 
     pub(super) fn peek(&self, cx: &Cx, name: &str) -> Option<Answer> {

@@ -11,6 +11,8 @@ pub(super) enum Mount {
     /// Version 2, at this path, which ends with a slash.
     VersionedStore(String),
     Other,
+    /// Vault will not say, for this reason. A login still works, since it needs no token.
+    Hidden(String),
 }
 
 impl Mount {
@@ -26,8 +28,8 @@ impl Mount {
             .await
         {
             Ok(Some(response)) => response,
-            // A login needs no token. Any other request will say what is wrong.
-            Ok(None) | Err(Failure::Refused(_)) => return Ok(Self::Other),
+            Ok(None) => return Ok(Self::Other),
+            Err(Failure::Refused(reason)) => return Ok(Self::Hidden(reason)),
             Err(failure) => return Err(failure),
         };
         let mount = &response["data"];
@@ -46,7 +48,7 @@ impl Mount {
     }
 
     pub(super) fn is_store(&self) -> bool {
-        !matches!(self, Self::Other)
+        matches!(self, Self::Store | Self::VersionedStore(_))
     }
 
     /// Whether the path is that of a secret in version 2, and not of its metadata.

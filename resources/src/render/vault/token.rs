@@ -7,7 +7,7 @@ use stepclock::{Cx, Semaphore, Watch};
 
 use super::BACKOFF;
 use super::client::{Client, Failure};
-use super::lease::seconds;
+use super::lease::{Leases, seconds};
 use crate::render::Source;
 use crate::render::file::Files;
 use crate::render::inputs::{Feed, Notifiers, next_change};
@@ -27,16 +27,21 @@ impl TokenKeeper {
         }
     }
 
-    /// Is set when the token's file changes.
+    /// Is set when the token's file changes, and when the token ends.
     pub(super) fn changes(&self) -> &Watch<()> {
         &self.changes
     }
 
     /// Runs until it is interrupted.
-    pub(super) async fn keep(&self, cx: &Cx, client: &Client) -> stepclock::Result<()> {
+    pub(super) async fn keep(
+        &self,
+        cx: &Cx,
+        client: &Client,
+        leases: &Leases,
+    ) -> stepclock::Result<()> {
         let _turn = self.turn.acquire(cx).await?;
         let (Token::File(path) | Token::OptionalFile(path)) = &client.token else {
-            return renew(cx, client).await;
+            return self.follow_to_its_end(cx, client, leases).await;
         };
         let files = Files::default();
         let path = files
@@ -48,30 +53,69 @@ impl TokenKeeper {
             let mut changes = notifiers.changes.reader();
             next_change(cx, &mut changes).await?;
             loop {
-                cx.race(next_change(cx, &mut changes), renew(cx, client))
-                    .await?;
+                cx.race(
+                    next_change(cx, &mut changes),
+                    self.follow_to_its_end(cx, client, leases),
+                )
+                .await?;
                 self.changes.set(());
             }
         };
         cx.race(files.watch(cx, &path, &feed), follow).await
     }
+
+    /// Runs until it is interrupted.
+    async fn follow_to_its_end(
+        &self,
+        cx: &Cx,
+        client: &Client,
+        leases: &Leases,
+    ) -> stepclock::Result<()> {
+        let was_renewed = client.renews_token && renew(cx, client).await?;
+        if until_expired(cx, client, was_renewed).await? {
+            // Vault has revoked them. Each secret is asked for again, and says that it is refused.
+            leases.clear();
+            self.changes.set(());
+        }
+        cx.sleep(Duration::MAX).await
+    }
 }
 
-/// Renews the token at two thirds of its time, for as long as Vault lets it. It never ends.
-async fn renew(cx: &Cx, client: &Client) -> stepclock::Result<()> {
+/// False if the token has no end, or Vault will not say.
+async fn until_expired(cx: &Cx, client: &Client, mut has_end: bool) -> stepclock::Result<bool> {
+    let mut failures = 0;
+    loop {
+        let pause = match client
+            .ask(cx, Method::GET, "auth/token/lookup-self", None)
+            .await
+        {
+            Ok(Some(found)) if found["data"]["expire_time"].is_string() => {
+                has_end = true;
+                seconds(&found["data"]["ttl"]).unwrap_or_default() + Duration::from_secs(1)
+            }
+            Ok(_) => return Ok(false),
+            Err(Failure::Refused(_)) => return Ok(has_end),
+            Err(Failure::Interrupted(interrupt)) => return Err(interrupt),
+            Err(Failure::Unavailable(_)) => {
+                failures += 1;
+                BACKOFF.delay(cx, failures - 1)
+            }
+        };
+        cx.sleep(pause).await?;
+    }
+}
+
+/// Renews the token at two thirds of its time, for as long as Vault lets it. Says whether it ever has.
+async fn renew(cx: &Cx, client: &Client) -> stepclock::Result<bool> {
     let mut failures = 0;
     let mut left = None;
-    if !client.renews_token {
-        return cx.sleep(Duration::MAX).await;
-    }
     loop {
         let pause = match renew_once(cx, client).await {
             Ok(Some(time)) => {
                 failures = 0;
                 *left.insert(time) - time / 3
             }
-            // Each secret says so, if the token is no good.
-            Ok(None) | Err(Failure::Refused(_)) => break,
+            Ok(None) | Err(Failure::Refused(_)) => return Ok(left.is_some()),
             Err(Failure::Interrupted(interrupt)) => return Err(interrupt),
             Err(Failure::Unavailable(_)) => {
                 failures += 1;
@@ -82,7 +126,6 @@ async fn renew(cx: &Cx, client: &Client) -> stepclock::Result<()> {
         };
         cx.sleep(pause).await?;
     }
-    cx.sleep(Duration::MAX).await
 }
 
 /// Gives the token's new time, unless it has no end.

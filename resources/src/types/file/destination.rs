@@ -170,6 +170,20 @@ impl Destination {
         Ok(Some(staged))
     }
 
+    /// Leaves the file that we `created` to its owner alone, unless there is a mode.
+    pub(super) fn make_private(&self, created: &Path) -> io::Result<()> {
+        let private = Access {
+            mode: Some(0o600),
+            ..Access::default()
+        };
+        match self.find()? {
+            Some(found) if self.mode.is_none() && self.locate(created) == self.target() => {
+                self.adjust(private, &found)
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Removes a staged file that a crash left, and the file that is `ours`.
     pub(super) fn remove(&self, ours: Option<PathBuf>) -> io::Result<()> {
         self.remove_staged();

@@ -127,6 +127,12 @@ impl<'a> Writer<'a> {
             .mask(self.cx, rendering.secrets().iter().cloned().collect())
             .await?;
         if !std::mem::replace(&mut self.state.has_read_vault, true) {
+            if let Some(created) = self.state.created.clone() {
+                let destination = self.destination.clone();
+                self.cx
+                    .io(unblock(move || destination.make_private(&created)))
+                    .await??;
+            }
             self.store_state().await?;
         }
         Ok(())

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use serde_json::Map;
 use stepclock::{Cx, Instant};
 
 use super::{Group, PATIENCE, Role};
-use crate::render::inputs::{Key, Notifiers, Reading, Subscription, from_now, next_change};
+use crate::render::inputs::{Answer, Key, Notifiers, Reading, Subscription, from_now, next_change};
 use crate::render::source::Function;
 use crate::render::{Feed, Source};
 use crate::sync::lock;
@@ -64,9 +65,13 @@ impl SharedInput<'_> {
     fn update(&mut self, cx: &Cx) -> Option<Instant> {
         let group = &self.source.group;
         let role = group.role.latest()?;
-        if let Role::Follower(offers) = &*role
-            && let Some(offer) = offers.get(self.key).filter(|offer| !self.is_behind(offer))
-        {
+        let offer = match &*role {
+            Role::Follower(offers) => offers.get(self.key),
+            _ => None,
+        };
+        // A leader with fewer rights sees an empty listing, and before 1.11 Consul does not say so.
+        let is_doubtful = offer.is_some_and(|offer| self.is_empty_listing(offer));
+        if let Some(offer) = offer.filter(|offer| !is_doubtful && !self.is_behind(offer)) {
             self.direct = None;
             self.unoffered_since = None;
             self.behind_since = None;
@@ -77,7 +82,9 @@ impl SharedInput<'_> {
 
         if self.direct.is_none() {
             let patient_until = *self.unoffered_since.get_or_insert(cx.now()) + PATIENCE;
-            if matches!(*role, Role::Undecided | Role::Follower(_)) && cx.now() < patient_until {
+            let may_be_offered =
+                !is_doubtful && matches!(*role, Role::Undecided | Role::Follower(_));
+            if may_be_offered && cx.now() < patient_until {
                 return Some(patient_until);
             }
             let function = self.source.function.clone();
@@ -108,6 +115,16 @@ impl SharedInput<'_> {
         self.share(Some(reading.clone()));
         self.give(reading, true);
         None
+    }
+
+    fn is_empty_listing(&self, reading: &Reading) -> bool {
+        match &reading.answer {
+            Answer::Found(json) => {
+                json.as_array().is_some_and(Vec::is_empty)
+                    || json.as_object().is_some_and(Map::is_empty)
+            }
+            _ => self.source.function.when_absent().is_some(),
+        }
     }
 
     /// Whether to give it would take the file back.
