@@ -12,7 +12,7 @@ pub mod sleepers;
 mod table;
 
 #[cfg(feature = "binary")]
-pub use binary::build_stepclock;
+pub use binary::{build_provider, build_stepclock};
 pub use fleet::send_signals;
 #[cfg(feature = "binary")]
 pub use gauge::Gauge;
