@@ -180,8 +180,8 @@ pub trait Resource: Send + Sync + 'static {
         async { Ok(None) }
     }
 
-    /// Says how the world differs from `props`, for a person to read. Only a [live](Schema::live)
-    /// type is asked, and it must change nothing. The default is that it does not differ.
+    /// Says how the world differs from `props`, for a person to read. Only a type that
+    /// [checks drift](Schema::checks_drift) is asked, and it must change nothing. The default is that it does not differ.
     ///
     /// A plan shows the answer, and asks with no `state` about a resource that is yet to be made.
     /// A run asks about one that has not changed and is not being supervised, and

@@ -1,5 +1,6 @@
 //! The real binary and the examples, end to end.
 
+mod buckets;
 mod changes;
 mod diagnostics;
 mod examples;
@@ -8,6 +9,7 @@ mod keeper;
 mod local;
 mod manual;
 mod quorums;
+mod scripted;
 mod senders;
 mod signal;
 mod stacks;

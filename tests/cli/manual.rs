@@ -11,8 +11,12 @@ fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
 /// Runs the commands of a session, and compares what they print with its other lines.
 fn replay(sandbox: &Sandbox, session: &str, steady: impl Fn(&str) -> String) {
     let (mut script, mut expected) = ("exec 2>&1\n".to_owned(), String::new());
+    let mut follows_command = false;
     for line in session.lines() {
-        match line.strip_prefix("$ ").or(line.strip_prefix("> ")) {
+        let continuation = line.strip_prefix("> ").filter(|_| follows_command);
+        let command = line.strip_prefix("$ ").or(continuation);
+        follows_command = command.is_some();
+        match command {
             Some(command) => script += &format!("{command}\n"),
             None => expected += &format!("{line}\n"),
         }
@@ -137,6 +141,13 @@ fn the_live_stacks_page_shows_what_happens() {
     check_as_a_whole(include_str!("../../docs/live-stacks.md"));
 }
 
+#[test]
+fn the_scripted_types_page_shows_what_happens_and_names_every_property() {
+    let page = include_str!("../../docs/scripted-types.md");
+    check_as_a_whole(page);
+    check_properties("Resource", page);
+}
+
 fn check_properties(types: &str, page: &str) {
     let line = &format!("for t in {types}; do stepclock types Local::$t | tail -n +3; done");
     let listing = Sandbox::new().run(line).stdout;
@@ -144,7 +155,7 @@ fn check_properties(types: &str, page: &str) {
     let names: Vec<_> = rows
         .filter_map(|row| row.split([' ', '.', ',']).next())
         .collect();
-    assert!(names.contains(&"command"));
+    assert!(names.contains(&"env"));
     for name in names.into_iter().filter(|name| !name.is_empty()) {
         assert!(page.contains(&format!("`{name}`")), "{name}");
     }

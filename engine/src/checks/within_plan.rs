@@ -184,7 +184,9 @@ fn exceeds(allows: Allows, effect: Effect, resource: &Resource<'_>, step: &Step)
         Some(_) if step.has_drifted => ", since it has drifted".into(),
         Some(_)
             if effect == Effect::Replace
-                && !changed.iter().any(|it| target.forces_replacement(it)) =>
+                && !changed
+                    .iter()
+                    .any(|it| old.is_some_and(|old| target.forces_replacement(it, &old.props))) =>
         {
             ", since its type declines the update; plan that with --replace".into()
         }

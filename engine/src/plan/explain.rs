@@ -143,7 +143,7 @@ fn differences(target: Target<'_>, old: Option<&Inputs>) -> Vec<Difference> {
             property: name.to_owned(),
             old: was.map(|was| was.clone().secret_if(is_secret)),
             new: new.cloned(),
-            replaces: old.is_some() && target.forces_replacement(name),
+            replaces: old.is_some_and(|old| target.forces_replacement(name, &old.props)),
         }
     };
     match old {

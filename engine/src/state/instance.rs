@@ -401,16 +401,38 @@ impl Instance {
     /// Keeps a state, with the fields marked that the schema says are secret.
     pub(crate) fn set_state(&mut self, schema: &Schema, state: Json) {
         let declared = || schema.attributes().iter().chain(schema.reference_field());
-        let is_secret = |key: &str| declared().any(|a| a.name() == key && a.is_secret());
+        let has_secrets = |it: &Attribute| it.is_secret() || it.secret_keys_property().is_some();
         let state = Value::from(state);
         self.state = Some(match state.data() {
-            Data::Map(fields) if declared().any(Attribute::is_secret) => {
-                let mark =
-                    |(key, value): (_, &Value)| (key, value.clone().secret_if(is_secret(key)));
+            Data::Map(fields) if declared().any(has_secrets) => {
+                let mark = |(key, value): (&'_ str, &Value)| {
+                    let attributes = declared().filter(|it| it.name() == key);
+                    (
+                        key.to_owned(),
+                        attributes.fold(value.clone(), |value, it| self.marked(it, value)),
+                    )
+                };
                 fields.iter().map(mark).collect::<Map>().into()
             }
             _ => state,
         });
+    }
+
+    /// The value of an attribute, with the parts marked that are secret.
+    fn marked(&self, attribute: &Attribute, value: Value) -> Value {
+        let listed = attribute
+            .secret_keys_property()
+            .and_then(|name| self.latest_inputs()?.props.get(name));
+        match (listed, value.as_map()) {
+            (Some(listed), Some(entries)) if !attribute.is_secret() => {
+                let is_listed = |key| listed.parts().any(|it| it.as_str() == Some(key));
+                let entries = entries
+                    .iter()
+                    .map(|(key, part)| (key, part.clone().secret_if(is_listed(key))));
+                entries.collect::<Map>().into()
+            }
+            _ => value.secret_if(attribute.is_secret()),
+        }
     }
 
     pub(crate) fn reference(&self, schema: &Schema) -> Value {

@@ -94,7 +94,10 @@ pub(super) fn decide(rows: &[Arc<Instance>], target: Target<'_>, force: Force) -
     // Two instances of a service would want the same port.
     let goes_first =
         schema.is_delete_first() || (force == Force::Requested && schema.is_stoppable());
-    if is_same_type && !must_replace && !changes.any(|name| target.forces_replacement(name)) {
+    if is_same_type
+        && !must_replace
+        && !changes.any(|name| target.forces_replacement(name, &basis.props))
+    {
         Decision::Apply(latest.clone())
     } else if is_same_type && goes_first {
         Decision::Delete(latest.clone())
@@ -118,7 +121,7 @@ pub(super) fn up_to_reusable<'a>(
         let can_update = |old: &Inputs| {
             !target
                 .changes(&old.props)
-                .any(|it| target.forces_replacement(it))
+                .any(|it| target.forces_replacement(it, &old.props))
         };
         row.type_name == target.type_name
             && !row.is_being_deleted()
@@ -185,9 +188,9 @@ impl<'a> Target<'a> {
         Some(row)
     }
 
-    pub(crate) fn forces_replacement(self, name: &str) -> bool {
+    pub(crate) fn forces_replacement(self, name: &str, old: &Map) -> bool {
         let property = self.schema.find_property(name);
-        !property.is_none_or(Property::is_in_place)
+        property.is_some_and(|it| it.replaces(old, &self.inputs.props))
     }
 }
 

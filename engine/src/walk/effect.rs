@@ -67,7 +67,11 @@ impl Effect {
                 .is_none_or(Value::is_fully_known)
         };
         let (known, unknown): (Vec<_>, Vec<_>) = target.changes(&old.props).partition(is_known);
-        let forces = |names: &[&str]| names.iter().any(|name| target.forces_replacement(name));
+        let forces = |names: &[&str]| {
+            names
+                .iter()
+                .any(|name| target.forces_replacement(name, &old.props))
+        };
         if most == Self::Replace && (forces(&known) || !forces(&unknown)) {
             Self::Replace
         } else if known.is_empty()

@@ -31,7 +31,7 @@ pub(crate) enum Inspection {
     Preview,
     /// As `Preview`, but not the drift.
     Inputs,
-    /// The fingerprint, and the drift of a live resource that would otherwise be kept.
+    /// The fingerprint, and the drift of a resource that would otherwise be kept.
     Full,
     /// The fingerprint, but only if the properties have changed.
     Changed,
@@ -270,7 +270,7 @@ impl<'a> Resource<'a> {
             ),
             _ => inspection == Inspection::Explain,
         };
-        is_asked && self.driver.schema().is_live() && self.is_known()
+        is_asked && self.driver.schema().has_drift_check() && self.is_known()
     }
 
     async fn drift(&self, cx: &Cx, decision: &Decision) -> Result<Option<String>, ResourceError> {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Value;
+use super::{Map, Value};
 
 /// What a property holds. A value is coerced to it, so `"3"` is a fine [`Integer`](Self::Integer).
 #[derive(Clone, Debug)]
@@ -100,6 +100,7 @@ pub struct Property {
     pub(super) check: Option<Check>,
     is_required: bool,
     is_in_place: bool,
+    replaces_if: Option<fn(&Map, &Map) -> bool>,
     is_for_delete: bool,
     is_secret: bool,
 }
@@ -116,6 +117,7 @@ impl Property {
             check: None,
             is_required: false,
             is_in_place: false,
+            replaces_if: None,
             is_for_delete: false,
             is_secret: false,
         }
@@ -150,6 +152,13 @@ impl Property {
     pub fn in_place(mut self) -> Self {
         self.is_in_place = true;
         self
+    }
+
+    /// It changes [in place](Self::in_place), unless `test` says that the change needs another
+    /// resource. That gets all the old properties, and all the new. In a plan, some may be unknown.
+    pub fn replaces_if(mut self, test: fn(&Map, &Map) -> bool) -> Self {
+        self.replaces_if = Some(test);
+        self.in_place()
     }
 
     /// A wrong value can make a delete fail, as a credential's can. If only such properties have
@@ -199,6 +208,11 @@ impl Property {
     /// Whether it changes [in place](Self::in_place).
     pub fn is_in_place(&self) -> bool {
         self.is_in_place
+    }
+
+    /// Whether its change replaces a resource whose properties go from `old` to `new`.
+    pub fn replaces(&self, old: &Map, new: &Map) -> bool {
+        !self.is_in_place || self.replaces_if.is_some_and(|test| test(old, new))
     }
 
     /// Whether it is [for a delete](Self::for_delete).

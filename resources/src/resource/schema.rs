@@ -46,6 +46,7 @@ pub struct Schema {
     is_delete_first: bool,
     is_host_bound: bool,
     is_handle: bool,
+    has_drift_check: bool,
     is_live: bool,
     is_stoppable: bool,
     reload_property: Option<String>,
@@ -143,11 +144,17 @@ impl Schema {
         self
     }
 
-    /// Its resources are [supervised](super::Resource::supervise), and asked for their
-    /// [drift](super::Resource::drift).
+    /// `plan` and `up` ask its resources for their [drift](super::Resource::drift).
+    pub fn checks_drift(mut self) -> Self {
+        self.has_drift_check = true;
+        self
+    }
+
+    /// It [checks drift](Self::checks_drift), and its resources are
+    /// [supervised](super::Resource::supervise).
     pub fn live(mut self) -> Self {
         self.is_live = true;
-        self
+        self.checks_drift()
     }
 
     /// It is [live](Self::live), and its resources are [stopped](super::Resource::stop) when their
@@ -259,6 +266,11 @@ impl Schema {
         self.is_handle
     }
 
+    /// Whether it [checks drift](Self::checks_drift).
+    pub fn has_drift_check(&self) -> bool {
+        self.has_drift_check
+    }
+
     /// Whether it is [live](Self::live).
     pub fn is_live(&self) -> bool {
         self.is_live
@@ -305,6 +317,7 @@ pub struct Attribute {
     name: String,
     description: String,
     is_secret: Option<bool>,
+    secret_keys_property: Option<String>,
 }
 
 impl Attribute {
@@ -314,6 +327,7 @@ impl Attribute {
             name: name.into(),
             description: description.into(),
             is_secret: None,
+            secret_keys_property: None,
         }
     }
 
@@ -327,6 +341,17 @@ impl Attribute {
     pub fn never_secret(mut self) -> Self {
         self.is_secret = Some(false);
         self
+    }
+
+    /// It is a map, and this property lists those of its keys whose values are secret.
+    pub fn secret_keys_in(mut self, property: impl Into<String>) -> Self {
+        self.secret_keys_property = Some(property.into());
+        self
+    }
+
+    /// The property that lists its [secret keys](Self::secret_keys_in).
+    pub fn secret_keys_property(&self) -> Option<&str> {
+        self.secret_keys_property.as_deref()
     }
 
     /// Its name.

@@ -1,13 +1,17 @@
 //! The `Local::*` types.
 
+mod attempts;
 mod command;
 pub(super) mod inputs;
+mod output;
 mod port;
 mod probe;
 pub(super) mod program;
 mod runs;
+mod scripted;
 mod service;
 mod signalling;
+mod verdict;
 
 use std::time::Duration;
 
@@ -17,7 +21,7 @@ use crate::command::keeper::Keeper;
 use crate::render::Sources;
 use crate::resource::{Kind, Seconds, Types};
 
-/// The `Local::*` types: commands, services, probes, ports and files. Needs the `local` feature.
+/// The `Local::*` types: commands, scripted resources, services, probes, ports and files. Needs the `local` feature.
 ///
 /// Commands run under keepers that `keeper` starts.
 ///
@@ -32,6 +36,10 @@ use crate::resource::{Kind, Seconds, Types};
 pub fn local(keeper: Keeper) -> Types {
     Types::new()
         .with("Local::Command", command::LocalCommand(keeper.clone()))
+        .with(
+            "Local::Resource",
+            scripted::LocalResource::new(keeper.clone()),
+        )
         .with("Local::Service", service::LocalService::new(keeper.clone()))
         .with("Local::Port", port::LocalPort::default())
         .with("Local::Probe", probe::LocalProbe(keeper.clone()))

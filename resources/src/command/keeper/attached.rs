@@ -46,6 +46,7 @@ impl Attachment {
         job.attached_to = Some(std::process::id());
         let mut keeper = self.keeper.launcher.command();
         keeper.is_attached_keeper = true;
+        keeper.on_output = command.on_output.clone();
         Ok(keeper
             .stdin(job.encode("".as_ref())?)
             .stop_timeout(command.stop_timeout.saturating_add(STOP_MARGIN)))

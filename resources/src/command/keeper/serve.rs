@@ -190,8 +190,13 @@ fn listened_to(job: &Job, folder: &Path, stdout: Stdout) -> io::Result<Command> 
         let logs = OpenFolder::new(log.path().with_file_name(".")).ok()?;
         Some((logs, log.path().file_name()?.to_owned()))
     });
+    let is_stdout_private = job.is_stdout_private;
     Ok(job.command.clone().on_output(move |stream, piece| {
-        if let Some((logs, name)) = log.as_ref().filter(|_| home.find().is_some()) {
+        let is_private = is_stdout_private && stream == Stream::Stdout;
+        if let Some((logs, name)) = log
+            .as_ref()
+            .filter(|_| !is_private && home.find().is_some())
+        {
             // A full disk is no reason to harm the command.
             let _ = LogFile::new(logs.path().join(name)).append(piece);
         }

@@ -1,24 +1,23 @@
 //! `Local::Command`.
 
 mod props;
-mod verdict;
 
 use blocking::unblock;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
-use stepclock::{Cx, RetryError, retry};
+use stepclock::Cx;
 
 use self::props::Props;
-use self::verdict::Verdict;
-use super::runs::{Runs, follow, unknown};
+use super::runs::{Runs, follow};
 use super::signalling::{Sender, Signalling};
-use super::{inputs, limit};
+use super::verdict::Verdict;
+use super::{inputs, limit, output};
 use crate::command::keeper::{Keeper, Outcome};
 use crate::command::shortage;
 use crate::resource::{Previous, Recovered, Resource, ResourceError, Schema, Site, Updated};
 
-/// A deeper value could not be read back from the state.
-const MAX_JSON_DEPTH: usize = 64;
+/// Linux takes no variable over 128 KiB.
+const MAX_VARIABLE_BYTES: usize = 100_000;
 
 pub(super) struct LocalCommand(pub(super) Keeper);
 
@@ -73,7 +72,7 @@ impl Resource for LocalCommand {
         props: Props,
         state: Option<State>,
     ) -> Result<(), ResourceError> {
-        if let Some(verdict) = rejoin(cx, site, &props).await? {
+        if let Some(verdict) = props.attempts.rejoin(cx, site).await? {
             match verdict {
                 Verdict::Done(_) => return Ok(()),
                 Verdict::Again(_) => {}
@@ -81,14 +80,19 @@ impl Resource for LocalCommand {
             }
         }
         let settled = Runs::of(cx, site)?.settle().await?;
-        let has_begun = settled.any_began || state.is_some_and(|state| !state.never_began);
+        let has_begun = settled.any_began || state.as_ref().is_some_and(|state| !state.never_began);
         let Some(on_delete) = props.on_delete.clone().filter(|_| has_begun) else {
             return Ok(());
         };
         let program = props.work.program.clone().with_command(on_delete);
-        let job = program.job(site, |command| command);
+        let stdout = state.and_then(|state| state.stdout);
+        let stdout = stdout.filter(|text| text.len() <= MAX_VARIABLE_BYTES && !text.contains('\0'));
+        let job = program.job(site, |command| match stdout {
+            Some(text) => command.env("STEPCLOCK_STDOUT", text),
+            None => command,
+        });
         let outcome = follow(cx, settled.start(&self.0, &job).await?).await?;
-        Verdict::of(outcome, &props).into_result().map(drop)
+        Verdict::of(outcome, props.attempts).into_result().map(drop)
     }
 
     async fn recover(
@@ -97,14 +101,14 @@ impl Resource for LocalCommand {
         site: &Site,
         props: Props,
     ) -> Result<Recovered<State>, ResourceError> {
-        match rejoin(cx, site, &props).await? {
-            Some(Verdict::Done(stdout)) => State::of(cx, site, stdout).await.map(Recovered::Done),
-            None | Some(Verdict::Again(_)) => Ok(Recovered::Redo),
-            Some(Verdict::Halt(error)) if error.is_unknown() => {
-                Ok(Recovered::Unknown(error.to_string()))
-            }
-            Some(Verdict::Halt(error)) => Err(error),
-        }
+        let Some(verdict) = props.attempts.rejoin(cx, site).await? else {
+            return Ok(Recovered::Redo);
+        };
+        Ok(match verdict.into_recovered()? {
+            Recovered::Done(stdout) => Recovered::Done(State::of(cx, site, stdout).await?),
+            Recovered::Redo => Recovered::Redo,
+            Recovered::Unknown(reason) => Recovered::Unknown(reason),
+        })
     }
 
     async fn fingerprint(
@@ -149,18 +153,11 @@ impl LocalCommand {
         let (directory, files) = (site.stack_folder().to_owned(), props.inputs().to_vec());
         shortage::unblock(cx, move || inputs::require(&directory, &files)).await??;
 
-        let ended = retry(props.retry.backoff(), || self.run_once(cx, site, props))
-            .when(ResourceError::is_retried)
-            .attempts(props.retry.times().saturating_add(1))
-            .run(cx)
-            .await;
-        match ended {
-            Ok(stdout) => State::of(cx, site, stdout).await,
-            Err(RetryError::Exhausted { last, attempts, .. }) if attempts > 1 => Err(
-                ResourceError::new(format!("gave up after {attempts} attempts: {last}")),
-            ),
-            Err(error) => Err(error.into_inner()),
-        }
+        let stdout = props
+            .attempts
+            .run(cx, || self.run_once(cx, site, props))
+            .await?;
+        State::of(cx, site, stdout).await
     }
 
     async fn run_once(
@@ -176,32 +173,10 @@ impl LocalCommand {
             let command = stdin.fold(command, |command, text| command.stdin(text));
             sender.iter().fold(command, Sender::tell)
         });
-        let job = job.timeout(limit(props.timeout));
+        let job = job.timeout(limit(props.attempts.timeout));
         let outcome = follow(cx, settled.start(&self.0, &job).await?).await?;
-        Verdict::of(outcome, props).into_result()
+        Verdict::of(outcome, props.attempts).into_result()
     }
-}
-
-/// Sees the run that this action began before a crash or an interrupt to its end, if there is one.
-async fn rejoin(cx: &Cx, site: &Site, props: &Props) -> Result<Option<Verdict>, ResourceError> {
-    let found = async { Runs::of(cx, site)?.own().await };
-    let Some(run) = found.await.map_err(unknown)? else {
-        return Ok(None);
-    };
-    let was_running = run.is_running();
-    if was_running {
-        cx.note("still running from an earlier run");
-    }
-    let outcome = follow(cx, run).await?;
-    cx.note("");
-    let is_stopped = matches!(outcome, Outcome::Stopped | Outcome::Lost { .. });
-    Ok(Some(match Verdict::of(outcome, props) {
-        // It failed during this run, which makes it this run's failure.
-        Verdict::Again(error) if was_running && !is_stopped && props.retry.times() == 0 => {
-            Verdict::Halt(error)
-        }
-        verdict => verdict,
-    }))
 }
 
 /// The inputs, and the token: a command that signals has to run again for a new handle.
@@ -231,20 +206,10 @@ impl State {
             return Ok(Self::default());
         };
         let text = stdout.strip_prefix('\u{feff}').unwrap_or(&stdout);
-        let json = serde_json::from_str(text).ok();
-        let json = json.filter(|json| depth(json) <= MAX_JSON_DEPTH);
         Ok(Self {
             stdout: Some(text.trim_end_matches(['\r', '\n']).to_owned()),
-            json: json.unwrap_or_default(),
+            json: output::as_json(text).unwrap_or_default(),
             never_began: false,
         })
-    }
-}
-
-fn depth(json: &Json) -> usize {
-    match json {
-        Json::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Json::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
-        _ => 0,
     }
 }

@@ -30,20 +30,34 @@ impl Program {
     pub(super) fn describe(schema: Schema) -> Schema {
         let command = "A shell line, or a list of a program and its arguments.";
         let script = "The text of a script. Its #! line is honoured; with none, /bin/sh runs it.";
+        [
+            command_property("command", command),
+            Property::new("script", Kind::String, script),
+        ]
+        .into_iter()
+        .chain(Self::surroundings())
+        .map(Property::in_place)
+        .fold(schema, Schema::property)
+        .exactly_one_of(["command", "script"])
+    }
+
+    /// The properties that say where and as whom it runs.
+    pub(super) fn surroundings() -> [Property; 3] {
         let env = "Variables, on top of stepclock's own environment.";
         let cwd = "The folder to run in. The default is the stack file's.";
         let user = "The user to run as, which needs root.";
         [
-            command_property("command", command),
-            Property::new("script", Kind::String, script),
             Property::new("env", Kind::map(Kind::String), env).check(check_env),
             Property::new("cwd", Kind::String, cwd),
             Property::new("user", Kind::String, user),
         ]
-        .map(Property::in_place)
-        .into_iter()
-        .fold(schema, Schema::property)
-        .exactly_one_of(["command", "script"])
+    }
+
+    /// Gives `command` the variables, the folder and the user.
+    pub(super) fn surround(&self, site: &Site, command: Command) -> Command {
+        let variables = self.env.iter();
+        let command = variables.fold(command, |command, (name, value)| command.env(name, value));
+        command.cwd(self.folder(site)).user(&self.user)
     }
 
     /// Another command in the same surroundings.
@@ -85,9 +99,7 @@ impl Program {
             Some(words) => command_of(words, is_secret),
             None => interpreter(script.as_deref().unwrap_or_default()),
         };
-        let variables = self.env.iter();
-        let command = variables.fold(command, |command, (name, value)| command.env(name, value));
-        let job = Job::new(adjust(command.cwd(self.folder(site)).user(&self.user)));
+        let job = Job::new(adjust(self.surround(site, command)));
         let job = script.into_iter().fold(job, Job::script);
         site.log_file().cloned().into_iter().fold(job, Job::log)
     }

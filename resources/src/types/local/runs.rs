@@ -20,6 +20,9 @@ struct Checkpoint {
     number: u64,
     /// Whether a run before it began.
     any_began: bool,
+    /// Whether it removes what an earlier run has left, so that its success is not the action's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_cleanup: bool,
 }
 
 impl Checkpoint {
@@ -39,6 +42,9 @@ pub(super) struct Runs<'a> {
 pub(super) struct Settled<'a> {
     runs: Runs<'a>,
     pub(super) any_began: bool,
+    /// Whether the latest run ended by itself with a failure, or was a clean-up.
+    pub(super) has_failed: bool,
+    is_cleanup: bool,
 }
 
 impl<'a> Runs<'a> {
@@ -49,6 +55,11 @@ impl<'a> Runs<'a> {
 
     pub(super) fn is_empty(&self) -> bool {
         self.latest.is_none()
+    }
+
+    /// Whether the latest run is a [clean-up](Settled::for_cleanup).
+    pub(super) fn is_cleanup(&self) -> bool {
+        self.latest.as_ref().is_some_and(|latest| latest.is_cleanup)
     }
 
     /// The latest run, if it is this very action's and it began.
@@ -62,15 +73,20 @@ impl<'a> Runs<'a> {
     /// Stops whatever is left of the latest run, unless that ended by itself.
     pub(super) async fn settle(self) -> Result<Settled<'a>, ResourceError> {
         let mut any_began = false;
+        let mut has_failed = self.is_cleanup();
         if let Some(latest) = &self.latest {
             any_began = latest.any_began;
             if let Some(run) = self.find(latest).await? {
-                any_began |= !matches!(run.stop(self.cx).await?, Outcome::NotStarted(_));
+                let outcome = run.stop(self.cx).await?;
+                any_began |= !matches!(outcome, Outcome::NotStarted(_));
+                has_failed |= matches!(outcome, Outcome::Ended { exit, .. } if exit.code().is_some_and(|code| code != 0));
             }
         }
         Ok(Settled {
             runs: self,
             any_began,
+            has_failed,
+            is_cleanup: false,
         })
     }
 
@@ -81,6 +97,12 @@ impl<'a> Runs<'a> {
 }
 
 impl Settled<'_> {
+    /// The next run removes what an earlier one has left.
+    pub(super) fn for_cleanup(mut self) -> Self {
+        self.is_cleanup = true;
+        self
+    }
+
     pub(super) async fn start(self, keeper: &Keeper, job: &Job) -> Result<Run, ResourceError> {
         let Runs { cx, site, latest } = self.runs;
         let home = site.own_folder(cx).await?;
@@ -89,6 +111,7 @@ impl Settled<'_> {
             key: site.key().to_owned(),
             number: own.map_or(1, |own| own.number + 1),
             any_began: self.any_began,
+            is_cleanup: self.is_cleanup,
         };
         let folder = next.folder(home);
         let (new, spared) = (folder.clone(), latest.map(|latest| latest.folder(home)));

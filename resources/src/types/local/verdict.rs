@@ -1,8 +1,8 @@
 //! What the outcome of a run means for a command.
 
-use super::props::Props;
+use super::attempts::Attempts;
 use crate::command::keeper::Outcome;
-use crate::resource::ResourceError;
+use crate::resource::{Recovered, ResourceError};
 use crate::text::{Colours, masked, readable};
 
 pub(super) enum Verdict {
@@ -15,7 +15,7 @@ pub(super) enum Verdict {
 }
 
 impl Verdict {
-    pub(super) fn of(outcome: Outcome, props: &Props) -> Self {
+    pub(super) fn of(outcome: Outcome, attempts: Attempts) -> Self {
         let is_lost = matches!(outcome, Outcome::Lost { .. });
         // Whatever did not choose its own end may have stopped half-way through anything.
         let cut_short = match outcome {
@@ -26,7 +26,7 @@ impl Verdict {
             Outcome::NotStarted(reason) => return Self::Again(ResourceError::new(reason)),
             Outcome::Ended { exit, .. } => exit.to_string(),
             Outcome::TimedOut { last_output } => {
-                let timeout = humantime::format_duration(props.timeout.0);
+                let timeout = humantime::format_duration(attempts.timeout.0);
                 let last = last_output
                     .lines()
                     .next_back()
@@ -42,7 +42,7 @@ impl Verdict {
                 format!("outcome unknown: its keeper died and left no record{still}")
             }
         };
-        if props.repeatable {
+        if attempts.repeatable {
             return Self::Again(ResourceError::new(cut_short));
         }
         let reason = format!("{cut_short}; it is not marked repeatable");
@@ -51,6 +51,16 @@ impl Verdict {
         } else {
             ResourceError::new(reason).needs_resolve()
         })
+    }
+
+    /// What it means for an action that was cut short. `Done` has the standard output.
+    pub(super) fn into_recovered(self) -> Result<Recovered<Option<String>>, ResourceError> {
+        match self {
+            Self::Done(stdout) => Ok(Recovered::Done(stdout)),
+            Self::Again(_) => Ok(Recovered::Redo),
+            Self::Halt(error) if error.is_unknown() => Ok(Recovered::Unknown(error.to_string())),
+            Self::Halt(error) => Err(error),
+        }
     }
 
     pub(super) fn into_result(self) -> Result<Option<String>, ResourceError> {

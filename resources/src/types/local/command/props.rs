@@ -1,27 +1,20 @@
 //! The properties of a `Local::Command`.
 
-use std::time::Duration;
-
 use serde::Deserialize;
-use stepclock::Backoff;
 
-use crate::resource::{Attribute, Kind, Property, Schema, Seconds, Value};
+use crate::resource::{Attribute, Kind, Property, Schema, Value};
 use crate::types::local::Strings;
+use crate::types::local::attempts::Attempts;
 use crate::types::local::program::{Program, command_property};
 use crate::types::local::signalling::Signalling;
-
-const MAX_RETRIES: u32 = 10_000;
-const BACKOFF: Backoff = Backoff::exponential(Duration::from_secs(1)).cap(Duration::from_secs(30));
 
 #[derive(Deserialize)]
 pub(in crate::types::local) struct Props {
     #[serde(flatten)]
     pub(super) work: Work,
     inputs: Option<Strings>,
-    #[serde(default)]
-    pub(super) timeout: Seconds,
-    pub(super) retry: Retry,
-    pub(super) repeatable: bool,
+    #[serde(flatten)]
+    pub(super) attempts: Attempts,
     pub(super) on_delete: Option<Strings>,
 }
 
@@ -35,18 +28,10 @@ pub(super) struct Work {
     pub(super) signal: Option<Signalling>,
 }
 
-#[derive(Clone, Copy, Deserialize)]
-#[serde(untagged)]
-pub(super) enum Retry {
-    Times(u32),
-    Paced { times: u32, delay: Option<Seconds> },
-}
-
 impl Props {
     pub(super) fn schema() -> Schema {
         let stdin = "Text for its standard input, which is otherwise empty.";
-        let timeout = "Stop each attempt after this long. The default, and 0, is never.";
-        let repeatable = "Whether it is safe to run again after it was cut short.";
+        let [timeout, retry, repeatable] = Attempts::properties();
         let creates = "If this path exists, the command is not run.";
         let inputs = "Files and folders whose change runs the command again.";
         let on_delete = "Undoes a command that began, when the resource is deleted.";
@@ -55,9 +40,9 @@ impl Props {
         let schema = Schema::new("Runs a command on this machine, and again when it changes.");
         [
             Property::new("stdin", Kind::String, stdin),
-            Property::new("timeout", Kind::Duration, timeout).for_delete(),
-            Retry::property(),
-            Property::new("repeatable", Kind::Boolean, repeatable).default(false),
+            timeout,
+            retry,
+            repeatable,
             Property::new("creates", Kind::String, creates).check(check_path),
             Property::new("inputs", Strings::kind(), inputs).check(check_path),
             Signalling::property(),
@@ -84,32 +69,4 @@ fn check_path(paths: &Value) -> Result<(), String> {
         return Err("a path is empty".into());
     }
     Ok(())
-}
-
-impl Retry {
-    fn property() -> Property {
-        let most = f64::from(MAX_RETRIES);
-        let times = Property::new("times", Kind::Integer, "How many more attempts to make.");
-        let delay = "The pause before each. By default it doubles from 1 s to 30 s.";
-        let delay = Property::new("delay", Kind::Duration, delay);
-        let paced = Kind::Object(vec![times.required().range(0.0, most), delay]);
-        let retry = "How many more times to try after a failure.";
-        Property::new("retry", Kind::Either(vec![Kind::Integer, paced]), retry)
-            .default(0)
-            .range(0.0, most)
-    }
-
-    pub(super) fn times(self) -> u32 {
-        let (Self::Times(times) | Self::Paced { times, .. }) = self;
-        times
-    }
-
-    pub(super) fn backoff(self) -> Backoff {
-        match self {
-            Self::Paced {
-                delay: Some(delay), ..
-            } => delay.0.into(),
-            _ => BACKOFF,
-        }
-    }
 }

@@ -1,0 +1,2 @@
+resource_registry:
+  Acme::Bucket: bucket.yaml
