@@ -234,8 +234,10 @@ impl Wait {
                         .cloned(),
                 );
                 let old = HashSet::<&String>::from_iter(old);
-                let is_settled =
-                    pending.len() <= self.tolerated && pending.iter().all(|id| old.contains(id));
+                let were_tolerated = past.is_complete
+                    && pending.len() <= self.tolerated
+                    && pending.iter().all(|id| old.contains(id));
+                let is_settled = pending.is_empty() || were_tolerated;
                 // The old machines alone must not satisfy a wait for new ones.
                 work.tolerated = self.tolerated.min(pending.len().saturating_sub(1));
                 work.awaited = (!is_settled).then_some(Senders::Ids(pending));

@@ -67,6 +67,8 @@ pub struct Command {
     stdin: Option<Arc<[u8]>>,
     output: Output,
     on_output: Option<streams::Callback>,
+    /// Whether standard output is kept out of messages and logs.
+    is_stdout_private: bool,
     foreground: bool,
     /// Only a keeper has none: it makes a session, which the leader of a group cannot.
     has_own_group: bool,
@@ -109,6 +111,7 @@ impl Command {
             has_own_group: true,
             attachment: None,
             is_attached_keeper: false,
+            is_stdout_private: false,
             stop_signal: UnixSignal::TERM,
             stop_timeout: STOP_TIMEOUT,
         }
@@ -162,6 +165,13 @@ impl Command {
     /// It is called inside a step, so it must not block.
     pub fn on_output(mut self, callback: impl Fn(Stream, &[u8]) + Send + Sync + 'static) -> Self {
         self.on_output = Some(Arc::new(callback));
+        self
+    }
+
+    /// Keeps its standard output out of messages and logs.
+    #[cfg(feature = "local")]
+    pub(crate) fn private_stdout(mut self, is_private: bool) -> Self {
+        self.is_stdout_private = is_private;
         self
     }
 

@@ -48,15 +48,15 @@ fn each_script_gets_one_request_and_an_edit_of_a_script_runs_none() {
 #[test]
 fn with_no_update_a_new_input_replaces_and_the_plan_says_so() {
     let sandbox = Sandbox::new();
-    for (size, expected) in [(1, "1 to create"), (2, "1 to replace")] {
+    for (size, expected) in [(1, "1 to create"), (2, "1 to replace"), (3, "1 to replace")] {
         declare(
             &sandbox,
-            &json!({"create": "echo made >>did; echo {}", "delete": "echo gone >>did", "input": {"size": size}}),
+            &json!({"create": "echo made >>did; echo {}", "delete": "echo gone >>did", "input": {"size": size}, "create_first": size == 3}),
         );
         assert!(sandbox.get("stepclock plan").contains(expected));
         sandbox.run("stepclock up").exits(0);
     }
-    assert_eq!(sandbox.read("did"), "made\nmade\ngone\n");
+    assert_eq!(sandbox.read("did"), "made\ngone\nmade\nmade\ngone\n");
 }
 
 #[test]
@@ -156,4 +156,73 @@ fn on_delete_gets_what_the_command_printed_unless_no_variable_can_hold_it() {
         sandbox.run("stepclock up && stepclock down").exits(0);
         assert_eq!(sandbox.read("got"), expected);
     }
+}
+
+#[test]
+fn a_create_that_timed_out_half_way_is_made_again() {
+    let sandbox = Sandbox::new();
+    declare(
+        &sandbox,
+        &json!({
+            "create": r#"echo '{"ready": false}' >object; mkdir once && exec sleep 600; echo '{"ready": true}' | tee object"#,
+            "read": "cat object 2>/dev/null || echo null",
+            "delete": "rm object",
+            "timeout": 2,
+            "retry": {"times": 1, "delay": 0},
+        }),
+    );
+    assert_eq!(
+        sandbox
+            .run("stepclock up >&2 && stepclock output state")
+            .json(),
+        json!({"ready": true})
+    );
+}
+
+#[test]
+fn drift_never_replaces_unless_that_is_asked_for_and_then_the_new_object_stays() {
+    let sandbox = Sandbox::new();
+    declare(
+        &sandbox,
+        &json!({"create": "echo {} | tee object", "read": "cat object 2>/dev/null || echo null", "delete": "rm object"}),
+    );
+    sandbox.run("stepclock up").exits(0);
+    sandbox.write("object", r#"{"extra": 1}"#);
+    sandbox
+        .run("stepclock up")
+        .exits(1)
+        .says("differs in extra")
+        .says("--replace it");
+    sandbox.run("stepclock up --replace it").exits(0);
+    assert_eq!(sandbox.read("object"), "{}\n");
+}
+
+#[test]
+fn no_failure_shows_a_secret_state() {
+    let print = r#"echo a remark >&2; printf '{"password": "%s2"}\n' hunter"#;
+    for (create, key, expected) in [
+        (format!("{print}; exit 1"), "password", "a remark"),
+        (format!("{print}; exec sleep 600"), "password", "a remark"),
+        (print.to_owned(), "pasword", r#"no key "pasword""#),
+    ] {
+        let sandbox = Sandbox::new();
+        declare(
+            &sandbox,
+            &json!({"create": create, "secret_state": [key], "timeout": 2}),
+        );
+        sandbox
+            .run("stepclock up >&2")
+            .exits(1)
+            .says(expected)
+            .never_says("hunter2");
+    }
+    let sandbox = Sandbox::new();
+    declare(
+        &sandbox,
+        &json!({"create": r#"echo '{"password": null}'"#, "read": format!("{print}; exit 1"), "secret_state": ["password"]}),
+    );
+    sandbox
+        .run("stepclock up && stepclock plan >&2")
+        .says("a remark")
+        .never_says("hunter2");
 }

@@ -93,7 +93,7 @@ pub(super) fn decide(rows: &[Arc<Instance>], target: Target<'_>, force: Force) -
     };
     // Two instances of a service would want the same port.
     let goes_first =
-        schema.is_delete_first() || (force == Force::Requested && schema.is_stoppable());
+        target.is_delete_first() || (force == Force::Requested && schema.is_stoppable());
     if is_same_type
         && !must_replace
         && !changes.any(|name| target.forces_replacement(name, &basis.props))
@@ -186,6 +186,12 @@ impl<'a> Target<'a> {
         let mut row = is_mended.then(|| row.clone())?;
         row.set_intended_props(self.inputs.props.clone());
         Some(row)
+    }
+
+    fn is_delete_first(self) -> bool {
+        let exception = self.schema.create_first_property();
+        let creates_first = exception.and_then(|name| self.inputs.props.get(name)?.as_bool());
+        self.schema.is_delete_first() && creates_first != Some(true)
     }
 
     pub(crate) fn forces_replacement(self, name: &str, old: &Map) -> bool {

@@ -2,30 +2,33 @@
 """Creates, reads, updates and deletes one bucket."""
 
 import json
-import os
 import sys
-from typing import Any
 from urllib.request import Request, urlopen
 
+Object = dict[str, object]
 
-def call(method: str, path: str = "", body: object = None) -> Any:
+request = json.load(sys.stdin)
+api = request["input"].pop("api")
+
+
+def call(method: str, path: str = "", body: Object | None = None) -> bytes:
     data = None if body is None else json.dumps(body).encode()
-    with urlopen(Request(f"{os.environ['API']}/{path}", data, method=method)) as reply:
-        return json.load(reply)
+    with urlopen(Request(f"{api}/{path}", data, method=method)) as reply:
+        return bytes(reply.read())
 
 
-def act(request: dict[str, Any]) -> object:
-    # The label lets `read` find a bucket whose name a crash has lost.
-    label = request["id"]
-    match request["action"]:
-        case "create":
-            return call("POST", body=request["input"] | {"label": label})
-        case "read":
-            return next((it for it in call("GET") if it["label"] == label), None)
-        case "update":
-            return call("PATCH", request["state"]["name"], request["input"])
-        case _:
-            return call("DELETE", request["state"]["name"])
+def find(label: str) -> Object | None:
+    buckets: list[Object] = json.loads(call("GET"))
+    return next((it for it in buckets if it["label"] == label), None)
 
 
-json.dump(act(json.load(sys.stdin)), sys.stdout)
+match request["action"]:
+    case "create":
+        # The label lets `read` find a bucket whose name a crash has lost.
+        print(call("POST", body=request["input"] | {"label": request["id"]}).decode())
+    case "read":
+        print(json.dumps(find(request["id"])))
+    case "update":
+        print(call("PATCH", request["state"]["name"], request["input"]).decode())
+    case "delete":
+        call("DELETE", request["state"]["name"])

@@ -8,9 +8,9 @@ resources:
     type: Local::Resource
     properties:
       program: ./bucket.py
-      env: {API: {get_param: api}}
-      input: {region: {get_param: region}, gigabytes: {get_param: gigabytes}}
-      replace_on: [region]
+      input: {api: {get_param: api}, region: {get_param: region}, gigabytes: {get_param: gigabytes}}
+      replace_on: [api, region]
+      create_first: true
       secret_state: [password]
 outputs:
   name: {value: {get_attr: [bucket, state, name]}}

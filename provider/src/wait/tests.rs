@@ -191,11 +191,11 @@ fn tolerance_passes_with_a_warning_and_still_needs_a_new_machine() {
             .starts_with("The wait has passed without some machines")
     );
     assert!(is_clean(&first, settings(["a", "b", "c"])));
-    assert!(
-        apply(Some(&first), settings(["a", "d", "c"]), &[])
-            .said
-            .starts_with("Timed out after 1h")
-    );
+    let second = apply(Some(&first), settings(["a", "d", "c"]), &[]);
+    assert!(second.said.starts_with("Timed out after 1h"));
+    // What has made a wait fail is not tolerated by the next apply.
+    let third = apply(Some(&second), settings(["a", "d", "c"]), &[]);
+    assert!(third.said.starts_with("Timed out after 1h"));
 }
 
 #[test]

@@ -23,7 +23,7 @@ pub(super) fn spawn(command: Command) -> Result<Process, StartError> {
 fn try_spawn(command: &Command) -> io::Result<Process> {
     let terminal = command.foreground.then(Terminal::open).flatten();
     // Whatever can fail comes first, so that an error means that nothing ran.
-    let mut streams = Streams::new(command.on_output.clone(), other_user(command));
+    let mut streams = Streams::new(command);
     let stdin = match &command.stdin {
         Some(bytes) => streams.feed(bytes.clone())?,
         None if command.foreground => Stdio::inherit(),

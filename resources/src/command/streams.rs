@@ -12,8 +12,8 @@ use async_io::Async;
 use futures_lite::{FutureExt, future};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::launch;
 use super::tail::Tail;
+use super::{Command, launch};
 
 /// The capacity of a pipe on Linux.
 const PIECE_BYTES: usize = 64 * 1024;
@@ -72,20 +72,22 @@ struct Sink {
     buffer: Vec<u8>,
     tail: Tail,
     callback: Option<Callback>,
+    is_stdout_private: bool,
 }
 
 impl Streams {
-    pub(super) fn new(callback: Option<Callback>, user: Option<u32>) -> Self {
+    pub(super) fn new(command: &Command) -> Self {
         let sink = Sink {
             buffer: Vec::new(),
             tail: Tail::default(),
-            callback,
+            callback: command.on_output.clone(),
+            is_stdout_private: command.is_stdout_private,
         };
         Self {
             input: None,
             pipes: Vec::new(),
             sink,
-            user,
+            user: launch::other_user(command),
         }
     }
 
@@ -239,7 +241,9 @@ impl Pipe {
         }
 
         let piece = &sink.buffer[..length];
-        sink.tail.push(piece);
+        if !(sink.is_stdout_private && self.stream == Stream::Stdout) {
+            sink.tail.push(piece);
+        }
         if let Some(callback) = &sink.callback {
             callback(self.stream, piece);
         }

@@ -36,10 +36,6 @@ pub(crate) struct Use {
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-#[cfg_attr(
-    not(feature = "local"),
-    expect(dead_code, reason = "only a file has occasions")
-)]
 pub(crate) enum Occasion {
     /// Its output is only looked at, so Vault must issue nothing for it.
     Preview,

@@ -44,6 +44,7 @@ pub struct Schema {
     only_waits: bool,
     is_pure: bool,
     is_delete_first: bool,
+    create_first_property: Option<String>,
     is_host_bound: bool,
     is_handle: bool,
     has_drift_check: bool,
@@ -130,6 +131,12 @@ impl Schema {
     pub fn delete_first(mut self) -> Self {
         self.is_delete_first = true;
         self
+    }
+
+    /// It is [delete-first](Self::delete_first), except where this property is true.
+    pub fn delete_first_unless(mut self, property: impl Into<String>) -> Self {
+        self.create_first_property = Some(property.into());
+        self.delete_first()
     }
 
     /// What it makes is on the machine that made it.
@@ -254,6 +261,11 @@ impl Schema {
     /// Whether it is [delete-first](Self::delete_first).
     pub fn is_delete_first(&self) -> bool {
         self.is_delete_first
+    }
+
+    /// The property that makes an [exception](Self::delete_first_unless) to that.
+    pub fn create_first_property(&self) -> Option<&str> {
+        self.create_first_property.as_deref()
     }
 
     /// Whether it is [bound to its host](Self::host_bound).

@@ -47,6 +47,7 @@ impl Attachment {
         let mut keeper = self.keeper.launcher.command();
         keeper.is_attached_keeper = true;
         keeper.on_output = command.on_output.clone();
+        keeper.is_stdout_private = command.is_stdout_private;
         Ok(keeper
             .stdin(job.encode("".as_ref())?)
             .stop_timeout(command.stop_timeout.saturating_add(STOP_MARGIN)))

@@ -20,8 +20,6 @@ pub struct Job {
     pub(super) timeout: Duration,
     pub(super) log: Option<LogFile>,
     pub(super) is_service: bool,
-    /// Whether standard output is kept out of the log.
-    pub(super) is_stdout_private: bool,
     /// The process with whose death the command is stopped, if it is [attached](super::attached).
     pub(super) attached_to: Option<u32>,
     /// The soft limit on open files that the command gets, if the keeper has inherited another.
@@ -61,7 +59,7 @@ impl Job {
             timeout: Duration::MAX,
             log: None,
             is_service: false,
-            is_stdout_private: false,
+
             attached_to: None,
             descriptor_limit: None,
         }
@@ -94,12 +92,6 @@ impl Job {
         self
     }
 
-    /// Keeps standard output out of the log.
-    pub(crate) fn with_private_stdout(mut self) -> Self {
-        self.is_stdout_private = true;
-        self
-    }
-
     pub(super) fn encode(&self, folder: &Path) -> io::Result<Vec<u8>> {
         let command = self.command.clone();
         let is_shell_line = matches!(command.program, Program::ShellLine(_));
@@ -119,7 +111,7 @@ impl Job {
             timeout: self.timeout,
             log: self.log.as_ref().map(|log| log.path().into()),
             is_service: self.is_service,
-            is_stdout_private: self.is_stdout_private,
+            is_stdout_private: command.is_stdout_private,
             attached_to: self.attached_to,
             descriptor_limit: descriptor_limit::original(),
         })?)
@@ -138,6 +130,7 @@ impl Job {
         command.env = wire.env;
         command.cwd = wire.cwd.map(Into::into);
         command.user = wire.user;
+        command.is_stdout_private = wire.is_stdout_private;
         command.stdin = wire.stdin.map(Into::into);
         let stop_signal = Signal::from_named_raw(wire.stop_signal).unwrap_or(Signal::TERM);
         let job = Self {
@@ -148,7 +141,7 @@ impl Job {
             timeout: wire.timeout,
             log: wire.log.map(LogFile::new),
             is_service: wire.is_service,
-            is_stdout_private: wire.is_stdout_private,
+
             attached_to: wire.attached_to,
             descriptor_limit: wire.descriptor_limit,
         };

@@ -190,7 +190,7 @@ fn listened_to(job: &Job, folder: &Path, stdout: Stdout) -> io::Result<Command> 
         let logs = OpenFolder::new(log.path().with_file_name(".")).ok()?;
         Some((logs, log.path().file_name()?.to_owned()))
     });
-    let is_stdout_private = job.is_stdout_private;
+    let is_stdout_private = job.command.is_stdout_private;
     Ok(job.command.clone().on_output(move |stream, piece| {
         let is_private = is_stdout_private && stream == Stream::Stdout;
         if let Some((logs, name)) = log

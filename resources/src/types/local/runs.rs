@@ -42,9 +42,16 @@ pub(super) struct Runs<'a> {
 pub(super) struct Settled<'a> {
     runs: Runs<'a>,
     pub(super) any_began: bool,
-    /// Whether the latest run ended by itself with a failure, or was a clean-up.
-    pub(super) has_failed: bool,
+    pub(super) latest: Ending,
     is_cleanup: bool,
+}
+
+/// What the latest run has come to. A clean-up counts as unfinished work.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ending {
+    Succeeded,
+    Unfinished,
+    Unknown,
 }
 
 impl<'a> Runs<'a> {
@@ -73,19 +80,24 @@ impl<'a> Runs<'a> {
     /// Stops whatever is left of the latest run, unless that ended by itself.
     pub(super) async fn settle(self) -> Result<Settled<'a>, ResourceError> {
         let mut any_began = false;
-        let mut has_failed = self.is_cleanup();
+        let mut ending = Ending::Unfinished;
         if let Some(latest) = &self.latest {
             any_began = latest.any_began;
             if let Some(run) = self.find(latest).await? {
                 let outcome = run.stop(self.cx).await?;
                 any_began |= !matches!(outcome, Outcome::NotStarted(_));
-                has_failed |= matches!(outcome, Outcome::Ended { exit, .. } if exit.code().is_some_and(|code| code != 0));
+                ending = match outcome {
+                    _ if latest.is_cleanup => Ending::Unfinished,
+                    Outcome::Ended { exit, .. } if exit.success() => Ending::Succeeded,
+                    Outcome::Lost { .. } => Ending::Unknown,
+                    _ => Ending::Unfinished,
+                };
             }
         }
         Ok(Settled {
             runs: self,
             any_began,
-            has_failed,
+            latest: ending,
             is_cleanup: false,
         })
     }

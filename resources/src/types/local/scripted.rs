@@ -10,7 +10,7 @@ use stepclock::{Cx, Semaphore};
 
 use self::props::{Action, Props};
 use self::scripts::{Object, Scripts};
-use super::runs::{Runs, Settled};
+use super::runs::{Ending, Runs, Settled};
 use super::verdict::Verdict;
 use crate::command::keeper::Keeper;
 use crate::resource::{Previous, Recovered, Resource, ResourceError, Schema, Site, Updated};
@@ -146,8 +146,7 @@ impl Resource for LocalResource {
         Ok(match (stored, found) {
             (_, None) => Some("it is gone".into()),
             (None, Some(_)) => Some("its state is not known".into()),
-            (Some(stored), Some(found)) if stored == found => None,
-            (Some(stored), Some(found)) => Some(describe(&stored, &found, &props)),
+            (Some(stored), Some(found)) => difference(&scripts, &stored, &found)?,
         })
     }
 }
@@ -162,27 +161,30 @@ async fn create<'a>(
     mut settled: Settled<'a>,
 ) -> Result<Object, ResourceError> {
     let props = scripts.props;
-    let mut left = None;
-    if settled.any_began && props.has(Action::Read) {
-        left = scripts.read(None).await?;
-    }
-    if let Some(found) = left.take() {
+    if settled.any_began
+        && props.has(Action::Read)
+        && let Some(found) = scripts.read(None).await?
+    {
         if props.has(Action::Update) {
             return scripts.change(settled, Action::Update, Some(&found)).await;
         }
-        if !settled.has_failed {
-            return Ok(found);
-        }
-        if props.has(Action::Delete) {
-            scripts
-                .run(settled.for_cleanup(), Action::Delete, Some(&found))
-                .await?;
-            settled = settle(scripts).await?;
-        } else {
-            left = Some(found);
+        match settled.latest {
+            Ending::Succeeded => return Ok(found),
+            _ if props.has(Action::Delete) => {
+                scripts
+                    .run(settled.for_cleanup(), Action::Delete, Some(&found))
+                    .await?;
+                settled = settle(scripts).await?;
+            }
+            Ending::Unknown => return Ok(found),
+            Ending::Unfinished => {
+                let reason =
+                    "create has left an unfinished object, and there is no update or delete script";
+                return Err(ResourceError::new(reason).needs_resolve());
+            }
         }
     }
-    scripts.change(settled, Action::Create, left.as_ref()).await
+    scripts.change(settled, Action::Create, None).await
 }
 
 async fn update(
@@ -202,13 +204,14 @@ async fn update(
             return Ok(Updated::InPlace(create(&scripts, settled).await?.into()));
         }
     }
-    let has_drifted = stored.is_some() && current.as_ref() != stored;
+    let drift = match (stored, &current) {
+        (Some(stored), Some(found)) => difference(scripts, stored, found)?,
+        _ => None,
+    };
     let has_new_input = scripts.previous_input != Some(&props.input);
-    if !has_drifted && !has_new_input && !settled.any_began {
+    let may_be_half_done = settled.any_began && props.has(Action::Update);
+    if drift.is_none() && !has_new_input && !may_be_half_done {
         return Ok(Updated::InPlace(State { state: current }));
-    }
-    if !props.has(Action::Update) {
-        return Ok(Updated::Replace);
     }
     let state = scripts
         .change(settled, Action::Update, current.as_ref())
@@ -241,15 +244,26 @@ async fn delete(scripts: &Scripts<'_>, state: Option<&State>) -> Result<(), Reso
 }
 
 /// Names the keys that differ. Their new values may be secrets that nothing masks yet.
-fn describe(stored: &Object, found: &Object, props: &Props) -> String {
+///
+/// With no `update` it is an error: only a person may decide to replace the object for that.
+fn difference(
+    scripts: &Scripts<'_>,
+    stored: &Object,
+    found: &Object,
+) -> Result<Option<String>, ResourceError> {
+    if stored == found {
+        return Ok(None);
+    }
     let keys = BTreeSet::from_iter(stored.keys().chain(found.keys()));
     let changed = keys
         .into_iter()
         .filter(|&key| stored.get(key) != found.get(key));
     let names = Vec::from_iter(changed.map(|key| printable(key))).join(", ");
-    if props.has(Action::Update) {
-        format!("its state differs in {names}")
-    } else {
-        format!("its state differs in {names}; with no update script, it is replaced")
+    if !scripts.props.has(Action::Update) {
+        return Err(ResourceError::new(format!(
+            "its state differs in {names}, and there is no update script; put it right by hand, or use --replace {}",
+            scripts.site.name()
+        )));
     }
+    Ok(Some(format!("its state differs in {names}")))
 }

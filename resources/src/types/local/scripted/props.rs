@@ -49,15 +49,17 @@ impl Props {
         let input =
             "What the scripts are given. A change runs update, or replaces if there is none.";
         let replace_on = "The keys of input whose change replaces the object.";
+        let create_first = "Whether a replacement makes the new object before it deletes the old.";
         let secret_state = "The keys of the state that are secret.";
         let own = [
             command_property("create", "Makes the object, and prints its state as a JSON object."),
             command_property("read", "Prints the state as it is now, or null if the object is gone.").for_delete(),
             command_property("update", "Changes the object, and prints its state."),
             command_property("delete", "Removes the object.").for_delete(),
-            command_property("program", "Stands for each of the four that is not given, with the action as its last argument.").for_delete(),
+            command_property("program", "Is run for any action that has no script of its own, with the action as its last argument.").for_delete(),
             Property::new("input", Kind::map(Kind::Any), input).replaces_if(needs_another_object),
             Property::new("replace_on", Kind::list(Kind::String), replace_on),
+            Property::new("create_first", Kind::Boolean, create_first).default(false),
             Property::new("secret_state", Kind::list(Kind::String), secret_state),
         ];
         let state = Attribute::new("state", "What the last script printed.");
@@ -71,6 +73,7 @@ impl Props {
             )
             .attribute(state.secret_keys_in("secret_state"))
             .refine(check)
+            .delete_first_unless("create_first")
             .checks_drift()
             .host_bound()
     }

@@ -52,9 +52,6 @@ impl Scripts<'_> {
         if let Some(log) = self.site.log_file() {
             job = job.log(log.clone());
         }
-        if !self.props.secret_state.is_empty() {
-            job = job.with_private_stdout();
-        }
         let outcome = follow(self.cx, settled.start(self.keeper, &job).await?).await?;
         Verdict::of(outcome, attempts).into_result()
     }
@@ -138,7 +135,8 @@ impl Scripts<'_> {
             "previous_input": self.previous_input,
             "state": state,
         });
-        let command = command_of(&words, site.is_secret(property));
+        let command = command_of(&words, site.is_secret(property))
+            .private_stdout(!props.secret_state.is_empty());
         Ok(props
             .surroundings
             .surround(site, command)
@@ -152,7 +150,16 @@ impl Scripts<'_> {
             .ok_or_else(|| format!("it printed over {mebibytes} MiB"))?
             .trim();
         let reason = match output::as_json(text) {
-            Ok(Json::Object(state)) => return Ok(Some(state)),
+            Ok(Json::Object(state)) => match self
+                .props
+                .secret_state
+                .iter()
+                .find(|&key| !state.contains_key(key))
+            {
+                // If the name is misspelt, the secret would show.
+                Some(key) => format!("it has no key {key:?}, which secret_state names"),
+                None => return Ok(Some(state)),
+            },
             Ok(Json::Null) => return Ok(None),
             Err(_) if text.is_empty() => return Err("it printed nothing".into()),
             Ok(_) => "not an object".to_owned(),
