@@ -85,7 +85,7 @@ fn ten_processes_make_the_tables_once_and_a_later_format_is_refused() {
     let site = Site::new();
     let starters = [(); 10].map(|()| site.command("list").stdout(Stdio::null()).spawn().unwrap());
     assert!(starters.map(|mut one| one.wait().unwrap().success()) == [true; 10]);
-    assert_eq!(site.server.sql("SELECT version FROM format"), "1");
+    assert_eq!(site.server.sql("SELECT version FROM format"), "2");
 
     let mut worker = site.worker("one", &["--lease=2s"]);
     site.server.sql("INSERT INTO format VALUES (99)");
