@@ -230,3 +230,45 @@ fn what_is_secret_or_differs_between_hosts_is_not_shared() {
     until(shared, |all| all.contains(r#""value":"3""#));
     assert_eq!(shared().matches("/inputs/").count(), 1, "{}", shared());
 }
+
+#[test]
+#[ignore = "needs Consul"]
+fn a_leader_that_may_not_read_a_listing_does_not_empty_its_followers_file() {
+    let agent = Agent::new(&[
+        "primary_datacenter=\"dc1\"",
+        r#"acl{enabled=true default_policy="deny" tokens{master="made-up-token"}}"#,
+    ]);
+    let project = Project::with(&agent, Sandbox::new()).set("CONSUL_HTTP_TOKEN", "made-up-token");
+    until(
+        || project.run("consul kv put a 1").stdout,
+        |said| said.contains("Success"),
+    );
+    let rules = r#"key_prefix "" { policy = "write" } session_prefix "" { policy = "write" }"#;
+    project
+        .run(&format!(
+            "consul acl policy create -name narrow -rules '{rules}'"
+        ))
+        .exits(0);
+    let narrow = project
+        .run("consul acl token create -policy-name narrow | sed -n 's/^SecretID: *//p'")
+        .stdout;
+    project
+        .sandbox
+        .write("in", r#"{{ key "a" }} {{ len (service "consul" "any") }}"#);
+
+    let line = format!(
+        "env CONSUL_HTTP_TOKEN={} stepclock render -dedup -template in:leader",
+        narrow.trim()
+    );
+    let _leader = project.start(&line);
+    project.until_file("leader", "1 0");
+    until(
+        || project.run("consul kv get -recurse stepclock/dedup").stdout,
+        |offers| offers.matches("/inputs/").count() == 2,
+    );
+    let _follower = project.start("stepclock render -dedup -template in:follower");
+    until(|| project.read("follower"), |text| !text.is_empty());
+    project.run("consul kv put a 2").exits(0);
+    until(|| project.read("follower"), |text| text.starts_with('2'));
+    assert_eq!(project.read("follower"), "2 1");
+}
