@@ -36,6 +36,7 @@ mod outcome;
 mod run;
 mod script;
 mod serve;
+pub(crate) mod stdout;
 mod strays;
 
 use std::io;

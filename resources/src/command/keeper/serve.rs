@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::Path;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_io::Async;
@@ -16,12 +15,12 @@ use super::claim::Claim;
 use super::folder::{Folder, Order};
 use super::outcome::Record;
 use super::script::ScriptFile;
-use super::{Job, Outcome, attached, identity, strays};
+use super::stdout::Stdout;
+use super::{Job, attached, identity, strays};
 use crate::command::shortage::Shortage;
 use crate::command::{Command, Process, Stream, Subreaper, descriptor_limit, launch};
 use crate::log_file::LogFile;
 use crate::resource::host::OpenFolder;
-use crate::sync;
 use crate::text::cannot;
 
 /// How often an outcome that does not fit on the disk is tried again.
@@ -30,9 +29,6 @@ const STORE_INTERVAL: Duration = Duration::from_millis(500);
 /// How often a command is tried that the system is too short of something to start. The pauses come
 /// to about a minute.
 const START_ATTEMPTS: u32 = 80;
-
-/// Standard output so far. `None` once it is too long, or the command has ended.
-type Stdout = Arc<Mutex<Option<Vec<u8>>>>;
 
 pub(super) fn serve() -> io::Result<()> {
     let (job, folder) = Job::decode(io::stdin().lock())?;
@@ -51,8 +47,12 @@ pub(super) fn serve() -> io::Result<()> {
 
     let path = std::path::absolute(folder)?;
     let folder = OpenFolder::new(&path).map_err(cannot("open", &path))?;
-    let stdout = Arc::new(Mutex::new((!job.is_service).then(Vec::new)));
-    let command = listened_to(&job, &path, Arc::clone(&stdout))?;
+    let stdout = if job.is_service {
+        Stdout::default()
+    } else {
+        Stdout::kept()
+    };
+    let command = listened_to(&job, &path, stdout.clone())?;
     let claim = Claim::new(&folder, &job)?;
     let lock = Async::new(Folder(path).claim(&claim)?)?;
 
@@ -126,7 +126,7 @@ async fn run(
     };
 
     if let Some(exit) = exit.clone().filter(|_| !job.is_service) {
-        let stdout = sync::lock(stdout).take();
+        let stdout = stdout.take();
         return (Record::ended(exit, stdout.as_deref()), Some(process));
     }
     let killed = async {
@@ -200,13 +200,7 @@ fn listened_to(job: &Job, folder: &Path, stdout: Stdout) -> io::Result<Command> 
             // A full disk is no reason to harm the command.
             let _ = LogFile::new(logs.path().join(name)).append(piece);
         }
-        if stream == Stream::Stdout {
-            let mut stdout = sync::lock(&stdout);
-            stdout.take_if(|kept| kept.len() + piece.len() > Outcome::MAX_STDOUT_BYTES);
-            if let Some(kept) = stdout.as_mut() {
-                kept.extend_from_slice(piece);
-            }
-        }
+        stdout.push(stream, piece);
     }))
 }
 

@@ -1,15 +1,13 @@
 //! Calls the scripts of a `Local::Resource`: what they are given, and what they must print.
 
-use std::sync::{Arc, Mutex};
-
 use serde_json::{Map, Value as Json, json};
 use stepclock::{Cx, Semaphore};
 
 use super::props::{Action, Props};
+use crate::command::keeper::stdout::Stdout;
 use crate::command::keeper::{Job, Keeper, Outcome};
-use crate::command::{Command, CommandError, Stream};
+use crate::command::{Command, CommandError};
 use crate::resource::{ResourceError, Site};
-use crate::sync::lock;
 use crate::text::printable;
 use crate::types::local::program::command_of;
 use crate::types::local::runs::{Settled, follow};
@@ -85,20 +83,12 @@ impl Scripts<'_> {
         state: Option<&Object>,
     ) -> Result<Option<Object>, ResourceError> {
         let _turn = self.readers.acquire(self.cx).await?;
-        let printed = Arc::new(Mutex::new(Some(Vec::new())));
-        let kept = Arc::clone(&printed);
+        let printed = Stdout::kept();
+        let kept = printed.clone();
         let command = self
             .command(Action::Read, state)?
             .attached(self.keeper, false);
-        let command = command.on_output(move |stream, piece| {
-            if stream == Stream::Stdout {
-                let mut kept = lock(&kept);
-                kept.take_if(|it| it.len() + piece.len() > Outcome::MAX_STDOUT_BYTES);
-                if let Some(kept) = kept.as_mut() {
-                    kept.extend_from_slice(piece);
-                }
-            }
-        });
+        let command = command.on_output(move |stream, piece| kept.push(stream, piece));
         let timeout = limit(self.props.attempts().timeout);
         let ended = self.cx.timeout(timeout, command.run(self.cx)).await;
         self.cx.check_interrupt()?;
@@ -113,7 +103,7 @@ impl Scripts<'_> {
             }
             Err(error) => return Err(ResourceError::new(format!("read: {error}"))),
         }
-        let stdout = lock(&printed).take();
+        let stdout = printed.take();
         self.parse(stdout.as_deref().map(String::from_utf8_lossy).as_deref())
             .map_err(|problem| {
                 ResourceError::new(format!(
