@@ -112,6 +112,7 @@ const WAIT_NOTES: &str = "\
 Targets:
   HOST:PORT, [::1]:PORT, :PORT, tcp://HOST:PORT   a connection opens
   http://..., https://...                         a GET gives 2xx
+  postgres://..., redis://...                     the server says that it accepts work
   unix:///PATH                                    a connection opens
   file:PATH                                       it exists
   cmd:LINE                                        the shell line exits 0

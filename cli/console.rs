@@ -1,16 +1,14 @@
 //! Labelled lines on stderr, with a block beneath them that is redrawn in place on a terminal.
 
-use std::env;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::sync::Mutex;
 
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
-use rustix::{process, termios};
 use stepclock_resources::text::{Colours, masked, printable};
-use unicode_width::UnicodeWidthStr;
 
 use crate::exit::{Exit, Fatal};
+use crate::screen::{self, clipped, repaint};
 use crate::sync::lock;
 
 const LABEL_WIDTH: usize = 8;
@@ -96,11 +94,9 @@ pub(crate) struct Console {
 
 impl Console {
     pub(crate) fn new(quiet: bool) -> Self {
-        let terminal =
-            io::stderr().is_terminal() && env::var_os("TERM").is_none_or(|t| t != "dumb");
         Self {
             quiet,
-            terminal,
+            terminal: screen::can_redraw(io::stderr()),
             colour: AutoStream::choice(&io::stderr()) != ColorChoice::Never,
             block: Mutex::default(),
         }
@@ -141,17 +137,13 @@ impl Console {
     /// Replaces the live block. No rows remove it.
     pub(crate) fn draw(&self, rows: &[(Label, String)]) {
         let mut block = lock(&self.block);
-        // A job in the background would draw over the user's prompt.
-        if termios::tcgetpgrp(io::stderr()).is_ok_and(|group| group != process::getpgrp()) {
+        if screen::is_in_background(io::stderr()) {
             return block.clear();
         }
-        let size = termios::tcgetwinsize(io::stderr())
-            .ok()
-            .filter(|size| size.ws_col > 0);
-        let (height, width) = size.map_or((24, 80), |size| (size.ws_row, size.ws_col));
+        let (height, width) = screen::size(io::stderr());
         // Rows that scroll off or wrap could not be erased. The last row is the summary.
-        let room = usize::from(height).saturating_sub(2).max(1);
-        let width = usize::from(width).saturating_sub(LABEL_WIDTH + 3);
+        let room = height.saturating_sub(2).max(1);
+        let width = width.saturating_sub(LABEL_WIDTH + 3);
         let fitting = rows
             .iter()
             .enumerate()
@@ -190,29 +182,6 @@ impl Console {
         };
         format!("{style}{word:>LABEL_WIDTH$}{style:#}  {text}\n")
     }
-}
-
-/// Replaces the `old` block with some lasting rows and the `new` one.
-///
-/// The cursor rests at the top of the block, and no row above it is ever erased. So what
-/// another program prints, such as a server that `--run` left behind, stays on the screen.
-fn repaint(old: &str, rows: &str, new: &str) -> String {
-    let erase = if old.is_empty() { "" } else { "\r\x1b[J" };
-    match new.lines().count() {
-        0 => format!("{erase}{rows}"),
-        height => format!("{erase}{rows}{new}\x1b[{height}A"),
-    }
-}
-
-/// Cuts text to so many columns. It counts as a terminal with wide fonts does, so no row wraps.
-fn clipped(text: &str, columns: usize) -> String {
-    if text.width_cjk() <= columns {
-        return text.to_owned();
-    }
-    let fits = |&end: &usize| text[..end].width_cjk() + 3 <= columns;
-    let ends = text.char_indices().map(|(end, _)| end);
-    let kept = &text[..ends.take_while(fits).last().unwrap_or(0)];
-    format!("{kept}{}", &"..."[..columns.min(3)])
 }
 
 /// Whether the colours of other programs' output are passed on.

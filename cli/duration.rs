@@ -42,6 +42,12 @@ pub(crate) fn rough(duration: Duration) -> String {
     }
 }
 
+/// In its two largest units, down to seconds.
+pub(crate) fn coarse(duration: Duration) -> String {
+    let whole = humantime::format_duration(Duration::from_secs(duration.as_secs())).to_string();
+    whole.split(' ').take(2).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,7 +2,7 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use stepclock_resources::command::keeper::Keeper;
@@ -24,9 +24,13 @@ pub(crate) fn is_called() -> bool {
     env::args_os().skip(1).eq([SUBCOMMAND]) && !io::stdin().is_terminal()
 }
 
-pub(crate) fn serve() -> Result<Exit, Fatal> {
-    Keeper::serve().map_err(Fatal::failure)?;
-    Ok(Exit::Success)
+/// An error is printed with no label, since whoever started the keeper quotes it.
+pub(crate) fn serve() -> Exit {
+    let Err(error) = Keeper::serve() else {
+        return Exit::Success;
+    };
+    let _ = writeln!(io::stderr(), "{error}");
+    Exit::Failure
 }
 
 /// A command that has the limit on open files that this process was started with, from its first
@@ -76,5 +80,5 @@ pub(crate) fn own() -> Result<Keeper, Fatal> {
         .map_err(|error| Fatal::failure(format!("cannot find this program's file: {error}")))?;
     // Commands inherit the variable, and so can signal with no stepclock on their PATH.
     let command = Command::new(&program).env("STEPCLOCK_EXE", &program);
-    Ok(Keeper::new(command.arg(SUBCOMMAND)))
+    Ok(Keeper::new(command.arg(SUBCOMMAND)).with_reuse())
 }

@@ -12,7 +12,9 @@ mod interrupts;
 mod keeper;
 mod list;
 mod manual;
+mod moment;
 mod render;
+mod screen;
 mod serve;
 mod signal;
 mod spool;
@@ -40,11 +42,11 @@ pub fn main() -> ExitCode {
 
 /// As [`main`], with more resource types for stacks to use.
 ///
-/// A program that adds types calls it first thing in its own `main`, and is then a `stepclock` in
-/// all respects. Commands run under a copy of that same program.
+/// Call it at the start of your own `main`. Your program then does all that `stepclock` does, with
+/// your types added. Commands run under a copy of that same program.
 pub fn main_with(plugins: Types) -> ExitCode {
     if keeper::is_called() {
-        return keeper::serve().unwrap_or_else(Fatal::report).into();
+        return keeper::serve().into();
     }
     if let Some(exit) = keeper::execute_if_asked() {
         return exit.into();

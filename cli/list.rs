@@ -37,9 +37,10 @@ pub(crate) fn run(args: &ListArgs) -> Result<Exit, Fatal> {
         let status = stack.status();
         args.all || (status.action(), status.phase()) != (Action::Delete, Phase::Complete)
     });
-    match args.json {
-        true => print_json(&json!(stacks))?,
-        false => print(table("", stacks.iter().map(row)).as_bytes())?,
+    if args.json {
+        print_json(&json!(stacks))?;
+    } else {
+        print(table("", stacks.iter().map(row)).as_bytes())?;
     }
     Ok(Exit::Success)
 }

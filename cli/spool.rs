@@ -63,9 +63,10 @@ impl Spool {
 
     /// For a write of so many bytes, which is left out if the reader is too far behind.
     pub(crate) fn offer(&self, bytes: usize, write: impl FnOnce() + Send + 'static) {
-        match self.meter.backlog() < MAX_BACKLOG_BYTES {
-            true => self.send(OVERHEAD_BYTES + bytes as u64, Box::new(write)),
-            false => drop(self.meter.lost.fetch_add(1, Relaxed)),
+        if self.meter.backlog() < MAX_BACKLOG_BYTES {
+            self.send(OVERHEAD_BYTES + bytes as u64, Box::new(write));
+        } else {
+            self.meter.lost.fetch_add(1, Relaxed);
         }
     }
 

@@ -3,6 +3,7 @@
 mod args;
 mod detach;
 mod display;
+mod exec;
 mod history;
 mod logs;
 mod outcome;
@@ -11,13 +12,16 @@ mod parameters;
 mod place;
 mod plan;
 mod plan_file;
+mod ps;
 mod request;
 mod resolve;
 mod restart;
 mod rollback;
 mod run;
 mod session;
+mod start;
 mod status;
+mod stop;
 pub(crate) mod table;
 mod types;
 mod user_command;
@@ -40,6 +44,10 @@ pub(crate) fn run(command: &StackCommand, types: &Types) -> Result<Exit, Fatal> 
         StackCommand::Status(args) => (status::run(args, types), args.file.json),
         StackCommand::Output(args) => (output::run(args, types), args.place.file.json),
         StackCommand::Logs(args) => (logs::run(args, types), args.place.file.json),
+        StackCommand::Ps(args) => (ps::run(args, types), args.services.place.file.json),
+        StackCommand::Stop(args) => (stop::run(args, types), args.place.file.json),
+        StackCommand::Start(args) => (start::run(args, types), args.services.place.file.json),
+        StackCommand::Exec(args) => (exec::run(args, types), false),
         StackCommand::Resolve(args) => (resolve::run(args, types), args.place.file.json),
         StackCommand::Restart(args) => (restart::run(args, types), args.place.file.json),
         StackCommand::Validate(args) => (validate::run(args, types), args.file.json),

@@ -10,6 +10,23 @@ use stepclock_engine::{Error, Store, StoreError};
 use crate::console::{Console, Label};
 use crate::exit::Fatal;
 
+/// What a URL of libpq, or its list of settings, may begin with.
+const DATABASE_WORDS: &[&str] = &[
+    "postgres",
+    "postgresql",
+    "application_name",
+    "connect_timeout",
+    "dbname",
+    "host",
+    "hostaddr",
+    "options",
+    "passfile",
+    "port",
+    "service",
+    "sslmode",
+    "user",
+];
+
 pub(crate) enum State {
     Folder(PathBuf),
     /// Its URL, which may hold a password.
@@ -20,14 +37,20 @@ impl State {
     /// Whatever looks like a way to name a database is never made into a folder, or quoted.
     pub(crate) fn parse(given: &Path) -> Result<Self, Fatal> {
         let text = given.to_string_lossy();
-        let starts = ["postgres:", "postgresql:", "host=", "dbname=", "user="];
-        let is_database = text.contains("://")
+        let first_word = text
+            .trim()
+            .split([':', '='])
+            .next()
+            .filter(|word| *word != text.trim());
+        if text.contains("://")
             || text.contains("password=")
-            || starts.iter().any(|start| text.trim().starts_with(start));
-        match is_database {
-            true => Ok(Self::Database(text.into_owned())),
-            false if text.is_empty() => Err(Fatal::usage("--state is empty")),
-            false => Ok(Self::Folder(given.to_owned())),
+            || first_word.is_some_and(|it| DATABASE_WORDS.contains(&it))
+        {
+            Ok(Self::Database(text.into_owned()))
+        } else if text.is_empty() {
+            Err(Fatal::usage("--state is empty"))
+        } else {
+            Ok(Self::Folder(given.to_owned()))
         }
     }
 

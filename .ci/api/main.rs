@@ -116,8 +116,9 @@ fn command_line(path: &[&str]) -> Result<Listing> {
 
 fn output(command: &mut Command) -> Result<String> {
     let ended = command.stderr(Stdio::inherit()).output()?;
-    match ended.status.success() {
-        true => Ok(String::from_utf8(ended.stdout)?),
-        false => Err(format!("{command:?} failed").into()),
+    if ended.status.success() {
+        Ok(String::from_utf8(ended.stdout)?)
+    } else {
+        Err(format!("{command:?} failed").into())
     }
 }

@@ -1,9 +1,10 @@
 //! `stepclock up` beside Heat's engine, and beside bare SQLite commits.
 //!
 //! Ours is the whole program from start to exit, with its state on the disk. It needs Linux, Python 3,
-//! strace and GNU time. The parts are `heat`, `links`, `scale`, `large`, `again`, `planned` and `durable`; the first
+//! make, strace and GNU time. The parts are `heat`, `links`, `commands`, `scale`, `large`, `again`, `planned` and `durable`; the first
 //! needs `STEPCLOCK_HEAT_PYTHON`.
 
+mod commands;
 mod large;
 mod project;
 mod signals;
@@ -14,6 +15,7 @@ use std::path::PathBuf;
 use serde_json::json;
 use stepclock_benches::{Goal, Options, Python, Table, build_stepclock, interleave};
 
+use crate::commands::{Commands, PARALLEL};
 use crate::values::Values::{Chain, Flat};
 
 const CONNECTIONS: usize = 100;
@@ -29,9 +31,10 @@ struct Bench {
 }
 
 fn main() {
-    let parts: [(_, fn(&Bench)); 7] = [
+    let parts: [(_, fn(&Bench)); 8] = [
         ("heat", Bench::beside_heat),
         ("links", Bench::links),
+        ("commands", Bench::commands),
         ("scale", Bench::scale),
         ("large", Bench::large),
         ("again", Bench::again),
@@ -97,6 +100,26 @@ impl Bench {
             &remark,
             syncs <= COMMITS_A_LINK,
         );
+    }
+
+    fn commands(&self) {
+        for (shape, is_chain, goal) in [("flat", false, 3.0), ("a chain", true, 5.0)] {
+            let commands = Commands::new(self.size, is_chain);
+            let [ours, make] = interleave(
+                self.options.rounds(5),
+                [&mut || commands.time_up(&self.stepclock), &mut || {
+                    commands.time_make()
+                }],
+            );
+            let work = format!("`up` of {} trivial commands, {shape}", self.size);
+            self.table.row(
+                &work,
+                ours,
+                &format!("`make -j{PARALLEL}`"),
+                make,
+                Goal::Within(goal),
+            );
+        }
     }
 
     fn scale(&self) {

@@ -47,9 +47,12 @@ fn tokio(steps: usize) -> f64 {
         loop {
             // The cheapest yield there is: unlike tokio's own, it wakes nobody.
             let mut yielded = false;
-            std::future::poll_fn(|_| match std::mem::replace(&mut yielded, true) {
-                true => Poll::Ready(()),
-                false => Poll::Pending,
+            std::future::poll_fn(|_| {
+                if std::mem::replace(&mut yielded, true) {
+                    Poll::Ready(())
+                } else {
+                    Poll::Pending
+                }
             })
             .await;
             taken.set(taken.get() + 1);

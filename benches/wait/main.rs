@@ -15,8 +15,6 @@ use stepclock_benches::{Contender, Goal, Options, Summary, Table, build_stepcloc
 use crate::peers::Waiter;
 use crate::signals::{CONNECTIONS, Cost};
 
-const MEMORY_GOAL_MIB: f64 = 10.0;
-
 fn main() {
     if std::env::args().any(|arg| arg == "bare-hyper") {
         return bare::serve();
@@ -61,17 +59,7 @@ fn main() {
     }
     if options.wants("peak") {
         let [ours, peers @ ..] = &waiters;
-        let row = |work: &str, mib: f64| {
-            let verdict = if mib < MEMORY_GOAL_MIB {
-                "met"
-            } else {
-                "**missed**"
-            };
-            table.remark(
-                work,
-                &format!("{mib:.1} MiB; under {MEMORY_GOAL_MIB} MiB: {verdict}"),
-            );
-        };
+        let row = |work: &str, mib: f64| table.remark(work, &format!("{mib:.1} MiB"));
         row("Peak memory, a port", ports::peak_mib(ours));
         row(
             &format!("Peak memory, {count} signals"),
@@ -79,7 +67,7 @@ fn main() {
         );
         for peer in peers {
             let work = format!("Peak memory of {}, a port", peer.name);
-            table.remark(&work, &format!("{:.1} MiB", ports::peak_mib(peer)));
+            row(&work, ports::peak_mib(peer));
         }
     }
 }

@@ -88,9 +88,10 @@ fn acknowledged(site: &Site, options: &Options, table: &Table) {
         elapsed.as_nanos() as f64 / count as f64
     };
     let mut theirs = || site.pgbench(CLIENTS, count / CLIENTS).0;
-    let [ours, theirs] = match options.tiny {
-        true => [ours(), theirs()].map(|cost| Summary::of(vec![cost])),
-        false => interleave(5, [&mut ours, &mut theirs]),
+    let [ours, theirs] = if options.tiny {
+        [ours(), theirs()].map(|cost| Summary::of(vec![cost]))
+    } else {
+        interleave(5, [&mut ours, &mut theirs])
     };
     let work = format!("A durable signal, from {CLIENTS} connections");
     table.row(
@@ -151,7 +152,9 @@ fn takeover(site: &Site, options: &Options, table: &Table) {
 
     let killed = Instant::now();
     drop(first);
-    (0..count).for_each(|_| drop(second.until_logged("took")));
+    for _ in 0..count {
+        second.until_logged("took");
+    }
     let elapsed = killed.elapsed();
     let is_met = elapsed <= lease + Duration::from_secs(1);
     let remark = format!(

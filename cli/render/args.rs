@@ -8,7 +8,7 @@ use super::hcl::{Setting, Value};
 use crate::exit::Fatal;
 
 /// Those that `--help` shows: each with the name of its value, or none if it is true or false.
-const SHOWN: [(&str, Option<&str>, &str); 10] = [
+const SHOWN: [(&str, Option<&str>, &str); 11] = [
     (
         "template",
         Some("IN:OUT[:COMMAND]"),
@@ -51,6 +51,11 @@ const SHOWN: [(&str, Option<&str>, &str); 10] = [
         "Where Vault is [default: VAULT_ADDR]",
     ),
     (
+        "parse-only",
+        None,
+        "Check the config and the templates, and exit",
+    ),
+    (
         "print-stack",
         None,
         "Print the stack file that does the same, and exit",
@@ -58,13 +63,12 @@ const SHOWN: [(&str, Option<&str>, &str); 10] = [
 ];
 
 /// The other options of consul-template that are true or false.
-const SWITCHES: [&str; 15] = [
+const SWITCHES: [&str; 14] = [
     "consul-retry",
     "consul-ssl",
     "consul-ssl-verify",
     "consul-transport-disable-keep-alives",
     "exec-env-pristine",
-    "parse-only",
     "syslog",
     "template-error-fatal",
     "vault-renew-token",

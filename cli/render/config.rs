@@ -5,7 +5,9 @@ mod files;
 mod servers;
 mod template;
 
-use std::path::PathBuf;
+use std::collections::HashSet;
+use std::fs;
+use std::path::{self, PathBuf};
 use std::time::Duration;
 
 use stepclock_resources::command::UnixSignal;
@@ -19,13 +21,15 @@ use super::hcl::{Setting, Value};
 const DEDUP_PREFIX: &str = "stepclock/dedup/";
 const DEDUP_SESSION: Duration = Duration::from_secs(15);
 
-/// How the settings begin that only tune logging, retries or connections.
-const TUNING: [&str; 10] = [
+/// The settings and the blocks that only tune logging, retries or connections.
+const TUNING: &[&str] = &[
     "block_query_wait",
     "consul.retry",
     "consul.transport",
     "deduplicate.block_query_wait",
-    "log_",
+    "log_file",
+    "log_level",
+    "log_rotate",
     "retry",
     "syslog",
     "vault.client_user_agent",
@@ -79,7 +83,44 @@ impl Config {
                 "there is no template; give -template IN:OUT, or a -config that has one".into(),
             );
         }
+        let commands = config.templates.iter_mut().map(|it| &mut it.exec);
+        for exec in commands.chain([&mut config.exec]) {
+            exec.inherit(&config.variables);
+        }
+        config.check_templates()?;
         Ok(config)
+    }
+
+    fn check_templates(&self) -> Result<(), String> {
+        let sources = self.templates.iter().filter_map(|it| it.source.as_ref());
+        let sources = HashSet::<_>::from_iter(sources.filter_map(|it| fs::canonicalize(it).ok()));
+        let mut destinations = HashSet::new();
+        for template in &self.templates {
+            if [template.wait, self.wait]
+                .iter()
+                .filter_map(|it| it.bounds())
+                .any(|(min, max)| min > max)
+            {
+                return Err("the min of a wait is longer than its max".into());
+            }
+            let Some(path) = &template.destination else {
+                continue;
+            };
+            let real = fs::canonicalize(path)
+                .or_else(|_| path::absolute(path))
+                .unwrap_or_else(|_| path.into());
+            let problem = if path.ends_with('/') {
+                "is a folder; name a file in it"
+            } else if sources.contains(&real) {
+                "is a template, and would be overwritten"
+            } else if !destinations.insert(real) {
+                "is that of two templates"
+            } else {
+                continue;
+            };
+            return Err(format!("the destination {path:?} {problem}"));
+        }
+        Ok(())
     }
 
     pub(super) fn dedup_prefix(&self) -> Option<&str> {
@@ -103,9 +144,7 @@ impl Config {
     fn set(&mut self, setting: &Setting) -> Result<(), String> {
         let name = setting.name.as_str();
         match name {
-            _ if TUNING.iter().any(|it| name.starts_with(it)) => {
-                self.warnings.push(setting.problem("has no effect"))
-            }
+            _ if is_tuning(name) => self.warnings.push(setting.problem("has no effect")),
             "deduplicate.enabled" => self.deduplicates = Some(setting.truth()?),
             "deduplicate.prefix" => self.dedup_prefix = Some(setting.text()?),
             "deduplicate.ttl" if setting.duration()? == DEDUP_SESSION => {}
@@ -154,6 +193,12 @@ fn flattened(setting: &Setting, prefix: &str) -> Vec<Setting> {
             ..setting.clone()
         }],
     }
+}
+
+/// An option has `_` where a file has a block.
+fn is_tuning(name: &str) -> bool {
+    let mut rests = TUNING.iter().filter_map(|it| name.strip_prefix(it));
+    rests.any(|rest| rest.is_empty() || rest.starts_with(['.', '_']))
 }
 
 fn unsupported(setting: &Setting) -> String {

@@ -8,7 +8,7 @@ use stepclock_resources::resource::Types;
 use stepclock_resources::types;
 
 use super::child::Child;
-use super::config::Config;
+use super::config::{Config, Variables};
 use super::stack::Contents;
 use super::{RenderArgs, stack};
 use crate::console::{self, Console, Label};
@@ -92,8 +92,7 @@ impl Job {
     pub(super) fn stack_file(&self) -> String {
         let mut comment = String::new();
         for (name, value) in self.config.variables.all() {
-            let is_secret =
-                name.ends_with("_TOKEN") && name != "VAULT_RENEW_TOKEN" || name.ends_with("_AUTH");
+            let is_secret = Variables::is_secret(name);
             comment += &format!(
                 "#   {name}={}\n",
                 if is_secret {

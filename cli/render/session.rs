@@ -7,12 +7,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stepclock::{Cx, Interrupt, Watch};
-use stepclock_engine::{Engine, Phase, RunOutcome, Store, Summary, Up};
+use stepclock_engine::{Action, Engine, Phase, RunOutcome, Store, Summary, Up};
 
 use super::job::Job;
 use super::reporter::Reporter;
 use super::stack::{self, CHILD};
 use crate::exit::{Exit, Fatal};
+
+/// How long the other templates get for their first render, once one has failed.
+const TIME_TO_WRITE: Duration = Duration::from_secs(2);
 
 /// Why a session has no exit status of its own.
 pub(super) enum Stop {
@@ -35,17 +38,39 @@ impl Stop {
 
 pub(super) async fn run(cx: &Cx, job: &Job, store: &Store) -> Result<Exit, Stop> {
     let reporter = Arc::new(Reporter::new());
+    let first_failure = Watch::empty();
     let work = async {
         if job.is_dry {
             super::dry::run(cx, job, &reporter).await
         } else if job.is_once {
-            once(cx, job, store, &reporter).await
+            once(
+                cx,
+                job,
+                engine(job, store, &reporter, &first_failure, |_| {}),
+                &reporter,
+            )
+            .await
         } else {
-            follow(cx, job, store, &reporter).await
+            follow(cx, job, store, &reporter, &first_failure).await
         }
     };
-    cx.race(work, async { Ok(reporter.tell_notes(cx).await?) })
+    let notes = async { Ok(reporter.tell_notes(cx).await?) };
+    cx.race_all((work, notes, give_up(cx, job, &first_failure)))
         .await
+}
+
+/// Ends once a first render has failed, and the other templates have had the time to run their
+/// commands. One that waits for an input would otherwise keep the process for ever.
+async fn give_up(cx: &Cx, job: &Job, first_failure: &Watch<()>) -> Result<Exit, Stop> {
+    first_failure.reader().changed(cx).await?;
+    let commands = job
+        .config
+        .templates
+        .iter()
+        .filter_map(stack::command_timeout);
+    cx.sleep(commands.fold(TIME_TO_WRITE, Duration::saturating_add))
+        .await?;
+    Ok(Exit::Failure)
 }
 
 /// `on_failure` is told the name of each resource that fails.
@@ -53,13 +78,18 @@ fn engine(
     job: &Job,
     store: &Store,
     reporter: &Arc<Reporter>,
+    first_failure: &Watch<()>,
     on_failure: impl Fn(&str) + Send + Sync + 'static,
 ) -> Engine {
     let [changes, notes, logs] = [(); 3].map(|()| reporter.clone());
+    let first_failure = first_failure.clone();
     let engine = Engine::new(store.clone(), job.types.clone()).on_event(move |event| {
         changes.changed(event);
         if event.status().phase() == Phase::Failed {
             on_failure(event.resource());
+            if event.status().action() == Action::Create {
+                first_failure.set(());
+            }
         }
     });
     // One template may wait for ever, which must not hold back the commands of the others.
@@ -83,11 +113,9 @@ fn has_succeeded(cx: &Cx, summary: &Summary, reporter: &Reporter) -> Result<bool
     }
 }
 
-async fn once(cx: &Cx, job: &Job, store: &Store, reporter: &Arc<Reporter>) -> Result<Exit, Stop> {
+async fn once(cx: &Cx, job: &Job, engine: Engine, reporter: &Reporter) -> Result<Exit, Stop> {
     let names = stack::names(&job.config);
-    let summary = engine(job, store, reporter, |_| {})
-        .up(cx, up(cx, job)?.targets(&names))
-        .await;
+    let summary = engine.up(cx, up(cx, job)?.targets(&names)).await;
     if !has_succeeded(
         cx,
         &summary.map_err(|error| Stop::failure(cx, error))?,
@@ -107,7 +135,13 @@ async fn once(cx: &Cx, job: &Job, store: &Store, reporter: &Arc<Reporter>) -> Re
     Ok(job.child.status().map_or(Exit::Failure, Exit::Passed))
 }
 
-async fn follow(cx: &Cx, job: &Job, store: &Store, reporter: &Arc<Reporter>) -> Result<Exit, Stop> {
+async fn follow(
+    cx: &Cx,
+    job: &Job,
+    store: &Store,
+    reporter: &Arc<Reporter>,
+    first_failure: &Watch<()>,
+) -> Result<Exit, Stop> {
     let config = &job.config;
     let named = stack::names(config).into_iter().zip(&config.templates);
     let fatal = named.filter(|(_, it)| it.are_errors_fatal.unwrap_or(config.are_errors_fatal));
@@ -117,7 +151,7 @@ async fn follow(cx: &Cx, job: &Job, store: &Store, reporter: &Arc<Reporter>) -> 
         .collect();
     let failure = Watch::empty();
     let [of_resource, of_run] = [(); 2].map(|()| failure.clone());
-    let engine = engine(job, store, reporter, move |name| {
+    let engine = engine(job, store, reporter, first_failure, move |name| {
         if fatal.contains(name) {
             of_resource.set(());
         }

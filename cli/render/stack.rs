@@ -108,9 +108,15 @@ fn file_properties(config: &Config, name: &str, template: &Template, contents: C
         "refresh": config.refresh.map(exact),
         "deduplicate": config.dedup_prefix().map(|prefix| json!({"prefix": prefix})),
         "timeout": 0,
-        "command_timeout": command.as_ref().map(|_| exact(template.exec.timeout.unwrap_or(PATIENCE))),
+        "command_timeout": command_timeout(template).map(exact),
         "on_change": command,
     })
+}
+
+/// None if the template has no command.
+pub(super) fn command_timeout(template: &Template) -> Option<Duration> {
+    let timeout = template.exec.timeout.unwrap_or(PATIENCE);
+    template.exec.command(true).map(|_| timeout)
 }
 
 /// None if there is no child.

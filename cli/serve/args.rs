@@ -66,8 +66,9 @@ impl ServeArgs {
 
 fn parse_lease(text: &str) -> Result<Duration, String> {
     let lease = duration::parse(text).map_err(|error| error.to_string())?;
-    match (Duration::from_secs(1)..=Duration::from_hours(1)).contains(&lease) {
-        true => Ok(lease),
-        false => Err("a lease lasts from 1s to 1h".into()),
+    if (Duration::from_secs(1)..=Duration::from_hours(1)).contains(&lease) {
+        Ok(lease)
+    } else {
+        Err("a lease lasts from 1s to 1h".into())
     }
 }

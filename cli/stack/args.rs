@@ -7,6 +7,7 @@ use std::time::Duration;
 use clap::{ArgGroup, ValueHint};
 
 use crate::duration;
+use crate::moment::{self, Moment};
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum StackCommand {
@@ -50,7 +51,28 @@ pub(crate) enum StackCommand {
     Output(OutputArgs),
 
     /// Print what the resources have logged, with secrets masked
+    #[command(
+        after_help = "Examples:\n  stepclock logs api workers --tail 20 --follow\n  stepclock logs --since 1m --timestamps"
+    )]
     Logs(LogsArgs),
+
+    /// List the services, each with its state, process id, uptime, restarts and last exit
+    Ps(PsArgs),
+
+    /// Stop services, and delete nothing
+    ///
+    /// They stay stopped until `start` or `up`. With no name it stops them all, and ends the supervisor.
+    Stop(ServiceArgs),
+
+    /// Start services that are stopped or failed, and wait until they are ready
+    ///
+    /// It also starts the services that they need, and a supervisor if there is none. Unlike `up`, it
+    /// does not read the stack file.
+    Start(StartArgs),
+
+    /// Run a command with a resource's env, cwd and user, and exit with its status
+    #[command(after_help = "Example:\n  stepclock exec db -- psql -c 'select 1'")]
+    Exec(ExecArgs),
 
     /// Settle a step that failed, or whose outcome is unknown
     ///
@@ -391,8 +413,21 @@ pub(crate) struct OutputArgs {
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct LogsArgs {
-    /// The resource, such as launch or workers/1 [default: all]
-    pub(super) resource: Option<String>,
+    /// The resources, such as api, workers or workers/1 [default: all]
+    #[arg(value_name = "RESOURCE")]
+    pub(super) resources: Vec<String>,
+
+    /// Print only the last N lines of each log
+    #[arg(short = 'n', long, value_name = "N", value_parser = line_count)]
+    pub(super) tail: Option<usize>,
+
+    /// Print only what was written since then: 5m for five minutes ago, or 2027-01-31T12:00:00Z
+    #[arg(long, value_name = "TIME", value_parser = moment::parse)]
+    pub(super) since: Option<Moment>,
+
+    /// Merge the logs by time, and show each line's time and each start and end of a service
+    #[arg(short, long)]
+    pub(super) timestamps: bool,
 
     /// Go on printing what is added, until Ctrl-C; with --json, an object a line
     #[arg(long)]
@@ -403,8 +438,58 @@ pub(crate) struct LogsArgs {
 }
 
 #[derive(Debug, clap::Args)]
+pub(crate) struct PsArgs {
+    /// Keep the list up to date until Ctrl-C; in a pipe, print it again whenever it changes
+    #[arg(short, long)]
+    pub(super) watch: bool,
+
+    #[command(flatten)]
+    pub(super) services: ServiceArgs,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct ServiceArgs {
+    /// The services, such as api, workers or workers/1 [default: all]
+    #[arg(value_name = "RESOURCE")]
+    pub(super) resources: Vec<String>,
+
+    #[command(flatten)]
+    pub(super) place: PlaceArgs,
+}
+
+impl ServiceArgs {
+    pub(super) fn paths(&self) -> Vec<&str> {
+        self.resources.iter().map(String::as_str).collect()
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct StartArgs {
+    #[command(flatten)]
+    pub(super) services: ServiceArgs,
+
+    /// This process is the supervisor that `start` has started.
+    #[arg(long, hide = true)]
+    pub(super) detached: bool,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(mut_arg("json", |json| json.hide(true).conflicts_with("command")))]
+pub(crate) struct ExecArgs {
+    /// The service or command; for a group, its first member
+    pub(super) resource: String,
+
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    pub(super) command: Vec<OsString>,
+
+    #[command(flatten)]
+    pub(super) place: PlaceArgs,
+}
+
+#[derive(Debug, clap::Args)]
 pub(crate) struct RestartArgs {
-    /// The service, such as db or workers/1
+    /// The service, such as db or workers/1; a group's members are restarted one at a time
     pub(super) resource: String,
 
     #[command(flatten)]
@@ -455,4 +540,9 @@ pub(crate) struct TypesArgs {
     /// Print a JSON Schema of stack files, for editors
     #[arg(long, conflicts_with_all = ["name", "json"])]
     pub(super) schema: bool,
+}
+
+fn line_count(text: &str) -> Result<usize, &'static str> {
+    text.parse()
+        .map_err(|_| "give a number of lines; for all lines, leave --tail out")
 }

@@ -162,27 +162,29 @@ impl Display {
 
     pub(super) fn staying(&self, is_detached: bool) {
         let id = std::process::id();
-        let line = match is_detached {
-            true => format!("supervised by process {id}; `kill {id}` stops the services"),
-            false => "supervising; Ctrl-C stops the services, and deletes nothing".to_owned(),
+        let line = if is_detached {
+            format!("supervised by process {id}; `stepclock stop` stops the services")
+        } else {
+            "supervising; Ctrl-C stops the services, and deletes nothing".to_owned()
         };
         self.printer.tell(Label::Running, &line);
     }
 
     /// The supervisor has ended. `summary` is that of the last request that it ran.
-    pub(super) fn left(&self, summary: Option<&Summary>, exit: Exit) {
-        match (exit, summary) {
-            (Exit::Signal(_), _) => self
-                .printer
-                .tell(Label::Stopped, "`stepclock up` starts the stack again"),
-            _ => self.end(summary, exit),
+    pub(super) fn left(&self, summary: Option<&Summary>, exit: Exit, is_stopped: bool) {
+        if is_stopped || matches!(exit, Exit::Signal(_)) {
+            self.printer
+                .tell(Label::Stopped, "`stepclock up` starts the stack again");
+        } else {
+            self.end(summary, exit);
         }
     }
 
     pub(super) fn interrupted(&self) {
-        let advice = match lock(&self.state).is_ready {
-            true => "the services, in reverse order; a second Ctrl-C kills them",
-            false => "letting the steps clean up; a second Ctrl-C kills them",
+        let advice = if lock(&self.state).is_ready {
+            "the services, in reverse order; a second Ctrl-C kills them"
+        } else {
+            "letting the steps clean up; a second Ctrl-C kills them"
         };
         self.printer.say(Label::Stopping, advice);
     }

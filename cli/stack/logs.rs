@@ -1,22 +1,26 @@
 //! `stepclock logs`.
 
+mod prefixes;
+
 use std::path::Path;
 
 use futures_lite::future::{or, pending};
-use serde_json::json;
+use serde_json::{Value as Json, json};
 use stepclock::{Cx, Watch};
 use stepclock_engine::stack::suggestion;
-use stepclock_engine::{Engine, Error, Log, LogFollower, LogReader, ResourceStatus};
+use stepclock_engine::{
+    Engine, Error, LogFollower, LogLine, LogMerger, LogQuery, LogReader, ResourceStatus,
+    StackStatus,
+};
 use stepclock_resources::resource::Types;
-use stepclock_resources::text::{Colours, printable, readable};
-use unicode_width::UnicodeWidthStr;
+use stepclock_resources::text::{Colours, readable};
 
+use self::prefixes::Prefixes;
 use super::Stop;
 use super::args::{DEFAULT_FILE, LogsArgs};
 use super::display::Printer;
 use super::place::finish;
-use super::table::padded;
-use crate::console::{Label, colours, json_line, print_while_read};
+use crate::console::{Console, Label, colours, json_line, print_while_read};
 use crate::exit::{Exit, Fatal};
 
 pub(super) fn run(args: &LogsArgs, types: &Types) -> Result<Exit, Stop> {
@@ -24,23 +28,84 @@ pub(super) fn run(args: &LogsArgs, types: &Types) -> Result<Exit, Stop> {
         .place
         .require(types)
         .map_err(|stop| with_hint(args, stop))?;
-    let wanted = args.resource.as_deref();
-    let reader = finish(async |cx| engine.read_logs(cx, wanted).await)?;
-    let is_unknown =
-        |path: &&str| reader.resources().next().is_none() && status.resource(path).is_none();
-    if let Some(path) = wanted.filter(is_unknown) {
-        let advice = suggestion(path, status.resources().iter().map(ResourceStatus::name));
-        return Err(Fatal::failure(format!("the stack has no resource {path:?}{advice}")).into());
+    for path in &args.resources {
+        if status.resource(path).is_none() {
+            refuse_unless_logged(&engine, &status, path)?;
+        }
     }
-    let mut prefixes = Prefixes::new(wanted, colours(true));
-    prefixes.widen(reader.resources());
+    let bare = args.resources.first().filter(|_| args.resources.len() == 1);
+    let mut prefixes = Prefixes::new(bare.map(String::as_str), colours(true));
     let json = args.place.file.json;
-    finish(async |cx| match (args.follow, json) {
-        (true, _) => follow(cx, engine.follow_logs(cx, wanted).await?, prefixes, json).await,
-        (false, true) => print_json(cx, reader).await,
-        (false, false) => print_text(cx, reader, prefixes).await,
+    finish(async |cx| {
+        let query = query(cx, args);
+        let reader = engine.read_logs(cx, query.clone()).await?;
+        prefixes.learn(reader.resources());
+        say_where_others_are(&status, reader.resources().next().is_some());
+        if args.tail == Some(0) && !args.follow {
+            // A reader would give a line that is unfinished, as a follower needs.
+            Ok(print_while_read(if json { b"[]\n" } else { b"" }))
+        } else if args.timestamps {
+            let mut merger = engine.merge_logs(cx, query).await?;
+            if args.follow {
+                merger.follow(cx).await?;
+            }
+            print_timed(cx, merger, prefixes, args).await
+        } else if args.follow {
+            follow(
+                cx,
+                engine.follow_logs_with(cx, query).await?,
+                prefixes,
+                json,
+            )
+            .await
+        } else if json {
+            print_json(cx, reader).await
+        } else {
+            print_text(cx, reader, prefixes).await
+        }
     })??;
     Ok(Exit::Success)
+}
+
+fn query(cx: &Cx, args: &LogsArgs) -> LogQuery {
+    let mut query = LogQuery::new().resources(&args.resources);
+    if let Some(lines) = args.tail {
+        query = query.tail(lines);
+    }
+    if let Some(since) = args.since {
+        query = query.since(since.time(cx.wall_time()));
+    }
+    query
+}
+
+/// A resource that has been deleted may still have a log.
+fn refuse_unless_logged(engine: &Engine, status: &StackStatus, path: &str) -> Result<(), Stop> {
+    let reader = finish(async |cx| {
+        engine
+            .read_logs(cx, LogQuery::new().resources([path]))
+            .await
+    })?;
+    if reader.resources().next().is_some() {
+        return Ok(());
+    }
+    let advice = suggestion(path, status.resources().iter().map(ResourceStatus::name));
+    Err(Fatal::failure(format!("the stack has no resource {path:?}{advice}")).into())
+}
+
+fn say_where_others_are(status: &StackStatus, has_any_here: bool) {
+    if status.other_hosts().is_empty() {
+        return;
+    }
+    let which = if has_any_here {
+        "some logs are"
+    } else {
+        "the logs are"
+    };
+    let hosts = status.other_hosts().join(", ");
+    let text = format!(
+        "{which} on {hosts}; run this there, with the STEPCLOCK_FOLDER that the stack was run with"
+    );
+    Console::new(false).say(Label::Warning, &text);
 }
 
 /// Elsewhere `-f` means "follow", and people type it here.
@@ -81,6 +146,49 @@ async fn follow(
     }
 }
 
+/// As JSON it is one array, or an object a line if it follows.
+async fn print_timed(
+    cx: &Cx,
+    mut merger: LogMerger,
+    mut prefixes: Prefixes<'_>,
+    args: &LogsArgs,
+) -> Result<Printed, Error> {
+    let is_array = args.place.file.json && !args.follow;
+    let mut separator = '[';
+    while let Some(lines) = merger.next(cx).await? {
+        let mut text = String::new();
+        if is_array {
+            for line in &lines {
+                text.push(std::mem::replace(&mut separator, ','));
+                text += json_line(&as_json(line)).trim_end();
+            }
+        } else if args.place.file.json {
+            text.extend(lines.iter().map(|line| json_line(&as_json(line))));
+        } else {
+            text = prefixes.timed_lines(&lines);
+        }
+        match print_while_read(text.as_bytes()) {
+            Ok(true) => {}
+            ended => return Ok(ended),
+        }
+    }
+    let ending = match separator {
+        _ if !is_array => "",
+        '[' => "[]\n",
+        _ => "]\n",
+    };
+    Ok(print_while_read(ending.as_bytes()))
+}
+
+fn as_json(line: &LogLine) -> Json {
+    json!({
+        "resource": line.resource(),
+        "time": line.time().map(|time| humantime::format_rfc3339_micros(time).to_string()),
+        "text": line.text(),
+        "event": line.is_event(),
+    })
+}
+
 async fn print_text(
     cx: &Cx,
     mut reader: LogReader,
@@ -114,16 +222,20 @@ async fn print_json(cx: &Cx, mut reader: LogReader) -> Result<Printed, Error> {
     let quoted = |text: &str| json_line(&json!(text)).trim_end().to_owned();
     let mut text = "[".to_owned();
     let mut is_in_log = false;
+    let mut separator = "";
     while let Some(piece) = reader.next(cx).await? {
         if !is_in_log {
-            text += &format!(r#"{{"resource":{},"text":""#, quoted(piece.resource()));
+            text += &format!(
+                r#"{separator}{{"resource":{},"text":""#,
+                quoted(piece.resource())
+            );
+            separator = ",";
         }
         let whole = quoted(piece.text());
         text += &whole[1..whole.len() - 1];
         is_in_log = reader.resources().next() == Some(piece.resource());
         if !is_in_log {
             text += "\"}";
-            text.extend(reader.resources().next().map(|_| ','));
         }
         match print_while_read(text.as_bytes()) {
             Ok(true) => text.clear(),
@@ -175,43 +287,6 @@ pub(super) async fn beside<T>(
             .map_err(warn);
     }
     ended
-}
-
-/// Puts its resource's path before each line of a log, as wide as the widest so far.
-struct Prefixes<'a> {
-    /// The path that needs none.
-    bare: Option<&'a str>,
-    width: usize,
-    colours: Colours,
-}
-
-impl<'a> Prefixes<'a> {
-    fn new(bare: Option<&'a str>, colours: Colours) -> Self {
-        Self {
-            bare,
-            width: 0,
-            colours,
-        }
-    }
-
-    fn widen<'b>(&mut self, paths: impl Iterator<Item = &'b str>) {
-        self.width = paths
-            .map(|path| printable(path).width())
-            .fold(self.width, usize::max);
-    }
-
-    fn of(&self, path: &str) -> String {
-        if self.bare == Some(path) {
-            return String::new();
-        }
-        format!("{} | ", padded(&printable(path), self.width))
-    }
-
-    fn lines(&mut self, logs: &[Log]) -> String {
-        self.widen(logs.iter().map(Log::resource));
-        let lines = |log: &Log| escaped(&self.of(log.resource()), log.text(), self.colours);
-        logs.iter().map(lines).collect()
-    }
 }
 
 /// Each line after `prefix`, fit for a terminal.

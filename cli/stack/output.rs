@@ -16,9 +16,10 @@ pub(super) fn run(args: &OutputArgs, types: &Types) -> Result<Exit, Stop> {
     let (_, status) = args.place.require(types)?;
     let (outputs, json) = (status.outputs(), args.place.file.json);
     let Some(name) = &args.output else {
-        match json {
-            true => print_json(&as_json(outputs, args.reveal))?,
-            false => print(lines(outputs, args.reveal).as_bytes())?,
+        if json {
+            print_json(&as_json(outputs, args.reveal))?;
+        } else {
+            print(lines(outputs, args.reveal).as_bytes())?;
         }
         return Ok(Exit::Success);
     };
@@ -34,10 +35,10 @@ pub(super) fn run(args: &OutputArgs, types: &Types) -> Result<Exit, Stop> {
     match shown(value, args.reveal) {
         // A program that reads it must get the very text.
         Json::String(text) if !json && !io::stdout().is_terminal() => {
-            print(format!("{text}\n").as_bytes())?
+            print(format!("{text}\n").as_bytes())?;
         }
         Json::String(text) if !json => {
-            print(super::logs::escaped("", &text, Colours::Drop).as_bytes())?
+            print(super::logs::escaped("", &text, Colours::Drop).as_bytes())?;
         }
         other => print_json(&other)?,
     }

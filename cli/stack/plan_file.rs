@@ -24,7 +24,7 @@ pub(super) fn write(path: &Path, plan: &SavedPlan) -> Result<(), Fatal> {
 
 pub(super) fn read(path: &Path) -> Result<SavedPlan, Fatal> {
     let text = text_file::read(path, MAX_MEBIBYTES).map_err(|error| error.to_string());
-    let plan = text.and_then(|text| SavedPlan::from_json(&text));
+    let plan = text.and_then(|text| SavedPlan::from_json(&text).map_err(|error| error.to_string()));
     plan.map_err(|problem| {
         Fatal::usage(format!("cannot use the plan {}: {problem}", path.display()))
     })

@@ -30,7 +30,7 @@ pub(super) fn read(
         .filter(|it| !is_same_file(&args.place.file.file, &it.file))
     {
         let warning = format!(
-            "stack {:?} last came from {}; what only that file has is deleted. \
+            "stack {:?} last came from {}; what only that file has is deleted, and what is unchanged stays where it was made. \
              --name keeps two stacks apart",
             args.place.name,
             earlier.file.display()

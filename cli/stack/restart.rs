@@ -10,18 +10,40 @@ use super::place::finish;
 use crate::console::{Console, Label, print_json};
 use crate::exit::Exit;
 
+/// The members of a group are restarted one at a time, up to the first that fails.
 pub(super) fn run(args: &RestartArgs, types: &Types) -> Result<Exit, Stop> {
     let (engine, _) = args.place.require(types)?;
-    let service = finish(async |cx| engine.restart(cx, &args.resource).await)?;
-    let (path, status, reason) = (service.name(), service.status(), service.reason());
     let console = Console::new(args.place.file.json);
-    if args.place.file.json {
-        print_json(&json!({"resource": path, "status": status, "reason": reason}))?;
+    let mut last = None;
+    for member in finish(async |cx| engine.services(cx, &[&args.resource]).await)? {
+        let service = last.insert(finish(async |cx| {
+            engine.restart(cx, member.resource()).await
+        })?);
+        if service.status().phase() != Phase::Complete {
+            break;
+        }
+        console.tell(
+            Label::Ready,
+            &format!("{} has been restarted", service.name()),
+        );
     }
-    if status.phase() == Phase::Complete {
-        console.tell(Label::Ready, &format!("{path} has been restarted"));
+    let Some(service) = last else {
+        return Ok(Exit::Success);
+    };
+    if args.place.file.json {
+        print_json(
+            &json!({"resource": service.name(), "status": service.status(), "reason": service.reason()}),
+        )?;
+    }
+    if service.status().phase() == Phase::Complete {
         return Ok(Exit::Success);
     }
-    console.say(Label::Failure, &format!("{path} is {status}: {reason}"));
+    let line = format!(
+        "{} is {}: {}",
+        service.name(),
+        service.status(),
+        service.reason()
+    );
+    console.say(Label::Failure, &line);
     Ok(Exit::Failure)
 }

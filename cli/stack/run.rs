@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use serde_json::json;
-use stepclock_engine::{Down, Engine, Store, Up};
+use stepclock_engine::{Down, Engine, ServiceState, Store, Up};
 use stepclock_resources::command::raise_descriptor_limit;
 use stepclock_resources::resource::Types;
 
@@ -63,7 +63,26 @@ pub(super) fn down(args: &DownArgs, types: &Types) -> Result<Exit, Stop> {
     if let Some(plan) = &plan {
         down = down.plan(plan);
     }
-    Session::show(&args.run, args.place.file.json, |it| it.down(&engine, down))
+    let exit = Session::show(&args.run, args.place.file.json, |it| it.down(&engine, down))?;
+    if matches!(exit, Exit::Failure) {
+        warn_of_stopped_services(&engine);
+    }
+    Ok(exit)
+}
+
+/// A service is left only if something that was not deleted depends on it.
+fn warn_of_stopped_services(engine: &Engine) {
+    let services = finish(async |cx| engine.services(cx, &[]).await).unwrap_or_default();
+    if let Some(service) = services
+        .iter()
+        .find(|it| it.state() == ServiceState::Stopped)
+    {
+        let warning = format!(
+            "{} is stopped; if a delete needs it, run `up -d` and then `down`",
+            service.resource()
+        );
+        Console::new(false).say(Label::Warning, &warning);
+    }
 }
 
 impl RunArgs {
@@ -133,7 +152,7 @@ impl Launch<'_> {
             .timeout(run.timeout)
             .grace(run.grace)
             .message(run.message.clone().unwrap_or_default())
-            .rollback(self.rolls_back_on_failure)
+            .rollback_on_failure(self.rolls_back_on_failure)
             .leave_adopted(user_command.is_some());
         if stay.detach && run.on_workers {
             finish(async |cx| engine.submit(cx, up).await)?;

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use futures_lite::future::or;
 use stepclock::{Cx, TaskRunner, Watch};
-use stepclock_engine::{Down, Engine, Error, Event, RunOutcome, Summary, Up};
+use stepclock_engine::{Down, Engine, Error, Event, Phase, RunOutcome, ServiceState, Summary, Up};
 use stepclock_resources::resource::Types;
 
 use super::args::{RunArgs, StayArgs};
 use super::detach::Parent;
 use super::display::Display;
+use super::place::finish;
 use super::user_command::UserCommand;
 use super::{Stop, logs, outcome};
 use crate::console::Label;
@@ -95,9 +96,10 @@ impl<'a> Session<'a> {
 
         let (is_up, passed) = (OnceLock::new(), OnceLock::new());
         let hold = async |cx: &Cx| {
-            let ended = match args.once {
-                true => engine.up(cx, up).await,
-                false => engine.supervise(cx, up).await,
+            let ended = if args.once {
+                engine.up(cx, up).await
+            } else {
+                engine.supervise(cx, up).await
             };
             // The stack is not live, or is another's to supervise.
             let summary = ended
@@ -119,6 +121,7 @@ impl<'a> Session<'a> {
             is_live.set(());
             let _ = is_up.set(());
             self.display.ready(&summary, exit);
+            self.warn_of_ended_services(cx, &engine).await;
             if let Some(user_command) = user_command {
                 self.display.printer.flush(cx).await?;
                 let _ = passed.set(match exit {
@@ -146,9 +149,10 @@ impl<'a> Session<'a> {
         // The engine bounds the run itself, and each service has its own time to stop.
         let signal = self.drive(Duration::MAX, Duration::MAX, async |cx| {
             let work = cx.race(hold(cx), meanwhile(cx));
-            match shows_logs {
-                true => logs::beside(cx, &engine, &is_live, printer, on_stdout, work).await,
-                false => work.await,
+            if shows_logs {
+                logs::beside(cx, &engine, &is_live, printer, on_stdout, work).await
+            } else {
+                work.await
             }
         })?;
 
@@ -166,9 +170,29 @@ impl<'a> Session<'a> {
             (_, exit, _) => exit.unwrap_or(Exit::Failure),
         };
         if user_command.is_none() {
-            self.display.left(last.as_ref(), exit);
+            let status = signal
+                .is_none()
+                .then(|| finish(async |cx| engine.status(cx).await));
+            let is_stopped =
+                matches!(status, Some(Ok(Some(it))) if it.status().phase() == Phase::Stopped);
+            self.display.left(last.as_ref(), exit, is_stopped);
         }
         Ok(exit)
+    }
+
+    /// A service that has ended with success fails no run, but is seldom what was meant.
+    async fn warn_of_ended_services(&self, cx: &Cx, engine: &Engine) {
+        for service in engine.services(cx, &[]).await.unwrap_or_default() {
+            // One that a person has stopped has no reason.
+            let has_ended = match service.state() {
+                ServiceState::Stopped => !service.reason().is_empty(),
+                state => state == ServiceState::Restarting,
+            };
+            if let Some(exit) = service.last_exit().filter(|_| has_ended) {
+                let warning = format!("{} has ended: {exit}", service.resource());
+                self.display.printer.tell(Label::Warning, &warning);
+            }
+        }
     }
 
     /// Runs the task. Gives the number of the Unix signal that ended it, if one did.

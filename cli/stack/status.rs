@@ -17,9 +17,10 @@ const EVENTS: usize = 40;
 
 pub(super) fn run(args: &PlaceArgs, types: &Types) -> Result<Exit, Stop> {
     let (_, status) = args.require(types)?;
-    match args.file.json {
-        true => print_json(&json!(status))?,
-        false => print(page(&status).as_bytes())?,
+    if args.file.json {
+        print_json(&json!(status))?;
+    } else {
+        print(page(&status).as_bytes())?;
     }
     Ok(Exit::Success)
 }

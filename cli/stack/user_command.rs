@@ -63,7 +63,9 @@ impl<'a> UserCommand<'a> {
         match self.wind_up(cx).await {
             Ok(failures) if failures.is_empty() => {}
             Ok(failures) => {
-                (failures.iter()).for_each(|failure| console.say(Label::Failure, failure));
+                for failure in &failures {
+                    console.say(Label::Failure, failure);
+                }
                 exit = Exit::Failure;
             }
             Err(Error::Interrupted(interrupt)) => return Err(interrupt),

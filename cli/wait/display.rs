@@ -316,12 +316,17 @@ impl Display {
         }
     }
 
-    /// Names each failure that a successful wait has let pass.
+    /// Names each sender that a successful wait has done without.
     fn list_tolerated(&self, expected: &Expected) {
         let signals = expected.signals();
         let failed: Vec<_> = signals.failures().map(|f| printable(f.id())).collect();
         for ids in failed.chunks(NAMES) {
             let line = format!("tolerated the failure of {}", ids.join(", "));
+            self.console.say(Label::Warning, &line);
+        }
+        let silent = Vec::from_iter(expected.silent().map(printable));
+        for ids in silent.chunks(NAMES) {
+            let line = format!("did not wait for {}", ids.join(", "));
             self.console.say(Label::Warning, &line);
         }
     }

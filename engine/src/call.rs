@@ -163,6 +163,24 @@ impl Caller {
         self.queries.notes().track(cx, &row.id.path, call).await
     }
 
+    /// Says whether something that the instance watches has changed, or else that it watches nothing.
+    pub(crate) async fn watch(&self, cx: &Cx, row: &Instance) -> Result<bool, ResourceError> {
+        let Some((driver, inputs)) = self.types.driver(&row.type_name).zip(row.latest_inputs())
+        else {
+            return Ok(false);
+        };
+        let site = self.queries.site(cx, row);
+        let watched = driver.watch(cx, &site, &inputs.props).await;
+        if let (Err(error), None) = (&watched, cx.interrupt()) {
+            site.log(
+                cx,
+                format!("stepclock: its files are no longer watched: {error}"),
+            )
+            .await?;
+        }
+        watched
+    }
+
     pub(crate) async fn after_change(
         self: &Arc<Self>,
         cx: &Cx,

@@ -13,7 +13,7 @@ pub(crate) use self::inputs::{named_handles, recorded_inputs};
 pub(crate) use self::pins::{pin_inputs, pin_nested, pin_properties};
 use self::within_plan::PlanChecks;
 use crate::goal::Goal;
-use crate::stack::UpdatePolicy;
+use crate::stack::{EXTERNAL_TYPE, UpdatePolicy};
 use crate::state::{Instance, RollbackTarget};
 use crate::walk::{Decision, Effect, Node, Resource, Step};
 
@@ -24,6 +24,7 @@ pub(crate) struct Checks<'a> {
     rollback: Option<&'a RollbackTarget>,
 }
 
+const NO_UPDATE: &str = "it would be updated, and restricted_actions forbids that";
 const HOW_TO_LIFT: &str = "to lift that, first run an `up` that only sets `protect: false`";
 
 impl<'a> Checks<'a> {
@@ -40,12 +41,16 @@ impl<'a> Checks<'a> {
     }
 
     /// Whether [`step`](Self::step) could refuse. Mostly it could not, and need not be called.
-    pub(crate) fn concern(&self, step: &Step) -> bool {
+    pub(crate) fn concern(&self, resource: &Resource<'_>, step: &Step) -> bool {
         let may_replace = matches!(
             step.final_decision(),
             Decision::Replace(_) | Decision::Delete(_)
         );
-        self.plan.is_some() || self.rollback.is_some() || may_replace || step.is_forced
+        self.plan.is_some()
+            || self.rollback.is_some()
+            || may_replace
+            || step.is_forced
+            || resource.node.declaration.restrictions().update
     }
 
     /// With `may_read_other_inputs`, a step before this one has yet to act, and may write them.
@@ -57,6 +62,9 @@ impl<'a> Checks<'a> {
         may_read_other_inputs: bool,
     ) -> stepclock::Result<Option<String>> {
         let effect = Effect::at_least(step, resource.target(), may_read_other_inputs);
+        if let Some(reason) = restricted(resource, step, effect) {
+            return Ok(Some(reason.to_owned()));
+        }
         if let Some(row) = step
             .final_decision()
             .instance()
@@ -113,4 +121,32 @@ impl<'a> Checks<'a> {
     pub(crate) fn moved(&self, from: &str, to: &str) -> Option<String> {
         self.plan.as_ref()?.moved(from, to)
     }
+}
+
+/// Why `restricted_actions` or an `external_id` forbids a step, if it does.
+fn restricted(resource: &Resource<'_>, step: &Step, effect: Effect) -> Option<&'static str> {
+    let restrictions = resource.node.declaration.restrictions();
+    let was_external = step.final_decision().instance()?.type_name == EXTERNAL_TYPE;
+    match effect {
+        Effect::Replace if was_external => Some(
+            "a resource with an external_id cannot be replaced, nor have that id changed or removed; give it another name",
+        ),
+        Effect::Replace if resource.target().type_name == EXTERNAL_TYPE => Some(
+            "an external_id cannot be added; first run an `up` that only sets `deletion_policy: retain`, and then \
+             give the resource another name",
+        ),
+        Effect::Replace if restrictions.replace => {
+            Some("it would be replaced, and restricted_actions forbids that")
+        }
+        Effect::Update if restrictions.update => Some(NO_UPDATE),
+        _ => None,
+    }
+}
+
+/// Why a nested stack may not gain or lose a resource, if it may not.
+pub(crate) fn refuse_resizing(node: &Node<'_>) -> Option<String> {
+    node.declaration
+        .restrictions()
+        .update
+        .then(|| NO_UPDATE.to_owned())
 }

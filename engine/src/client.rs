@@ -4,6 +4,7 @@
 //! process that does.
 
 mod clear_failures;
+mod command;
 mod down;
 mod follow;
 mod lease;
@@ -11,8 +12,12 @@ mod request;
 mod resolve;
 mod restart;
 mod rollback;
+mod services;
 mod signal;
+mod start;
 mod status;
+mod stop;
+mod surroundings;
 mod up;
 
 use std::collections::BTreeMap;
@@ -20,38 +25,42 @@ use std::fmt;
 use std::sync::Arc;
 
 use stepclock::Cx;
-use stepclock_resources::resource::Types;
+use stepclock_resources::resource::{Surroundings, Types};
 use stepclock_resources::wait::Signal;
 
 pub use self::down::Down;
 pub use self::rollback::Rollback;
+pub use self::services::{ServiceState, ServiceStatus};
 pub use self::status::{ResourceStatus, StackStatus};
 pub use self::up::Up;
+use crate::call::{Queries, Sites};
 use crate::controller::{Observers, Setup, Stay};
 use crate::error::Error;
 use crate::history::{History, PastRequest, RequestDetails};
-use crate::logs::{Log, LogFollower, LogReader, Logs};
+use crate::journal::StoredStack;
+use crate::logs::{Log, LogFollower, LogMerger, LogQuery, LogReader, Logs};
 use crate::plan::Plan;
-use crate::stack::suggestion;
+use crate::signals::Mailboxes;
+use crate::stack::{suggestion, with_external};
 use crate::state::{Event, Instances, Remembered, Resolution, Summary};
 use crate::store::Store;
 
 /// One named stack in a store, and the types that it is made of.
 ///
-/// Each method is a task. Cancel its runner to interrupt a run: the steps clean up within the
-/// runner's grace, and the next run goes on from there. Dropping it is a crash, which loses
-/// nothing that was reported.
+/// Each method is a task. To interrupt a run, cancel the task's runner: the steps clean up within
+/// the runner's grace, and the next run goes on from there. Dropping the task acts as a crash,
+/// which loses nothing that was reported.
 #[derive(Clone)]
 pub struct Engine {
     setup: Setup,
 }
 
 impl Engine {
-    /// For the stack called `default`.
+    /// Creates an engine for the stack called `default`.
     pub fn new(store: Store, types: Types) -> Self {
         let setup = Setup {
             store,
-            types,
+            types: with_external(types),
             name: "default".into(),
             observers: Observers::default(),
             defers_hooks: true,
@@ -67,8 +76,8 @@ impl Engine {
         self
     }
 
-    /// Sets whether the `on_change` commands and the reloads that a run calls for wait until it has
-    /// made all its changes. By default they do. If not, a step that waits long delays none of them.
+    /// Sets whether `on_change` commands and reloads wait until the run has made all its changes.
+    /// The default is `true`. With `false`, a slow step does not delay them.
     #[must_use]
     pub fn defer_hooks(mut self, defers: bool) -> Self {
         self.setup.defers_hooks = defers;
@@ -77,31 +86,33 @@ impl Engine {
 
     /// Tells `observer` of each change of a resource's status, once it is stored. It must not block.
     ///
-    /// Each step is a task named by its resource's path, so the runner's own observer hears notes.
+    /// Each step is a task named by its resource's path, so the steps' notes go to the runner's own
+    /// observer.
     #[must_use]
     pub fn on_event(mut self, observer: impl Fn(&Event) + Send + Sync + 'static) -> Self {
         self.setup.observers.on_event = Some(Arc::new(observer));
         self
     }
 
-    /// Tells `observer` the path and the note of each running action whose note has changed, a few
-    /// times a second at most. Unlike those that a runner's observer hears, they hold no secret.
+    /// Calls `observer` with the resource's path and the new note when a running action's note
+    /// changes, a few times a second at most. Secrets are masked in these notes, but not in those
+    /// that a runner's observer gets.
     #[must_use]
     pub fn on_note(mut self, observer: impl Fn(&str, &str) + Send + Sync + 'static) -> Self {
         self.setup.observers.on_note = Some(Arc::new(observer));
         self
     }
 
-    /// Tells `observer` the path and the text of what a resource logs, if the store is in memory and
-    /// so keeps no logs. The text holds no secret.
+    /// Calls `observer` with a resource's path and the text that it logs, with secrets masked. This
+    /// happens only with a store in memory, which keeps no logs.
     #[must_use]
     pub fn on_log(mut self, observer: impl Fn(&str, &str) + Send + Sync + 'static) -> Self {
         self.setup.observers.on_log = Some(Arc::new(observer));
         self
     }
 
-    /// Tells `observer`, once, that the stack is up and that [`supervise`](Self::supervise) stays.
-    /// Under [`keep_going`](Up::keep_going), the summary may be that of a failure.
+    /// Calls `observer` once, when the stack is up and [`supervise`](Self::supervise) goes on to
+    /// supervise it. Under [`keep_going`](Up::keep_going), the summary may be that of a failure.
     #[must_use]
     pub fn on_ready(mut self, observer: impl Fn(&Summary) + Send + Sync + 'static) -> Self {
         self.setup.observers.on_ready = Some(Arc::new(observer));
@@ -135,10 +146,10 @@ impl Engine {
         down::plan(cx, &self.setup).await
     }
 
-    /// Creates, updates, replaces and deletes resources until the stack is as `up` has it. Then it
-    /// stops the services that it has started.
+    /// Creates, updates, replaces and deletes resources until the stack matches the `up` argument.
+    /// Then it stops the services that it has started.
     ///
-    /// If the stack has a supervisor, that one does the work and keeps its services.
+    /// If the stack has a supervisor, the supervisor does the work, and the services keep running.
     ///
     /// # Errors
     ///
@@ -160,7 +171,7 @@ impl Engine {
         up::up(cx, &self.setup, up, Stay::Supervisor).await
     }
 
-    /// Stores what is wanted for the workers of a shared database, and does not wait for them.
+    /// Stores the request in a shared database for a worker to run, and returns without waiting.
     ///
     /// # Errors
     ///
@@ -178,8 +189,8 @@ impl Engine {
         down::down(cx, &self.setup, down).await
     }
 
-    /// The stack as it is stored, unless it has never been run. It works while another process
-    /// runs the stack.
+    /// The stack as it is stored, or `None` if it has never been run. It works while another
+    /// process runs the stack.
     ///
     /// # Errors
     ///
@@ -212,11 +223,11 @@ impl Engine {
             .await
     }
 
-    /// Finds the way back to the request with this number, or else to the last `up` that succeeded
-    /// before the latest request. It changes nothing.
+    /// Prepares a rollback to the request with this number. With no number, the rollback is to the
+    /// last `up` that succeeded before the latest request. It changes nothing.
     ///
-    /// The history has no hidden values. Those parameters keep their current ones, or get them from
-    /// `hidden`.
+    /// The history does not store the values of hidden parameters. They keep their current values,
+    /// unless `hidden` gives others.
     ///
     /// # Errors
     ///
@@ -231,10 +242,11 @@ impl Engine {
     }
 
     /// Settles a step that failed, was interrupted, or whose outcome is unknown. Nothing is run.
-    /// While nobody holds the stack, any live resource that is bound to a host can be forgotten.
+    /// While no process holds the stack, [`Resolution::Forget`] also works on any live resource
+    /// that is bound to a host.
     ///
-    /// If another process holds the stack, that one applies the resolution once its run is over. A
-    /// supervisor then goes on from there.
+    /// If another process holds the stack, that process applies the resolution once its run is
+    /// over. A supervisor then goes on from there.
     ///
     /// # Errors
     ///
@@ -244,13 +256,67 @@ impl Engine {
     }
 
     /// Stops a service and starts it again, and gives its status once that is over. The stack's
-    /// supervisor does the work, after the `up` that it may be running.
+    /// supervisor does the work. If it is running an `up`, it finishes that first.
     ///
     /// # Errors
     ///
     /// [`Error::Refused`] if there is no such service, or the stack has no supervisor.
     pub async fn restart(&self, cx: &Cx, path: &str) -> Result<ResourceStatus, Error> {
         restart::restart(cx, &self.setup, path).await
+    }
+
+    /// The services at or inside these paths, in order of path. With no paths it gives all.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Refused`] if a path has no service.
+    pub async fn services(&self, cx: &Cx, paths: &[&str]) -> Result<Vec<ServiceStatus>, Error> {
+        services::services(cx, &self.setup, paths).await
+    }
+
+    /// Stops the services at or inside these paths, each after those that need it, and gives their
+    /// status. They stay stopped until [`start`](Self::start) or an `up`, across a crash too.
+    ///
+    /// With no paths it stops all, and ends the supervisor. A worker keeps the stack.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Refused`] if a path has no service, and [`Error::Held`] during an `up` that will
+    /// not go on to supervise the stack.
+    pub async fn stop(&self, cx: &Cx, paths: &[&str]) -> Result<Vec<ServiceStatus>, Error> {
+        stop::stop(cx, &self.setup, paths).await
+    }
+
+    /// Has the supervisor start the services at or inside these paths, and the services that they
+    /// need. Those that are already running are left alone. With no paths it starts all. It waits
+    /// until that is done, and returns their status.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Refused`] if a path has no service, a command that they need has failed, or there is no
+    /// supervisor. See [`supervise_stored`](Self::supervise_stored).
+    pub async fn start(&self, cx: &Cx, paths: &[&str]) -> Result<Vec<ServiceStatus>, Error> {
+        start::start(cx, &self.setup, paths).await
+    }
+
+    /// As [`supervise`](Self::supervise), for the stack as its last `up` left it. It reads no stack
+    /// file, and stopped services stay stopped.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Held`] if the stack has a holder, and [`Error::Refused`] if that `up` was interrupted.
+    pub async fn supervise_stored(&self, cx: &Cx) -> Result<(), Error> {
+        start::adopt(cx, &self.setup).await
+    }
+
+    /// The variables, folder and user with which the resource at `path` runs its commands. For a
+    /// group or a nested stack, they are those of the first resource inside it that runs commands.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Refused`] if there is no such resource, or it is on another machine.
+    pub async fn surroundings(&self, cx: &Cx, path: &str) -> Result<Surroundings, Error> {
+        surroundings::surroundings(cx, &self.setup, path).await
     }
 
     /// Stores a signal for the handle at `path`, whether or not the stack is being run.
@@ -271,30 +337,24 @@ impl Engine {
         up::remembered(cx, &self.setup).await
     }
 
-    /// The logs of the resource at `path` and of those inside it, or of all, in order of path.
-    /// Those of deleted resources are among them.
+    /// The logs of the resource at `path` and of the resources inside it, in order of path. With no
+    /// `path` it gives all logs. The logs of deleted resources are included.
     ///
     /// # Errors
     ///
     /// If the state or a log cannot be read.
     pub async fn logs(&self, cx: &Cx, path: Option<&str>) -> Result<Vec<Log>, Error> {
-        Logs::open(cx, &self.setup.store, &self.setup.name, path)
-            .await?
-            .read(cx)
-            .await
+        self.open_logs(cx, LogQuery::of(path)).await?.read(cx).await
     }
 
-    /// Gives the same as [`logs`](Self::logs), a piece at a time and so in little memory.
+    /// Reads the logs that a query selects. Unlike [`logs`](Self::logs), it gives a piece at a time,
+    /// and so needs little memory.
     ///
     /// # Errors
     ///
     /// If the logs cannot be listed.
-    pub async fn read_logs(&self, cx: &Cx, path: Option<&str>) -> Result<LogReader, Error> {
-        LogReader::start(
-            cx,
-            Logs::open(cx, &self.setup.store, &self.setup.name, path).await?,
-        )
-        .await
+    pub async fn read_logs(&self, cx: &Cx, query: LogQuery) -> Result<LogReader, Error> {
+        LogReader::start(cx, self.open_logs(cx, query).await?).await
     }
 
     /// Follows the logs that [`logs`](Self::logs) would give, from their start. It includes those
@@ -304,11 +364,30 @@ impl Engine {
     ///
     /// If the folder for the logs cannot be made.
     pub async fn follow_logs(&self, cx: &Cx, path: Option<&str>) -> Result<LogFollower, Error> {
-        LogFollower::start(
-            cx,
-            Logs::open(cx, &self.setup.store, &self.setup.name, path).await?,
-        )
-        .await
+        self.follow_logs_with(cx, LogQuery::of(path)).await
+    }
+
+    /// As [`follow_logs`](Self::follow_logs), for the logs that a query selects, starting at its
+    /// first line.
+    ///
+    /// # Errors
+    ///
+    /// If the folder for the logs cannot be made, or a log cannot be read.
+    pub async fn follow_logs_with(&self, cx: &Cx, query: LogQuery) -> Result<LogFollower, Error> {
+        LogFollower::start(cx, self.open_logs(cx, query).await?).await
+    }
+
+    /// The lines that a query picks, in order of time, with the starts and ends of services among them.
+    ///
+    /// # Errors
+    ///
+    /// If the state cannot be read.
+    pub async fn merge_logs(&self, cx: &Cx, query: LogQuery) -> Result<LogMerger, Error> {
+        Ok(LogMerger::new(self.open_logs(cx, query).await?))
+    }
+
+    async fn open_logs(&self, cx: &Cx, query: LogQuery) -> Result<Logs, Error> {
+        Logs::open(cx, &self.setup.store, &self.setup.name, query).await
     }
 }
 
@@ -319,6 +398,13 @@ impl fmt::Debug for Engine {
             .field("store", &self.setup.store)
             .finish_non_exhaustive()
     }
+}
+
+/// For calls about the stored instances, from a process that does not hold the stack.
+fn queries(setup: &Setup, stored: &StoredStack) -> Queries {
+    let sites = Sites::new(&setup.store, &setup.name, Default::default());
+    sites.set_directory(sites.last_directory(stored.progress.as_ref()));
+    Queries::new(sites, Arc::new(Mailboxes::new(&[], "", 0)))
 }
 
 fn no_such_resource(instances: &Instances, path: &str) -> String {

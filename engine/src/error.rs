@@ -9,8 +9,8 @@ pub use self::store::StoreError;
 use crate::stack::Problems;
 use crate::state::Holder;
 
-/// Why the engine could not do what it was asked. A resource that fails is no such error: it is
-/// in the [`Summary`](crate::Summary).
+/// Why the engine could not do what it was asked. A failed resource is not an `Error`: it is
+/// reported in the [`Summary`](crate::Summary).
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

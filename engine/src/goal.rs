@@ -1,7 +1,9 @@
 //! A request, compiled and ready to be planned or run.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use stepclock::Cx;
 use stepclock_resources::resource::Types;
 
 use crate::error::Error;
@@ -9,6 +11,7 @@ use crate::stack::{Scope, Stack};
 use crate::state::{
     Author, ChangeOptions, Progress, Remembered, Request, RunOptions, StoredParameters,
 };
+use crate::store::{Store, exports};
 use crate::walk::WalkOptions;
 
 #[derive(Clone)]
@@ -72,7 +75,11 @@ impl Goal {
         let mut scope = None;
         if let Some(up) = &request.up {
             let stack = Stack::from_bundle(up.sources.clone(), types)?;
-            scope = Some(stack.bind(name, &up.given.parameters)?);
+            let offers = up
+                .imports
+                .iter()
+                .map(|(name, it)| (name.clone(), Ok(it.clone())));
+            scope = Some(stack.bind(name, &up.given.parameters, Some(offers.collect()))?);
         }
         Ok(Self::new(version, request, scope))
     }
@@ -97,4 +104,22 @@ impl Goal {
             is_rollback: self.change.rollback.is_some(),
         }
     }
+}
+
+/// Binds the stack called `name` to its parameters, and to what the others of the store export now.
+pub(crate) async fn bind(
+    cx: &Cx,
+    store: &Store,
+    name: &str,
+    stack: Stack,
+    parameters: BTreeMap<String, String>,
+) -> Result<Scope, Error> {
+    let mut offers = None;
+    if stack.has_imports() {
+        offers = Some(exports::offers(cx, store, name).await?);
+    }
+    let name = name.to_owned();
+    Ok(store
+        .offload(cx, move || stack.bind(&name, &parameters, offers))
+        .await??)
 }

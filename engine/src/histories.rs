@@ -4,11 +4,14 @@
 //! Some requests have a saved plan, a target or a rollback, and some resources are moved, protected
 //! or changed in batches. Meanwhile signals arrive, steps fail, processes crash and workers evict. Each history is played
 //! twice, once without the crashes and evictions. A new feature of the engine belongs in [`script`].
+//!
+//! [`services`] has histories of its own, of what happens to services between requests.
 
 mod model;
 mod player;
 mod process;
 mod script;
+mod services;
 mod world;
 
 use std::collections::BTreeMap;

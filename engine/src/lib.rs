@@ -52,14 +52,16 @@ mod sync;
 mod walk;
 mod worker;
 
-pub use client::{Down, Engine, ResourceStatus, Rollback, StackStatus, Up};
+pub use client::{
+    Down, Engine, ResourceStatus, Rollback, ServiceState, ServiceStatus, StackStatus, Up,
+};
 pub use error::{Error, StoreError};
 pub use history::{PastRequest, PastStep, RequestDetails};
-pub use logs::{Log, LogFollower, LogReader};
-pub use plan::{Change, Difference, Plan, PlannedStep};
+pub use logs::{Log, LogFollower, LogLine, LogMerger, LogQuery, LogReader};
+pub use plan::{Change, Difference, Plan, PlannedStep, SavedPlan};
 pub use state::{
-    Action, Event, Holder, Listen, Phase, Remembered, RequestKind, Resolution, RunOutcome,
-    SavedPlan, Status, Summary,
+    Action, Event, Holder, Listen, Phase, Remembered, RequestKind, Resolution, RunOutcome, Status,
+    Summary,
 };
 pub use store::{StackListing, Store};
 pub use worker::{Worker, WorkerEvent, WorkerMetrics};

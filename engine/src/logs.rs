@@ -1,7 +1,10 @@
 //! The logs of a stack's resources.
 
+mod changes;
 mod follow;
 mod masker;
+mod merge;
+mod query;
 mod reader;
 
 use std::collections::HashSet;
@@ -12,6 +15,8 @@ use stepclock::Cx;
 use stepclock_resources::resource::LogFile;
 
 pub use self::follow::LogFollower;
+pub use self::merge::{LogLine, LogMerger};
+pub use self::query::LogQuery;
 pub use self::reader::LogReader;
 use crate::error::{Error, StoreError};
 use crate::state::path::is_within;
@@ -40,12 +45,12 @@ impl Log {
     }
 }
 
-/// Some of one stack's logs: those at and inside a path, or all.
+/// The logs of one stack that a query picks.
 #[derive(Clone)]
 pub(crate) struct Logs {
     store: Store,
     stack: String,
-    path: Option<String>,
+    query: LogQuery,
     names: Arc<LogNames>,
 }
 
@@ -55,21 +60,21 @@ impl Logs {
         Self {
             store: store.clone(),
             stack: stack.to_owned(),
-            path: None,
+            query: LogQuery::new(),
             names: Arc::new(names),
         }
     }
 
-    /// The logs at and inside `path`, as the stored progress names them.
+    /// Those that `query` picks, as the stored progress names them.
     pub(crate) async fn open(
         cx: &Cx,
         store: &Store,
         stack: &str,
-        path: Option<&str>,
+        query: LogQuery,
     ) -> Result<Self, Error> {
         let progress = cx.io(store.backend().progress(stack)).await??;
         Ok(Self {
-            path: path.map(str::to_owned),
+            query,
             ..Self::new(
                 store,
                 stack,
@@ -145,9 +150,17 @@ impl Logs {
             // Otherwise it is of a deleted resource, and a moved one has its path now.
             None => self.names.of(name) == name,
         });
-        if let Some(path) = &self.path {
-            let own = folder.log(&self.stack, self.names.of(path));
-            files.retain(|(other, file)| *file == own || is_within(other, path));
+        let wanted = &self.query.paths;
+        if !wanted.is_empty() {
+            // The name of a very long path's log is cut.
+            let own = Vec::from_iter(
+                wanted
+                    .iter()
+                    .map(|path| folder.log(&self.stack, self.names.of(path))),
+            );
+            files.retain(|(other, file)| {
+                own.contains(file) || wanted.iter().any(|path| is_within(other, path))
+            });
         }
         files.sort_by(|a, b| a.0.cmp(&b.0));
         Ok(files)

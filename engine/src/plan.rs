@@ -5,6 +5,7 @@ mod explain;
 mod file;
 mod planner;
 mod recorder;
+mod saved;
 mod uncertainty;
 
 use std::collections::HashMap;
@@ -14,8 +15,9 @@ use serde::{Serialize, Serializer};
 use stepclock::Graph;
 use stepclock_resources::resource::{Map, Value};
 
-pub(crate) use self::planner::{check, plan};
-use crate::state::{PlanRecord, SavedPlan, SavedStep};
+pub(crate) use self::planner::{check, check_exports, plan};
+pub use self::saved::SavedPlan;
+use crate::state::{PlanRecord, SavedStep};
 
 /// What an `up` would do, and why. With serde it has its secrets masked.
 #[derive(Clone, Debug, Serialize)]
@@ -54,7 +56,7 @@ pub enum Change {
     Create,
     /// It is left alone.
     Keep,
-    /// It is changed in place. A nested stack is, when anything inside it changes.
+    /// It is changed in place. A nested stack counts as updated when anything inside it changes.
     Update,
     /// A new one takes its place.
     Replace,
@@ -148,9 +150,9 @@ impl PlannedStep {
         self.change
     }
 
-    /// Whether that is sure. If not, it depends on values that are not known yet, or on what an
-    /// earlier step does. Even a [`Keep`](Change::Keep) may be unsure: an earlier step may write a
-    /// file that this resource reads.
+    /// Whether the [change](Self::change) is certain. If not, it depends on values that are not
+    /// known yet, or on what an earlier step does. Even a [`Keep`](Change::Keep) may be unsure: an
+    /// earlier step may write a file that this resource reads.
     pub fn is_certain(&self) -> bool {
         self.certain
     }
@@ -166,7 +168,7 @@ impl PlannedStep {
     }
 
     /// Whether it reads files or other inputs that an earlier step may write. A saved plan does not
-    /// hold a run to the contents of those.
+    /// check the contents of those inputs.
     pub fn has_unpinned_inputs(&self) -> bool {
         self.has_unpinned_inputs
     }
@@ -176,8 +178,8 @@ impl PlannedStep {
         &self.after
     }
 
-    /// How the world differs from the properties, such as a file's diff, unless the reason says it
-    /// all. It may hold any character, so escape it for a terminal.
+    /// How the real resource differs from its properties, such as a file's diff. It is left out if
+    /// the reason already says so. It may hold any character, so escape it for a terminal.
     pub fn drift(&self) -> Option<&str> {
         self.drift.as_deref()
     }

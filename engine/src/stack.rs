@@ -20,6 +20,7 @@
 
 mod attribute;
 mod bind;
+mod binding;
 mod budget;
 mod bundle;
 mod check;
@@ -28,18 +29,27 @@ mod constraint;
 mod creation_policy;
 mod declaration;
 mod definition;
+mod dynamic_reference;
 mod environment;
 mod evaluate;
+mod exports;
 mod expression;
 mod expression_digest;
+mod external;
 mod fields;
+mod for_each;
 mod function;
 mod group;
+mod immutables;
+mod imports;
 mod json_schema;
 mod layout;
 mod limits;
 mod loader;
+mod member_properties;
+mod merge;
 mod moves;
+mod names;
 mod node;
 mod order;
 mod parameter;
@@ -50,7 +60,9 @@ mod properties;
 mod pseudo;
 mod reader;
 mod redacted;
+mod registry;
 mod report;
+mod rules;
 mod scalar;
 mod scope;
 mod sections;
@@ -58,25 +70,33 @@ mod template;
 #[cfg(test)]
 mod tests;
 mod update_policy;
+mod version;
 mod vocabulary;
 mod wording;
 mod yaml;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::mem::take;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use stepclock_resources::resource::{Map, Schema, Types};
 
-use self::bind::Missing;
+use self::binding::Missing;
 pub use self::bundle::Bundle;
 pub(crate) use self::declaration::Declaration;
+pub(crate) use self::dynamic_reference::is_secure_reference;
+use self::environment::Environment;
 pub(crate) use self::evaluate::Facts;
+pub(crate) use self::exports::{Export, Exports};
 pub(crate) use self::expression_digest::expression_digest;
+pub(crate) use self::external::{TYPE as EXTERNAL_TYPE, with_external};
 pub(crate) use self::group::{Removals, TYPE as GROUP_TYPE};
+pub(crate) use self::immutables::Immutables;
+pub(crate) use self::imports::{Import, Imports, Offers};
 pub use self::json_schema::json_schema;
-use self::loader::Loader;
+use self::loader::{Features, Loader};
 use self::position::Files;
 pub use self::problem::{Problem, Problems};
 use self::reader::Reader;
@@ -98,6 +118,10 @@ struct Loaded {
     templates: Vec<Arc<Template>>,
     /// What the environment files give the parameters of `main`.
     values: Map,
+    environment: Arc<Environment>,
+    features: Features,
+    /// It is kept if any template is generic, to read that again.
+    loader: Option<Mutex<Loader>>,
     bundle: Bundle,
     files: Files,
     warnings: Vec<Problem>,
@@ -127,23 +151,24 @@ impl Stack {
         let mut loader = Loader::new(reader, types);
         let main = loader.load();
         let templates = loader.templates();
-        let Loader {
-            reader,
-            files,
-            mut report,
-            environment,
-            ..
-        } = loader;
+        let files = take(&mut loader.files);
+        let mut report = take(&mut loader.report);
         let Some(main) = main else {
             return Err(report.problems(&files));
         };
-        let values = environment.values(&main.parameters, &mut report);
+        let values = loader.environment.values(&main.parameters, &mut report);
         report.verdict(&files, ())?;
         Ok(Self(Arc::new(Loaded {
             main,
-            templates,
             values,
-            bundle: reader.read,
+            bundle: loader.reader.close(),
+            environment: loader.environment.clone(),
+            features: loader.features,
+            loader: templates
+                .iter()
+                .any(|it| it.generic.is_some())
+                .then(|| Mutex::new(loader)),
+            templates,
             warnings: report.warnings(&files),
             files,
         })))
@@ -154,13 +179,14 @@ impl Stack {
         &self.0.bundle
     }
 
-    /// What is in the files and has no effect.
+    /// Warnings about the parts of the files that have no effect.
     pub fn warnings(&self) -> &[Problem] {
         &self.0.warnings
     }
 
     /// Gives the parameters their values, decides the conditions, and checks every property and
-    /// output that needs no resource. `parameters` may override pseudo parameters too.
+    /// output that needs no resource. `parameters` may override pseudo parameters too. With no
+    /// `offers`, what it imports from other stacks is unknown.
     ///
     /// # Errors
     ///
@@ -169,16 +195,25 @@ impl Stack {
         &self,
         name: &str,
         parameters: &BTreeMap<String, String>,
+        offers: Option<Offers>,
     ) -> Result<Scope, Problems> {
         let mut report = Report::default();
-        let scope = bind::bind(self, name, parameters, Missing::Refused, &mut report);
+        let scope = bind::bind(
+            self,
+            name,
+            parameters,
+            Missing::Refused,
+            offers,
+            &mut report,
+        );
         scope
             .filter(|_| !report.has_errors())
             .ok_or_else(|| report.problems(&self.0.files))
     }
 
-    /// Checks the parameters, and every property and output that needs no resource. Parameters may
-    /// be missing, and may override pseudo parameters.
+    /// Checks the parameters, and every property and output that needs no resource. A parameter, an
+    /// import, a dynamic reference or the region may be missing. `parameters` may override pseudo
+    /// parameters.
     ///
     /// # Errors
     ///
@@ -189,7 +224,7 @@ impl Stack {
         parameters: &BTreeMap<String, String>,
     ) -> Result<(), Problems> {
         let mut report = Report::default();
-        bind::bind(self, name, parameters, Missing::Unknown, &mut report);
+        bind::bind(self, name, parameters, Missing::Unknown, None, &mut report);
         report.verdict(&self.0.files, ())
     }
 
@@ -216,6 +251,22 @@ impl Stack {
     /// Whether any resource has a `protect`.
     pub(crate) fn has_protection(&self) -> bool {
         self.definitions().any(|it| it.protect.is_some())
+    }
+
+    pub(crate) fn has_imports(&self) -> bool {
+        self.0.features.imports
+    }
+
+    /// Whether anything in its files may forbid a step, beside `protect`.
+    pub(crate) fn has_restrictions(&self) -> bool {
+        let mut parameters = self
+            .0
+            .templates
+            .iter()
+            .flat_map(|it| it.parameters.values());
+        self.0.environment.registry.has_restrictions()
+            || parameters.any(|it| it.immutable)
+            || self.definitions().any(|it| it.kind.name() == EXTERNAL_TYPE)
     }
 
     fn definitions(&self) -> impl Iterator<Item = &Definition> {

@@ -39,9 +39,8 @@ pub(crate) use self::log_names::LogNames;
 pub(crate) use self::progress::{AutoRollback, Endpoint, Progress, RunResult};
 pub use self::request::Remembered;
 pub(crate) use self::request::{
-    Author, ChangeOptions, Command, Request, RollbackTarget, RunOptions, UpRequest,
+    Author, ChangeOptions, Command, InstanceCommand, Request, RollbackTarget, RunOptions, UpRequest,
 };
-pub use self::saved_plan::SavedPlan;
 pub(crate) use self::saved_plan::{Allows, Pins, PlanRecord, SavedStep, json_pointer};
 pub(crate) use self::secrets::Secrets;
 pub use self::status::{Action, Phase, Status};

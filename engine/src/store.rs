@@ -1,6 +1,7 @@
 //! Where stacks are remembered.
 
 pub(crate) mod cluster;
+pub(crate) mod exports;
 mod folder;
 mod listing;
 mod memory;
@@ -184,7 +185,7 @@ impl Store {
             place: settings.to_string().into(),
             ..Self::memory()
         };
-        let opened = Box::pin(Postgres::open(settings, folder.as_ref().to_owned()));
+        let opened = Postgres::open(settings, folder.as_ref().to_owned());
         let backend = nothing.within(cx, limit, opened).await??;
         Ok(Self {
             folder: Some(backend.folder().clone()),
@@ -194,7 +195,7 @@ impl Store {
         })
     }
 
-    /// As [`open`](Self::open), but gives `None` where that would make a new store.
+    /// As [`open`](Self::open), but gives `None` if the store does not exist yet.
     ///
     /// # Errors
     ///
@@ -219,7 +220,7 @@ impl Store {
         listing::list(cx, self).await
     }
 
-    /// What its user should be told, such as the settings of libpq that have been ignored.
+    /// Warnings to show to the user, such as the settings of libpq that have been ignored.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }

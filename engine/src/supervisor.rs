@@ -1,7 +1,7 @@
 //! Supervises the live resources, each as a task in one group that outlasts the runs.
 //!
 //! [`hooks`] queues the `on_change` commands and reloads that their changes need, and
-//! [`hook_runner`] runs them. [`services`] stops the stoppable ones.
+//! [`hook_runner`] runs them. [`services`] stops the stoppable ones, and [`watchers`] notices changes of their files.
 
 mod effects;
 mod health;
@@ -9,11 +9,12 @@ mod hook_queue;
 mod hook_runner;
 mod hooks;
 pub(crate) mod services;
+mod watchers;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, Weak};
 
-use stepclock::{Cx, GroupHandle, Ticket, WatchReader};
+use stepclock::{Cx, GroupHandle, Ticket, Watch, WatchReader};
 use stepclock_resources::resource::host::Driver;
 use stepclock_resources::resource::{ResourceError, Value};
 
@@ -21,9 +22,10 @@ pub(crate) use self::effects::CallEffects;
 pub(crate) use self::health::{HealthTracker, Readiness};
 pub(crate) use self::hook_runner::HookRunner;
 pub(crate) use self::hooks::{Hooks, reload_paths};
+use self::watchers::Watchers;
 use crate::call::{CallContext, Caller, Purpose};
 use crate::journal::{Journal, NotStored};
-use crate::state::{Action, Followup, Instance, InstanceId, Phase, Timestamp};
+use crate::state::{Followup, Instance, InstanceId, Phase, Timestamp};
 use crate::sync::{lock, next_change};
 
 /// While an instance is supervised, only that task writes it. Anything else that wants to act on
@@ -33,9 +35,18 @@ pub(crate) struct Supervisor {
     journal: Arc<Journal>,
     caller: Arc<Caller>,
     health: Arc<HealthTracker>,
+    watchers: Arc<Watchers>,
     /// Whether this process stays once the stack is up. If not, only services are supervised.
     stays: bool,
+    cancelled_starts: Watch<CancelledStarts>,
     state: Mutex<State>,
+}
+
+/// The services that are about to be stopped or deleted, and so need not become ready first.
+#[derive(Default)]
+pub(crate) struct CancelledStarts {
+    pub(crate) all: bool,
+    pub(crate) these: HashSet<InstanceId>,
 }
 
 #[derive(Default)]
@@ -85,14 +96,17 @@ impl Supervisor {
         journal: Arc<Journal>,
         caller: Arc<Caller>,
         health: Arc<HealthTracker>,
+        hooks: Arc<Hooks>,
         stays: bool,
     ) -> Arc<Self> {
         Arc::new(Self {
+            watchers: Watchers::new(group.clone(), caller.clone(), hooks),
             group,
             journal,
             caller,
             health,
             stays,
+            cancelled_starts: Watch::empty(),
             state: Mutex::default(),
         })
     }
@@ -141,6 +155,37 @@ impl Supervisor {
 
     pub(crate) fn may_retry(&self, id: &InstanceId) -> bool {
         lock(&self.state).retries.contains(id)
+    }
+
+    /// Takes the services that may be tried once more, and that no run has tried, in order.
+    pub(crate) fn take_service_retries(&self) -> Vec<InstanceId> {
+        let is_service = |id: &InstanceId| {
+            self.journal
+                .instance(id)
+                .is_some_and(|row| self.caller.is_stoppable(&row))
+        };
+        let mut retries = Vec::from_iter(lock(&self.state).retries.extract_if(is_service));
+        retries.sort();
+        retries
+    }
+
+    pub(crate) fn cancel_starts(&self, cancelled: CancelledStarts) {
+        self.cancelled_starts.set(cancelled);
+    }
+
+    pub(crate) async fn until_start_is_cancelled(
+        &self,
+        cx: &Cx,
+        id: &InstanceId,
+    ) -> stepclock::Result<()> {
+        let mut reader = self.cancelled_starts.reader();
+        loop {
+            let cancelled = reader.changed(cx).await?;
+            if cancelled.all || cancelled.these.contains(id) {
+                return Ok(());
+            }
+            reader.acknowledge(&cancelled);
+        }
     }
 
     /// Is called as an action on the instance begins.
@@ -220,11 +265,19 @@ impl Supervisor {
             cx: cx.clone(),
             id: id.clone(),
         };
+        self.watchers.cancel(id);
         if let Some(Slot::Supervised(ticket)) = earlier {
             self.group.cancel(ticket.id());
             cx.shield(ticket.outcome(cx)).await?;
         }
         Ok(guard)
+    }
+
+    /// Begins to watch what a service was started from, if this process stays.
+    pub(crate) fn watch(&self, cx: &Cx, row: &Arc<Instance>) {
+        if self.stays && self.is_enabled() && !self.is_guarded(&row.id) {
+            self.watchers.start(cx, row);
+        }
     }
 
     /// Begins to supervise an instance as it is stored, if it is fit for that.
@@ -235,6 +288,7 @@ impl Supervisor {
         let Some(driver) = self.caller.types().driver(&row.type_name) else {
             return;
         };
+        self.watch(cx, &row);
         // Even a single run may need a service to be restarted.
         let is_wanted = self.stays || driver.schema().is_stoppable();
         let is_free = {
@@ -256,6 +310,7 @@ impl Supervisor {
     /// Supervises nothing new, and interrupts the supervision of the instances that are not spared.
     fn close(&self, is_spared: impl Fn(&InstanceId) -> bool) {
         self.group.close();
+        self.watchers.cancel_all();
         let mut slots = Vec::from_iter(lock(&self.state).slots.clone());
         // In order, so that a seeded run repeats exactly.
         slots.sort_by(|a, b| a.0.cmp(&b.0));
@@ -343,9 +398,7 @@ impl Supervisor {
 fn is_fit(driver: &Driver, row: &Instance) -> bool {
     let is_up = match row.followup() {
         None => row.phase() != Phase::Stopped,
-        Some(Followup::Retry) => {
-            !driver.schema().is_stoppable() && row.status() == Action::Update.at(Phase::Failed)
-        }
+        Some(Followup::Retry) => !driver.schema().is_stoppable() && row.has_failed_update(),
         Some(Followup::Recover | Followup::Resolve) => false,
     };
     let state = row.state.as_ref();

@@ -29,13 +29,13 @@ pub(crate) use self::effect::{Effect, is_restart};
 pub(crate) use self::moves::{MoveSearch, Moves};
 pub(crate) use self::place::Place;
 pub(crate) use self::removals::RemovedMembers;
-pub(crate) use self::resource::{Doubt, Inspection, Resource, Step};
+pub(crate) use self::resource::{Doubt, Inspection, RENEWED_HANDLE, Resource, Step};
 pub(crate) use self::rolling::BatchStart;
 use self::selection::{Reach, Visit};
 pub(crate) use self::undo::Leaving;
 pub(crate) use self::values::{ResourceValues, ScopeValues};
 use crate::call::{Queries, StepError, first_error, step_group};
-use crate::stack::{Declaration, Problems, Scope, UpdatePolicy};
+use crate::stack::{Declaration, Immutables, Problems, Scope, UpdatePolicy};
 use crate::state::Instances;
 use crate::state::path::child;
 use crate::sync::lock;
@@ -126,6 +126,17 @@ pub(crate) trait Visitor: Sync {
         entered: Self::Entered,
         expansion: Expansion,
     ) -> impl Future<Output = Result<ResourceValues, StepError>> + Send;
+
+    /// Is told the immutable parameters of a nested template, before any of its resources is visited.
+    fn enter_template(
+        &self,
+        _: &Cx,
+        _: &Node<'_>,
+        _: &mut Self::Entered,
+        _: Immutables,
+    ) -> impl Future<Output = Result<(), StepError>> + Send {
+        async { Ok(()) }
+    }
 
     /// Is told a group's `update_policy`, and which members its `removal_policies` name, before any
     /// member is visited.
@@ -360,6 +371,9 @@ impl<V: Visitor> Walker<'_, V> {
         let children = ScopeValues::default();
         let walked = async {
             let Some((policy, removals)) = scope.policies() else {
+                self.visitor
+                    .enter_template(cx, node, entered, scope.immutables())
+                    .await?;
                 return self.walk_scope(cx, &scope, &node.place, &children).await;
             };
             let removed = removals::resolve(
@@ -384,6 +398,7 @@ impl<V: Visitor> Walker<'_, V> {
         if let Err(error) = walked.await {
             return Expansion::Unfinished(error);
         }
+        siblings.add_exports(children.exports(&scope));
         match scope.as_resource(&children) {
             Ok((reference, attributes)) => Expansion::Walked {
                 reference,

@@ -59,11 +59,12 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// With no listener, leases of 15 seconds, and room for 10,000 stacks.
+    /// Creates a worker that has no listener, takes leases of 15 seconds, and holds up to 10,000
+    /// stacks.
     pub fn new(store: Store, types: Types) -> Self {
         Self {
             store,
-            types,
+            types: crate::stack::with_external(types),
             listener: None,
             term: Session::DEFAULT_TERM,
             max_stacks: 10_000,
@@ -75,14 +76,15 @@ impl Worker {
         }
     }
 
-    /// Takes signals there, for any stack of the store. New handles get their URLs from it.
+    /// Takes signals on this listener, for any stack of the store. New handles get their URLs from
+    /// it.
     #[must_use]
     pub fn listener(mut self, listener: Listener) -> Self {
         self.listener = Some(listener);
         self
     }
 
-    /// Sets how long its leases outlast it, between a second and an hour.
+    /// Sets how long after this worker's death its leases expire: between a second and an hour.
     #[must_use]
     pub fn lease(mut self, term: Duration) -> Self {
         self.term = term.clamp(Duration::from_secs(1), Duration::from_hours(1));
@@ -144,7 +146,7 @@ impl Worker {
         self.draining.set(());
     }
 
-    /// How it is doing. `cx` is that of the task that runs it.
+    /// The worker's current metrics. Pass the `cx` of the task that runs the worker.
     pub fn metrics(&self, cx: &Cx) -> WorkerMetrics {
         let is_good =
             |session: &Session| session.is_good_at(cx.now()) && session.trouble().is_none();

@@ -24,9 +24,12 @@ impl Cloud {
     pub(crate) async fn order(&self, cx: &Cx, label: &str, size: u64) -> Result<String> {
         let (folder, id) = (self.0.clone(), id(label));
         let (path, record) = (folder.join(&id), serde_json::json!([now(cx), size]));
-        request(cx, move || match path.try_exists()? {
-            true => Ok(()),
-            false => fs::create_dir_all(folder).and_then(|()| fs::write(path, record.to_string())),
+        request(cx, move || {
+            if path.try_exists()? {
+                Ok(())
+            } else {
+                fs::create_dir_all(folder).and_then(|()| fs::write(path, record.to_string()))
+            }
         })
         .await?;
         Ok(id)

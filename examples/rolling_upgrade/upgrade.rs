@@ -17,7 +17,7 @@ pub(crate) async fn roll_out(
     hosts: &[String],
 ) -> Result<(), GroupError<HostError>> {
     let rate = RateLimiter::new(CALLS_PER_SECOND, Duration::from_secs(1));
-    let on_failure = OnFailure::DrainAfter(MOST_FAILURES);
+    let on_failure = OnFailure::StopAfterFailures(MOST_FAILURES);
     let mut group = TaskGroup::new().limit(AT_ONCE).on_failure(on_failure);
     for host in hosts {
         let upgrade = upgrade(cx, api, &rate, host);

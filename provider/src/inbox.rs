@@ -66,6 +66,16 @@ pub(crate) struct Heard {
     pub(crate) last_refusal: Option<String>,
 }
 
+impl Mailbox {
+    fn earlier(&mut self, saved: &Saved, token: &Token) -> io::Result<Signals> {
+        let signals = match self.earlier.take() {
+            Some(signals) => signals,
+            None => saved.read(token)?,
+        };
+        Ok(self.earlier.insert(signals).clone())
+    }
+}
+
 impl Waiter {
     /// Says whether it has taken it. One with no id may be any machine's failure.
     fn offer(&mut self, signal: &Signal) -> Result<bool, InboxError> {
@@ -106,18 +116,32 @@ impl Inbox {
         self.0.saved.write(token, &[])
     }
 
-    /// With no ids, it gets all that this process has been sent, and nothing that was saved.
+    /// Adds to what will be saved.
+    pub(crate) fn keep(&self, token: &Token, signals: Vec<Signal>) -> io::Result<()> {
+        let mut mailboxes = lock(&self.0.mailboxes);
+        let mailbox = mailboxes.entry(token.clone()).or_default();
+        let earlier = mailbox.earlier(&self.0.saved, token)?;
+        let kept = earlier
+            .iter()
+            .map(|it| it.signal().clone())
+            .chain(signals)
+            .collect();
+        mailbox.earlier = Some(kept);
+        Ok(())
+    }
+
+    /// With no ids, it gets all that this process has been sent. It gets what was saved only if it
+    /// `takes_saved`.
     pub(crate) fn subscribe(
         &self,
         token: &Token,
         ids: Option<HashSet<String>>,
+        takes_saved: bool,
     ) -> io::Result<Subscription> {
         let mut mailboxes = lock(&self.0.mailboxes);
         let mailbox = mailboxes.entry(token.clone()).or_default();
-        if mailbox.earlier.is_none() {
-            mailbox.earlier = Some(self.0.saved.read(token)?);
-        }
-        let earlier = mailbox.earlier.iter().flatten().filter(|_| ids.is_some());
+        let earlier = mailbox.earlier(&self.0.saved, token)?;
+        let earlier = earlier.iter().filter(|_| takes_saved);
         let received = mailbox
             .all
             .as_ref()

@@ -21,7 +21,7 @@ use crate::protocol::{
     Verdict,
 };
 use crate::settings::{self, Settings};
-use crate::wait::run::{Surroundings, run};
+use crate::wait::run::{Context, run};
 use crate::wait::{self, Past, Wait};
 use crate::{handle, lock, progress};
 
@@ -42,6 +42,8 @@ pub(crate) struct Provider {
     /// The waits in the state that have failed. The host taints one whose create fails, and makes
     /// its successor with no prior state, so this is how the successes come to that.
     failed: Mutex<Vec<Past>>,
+    /// The waits that this apply has destroyed, and that have no successor yet.
+    destroyed: Mutex<Vec<Past>>,
     stop: Watch<()>,
 }
 
@@ -79,15 +81,20 @@ impl Provider {
             listening: Listening::new(executor, &inbox),
             inbox,
             failed: Mutex::default(),
+            destroyed: Mutex::default(),
             stop: Watch::empty(),
         }
     }
 
     /// Is called once the host has gone.
     pub(crate) fn finish(&self) -> Result<(), String> {
-        self.inbox
-            .save()
-            .map_err(|error| format!("cannot save the signals that no wait has used: {error}"))
+        let save = || {
+            for past in lock(&self.destroyed).iter() {
+                self.inbox.keep(past.token(), past.successes_to_keep())?;
+            }
+            self.inbox.save()
+        };
+        save().map_err(|error| format!("cannot save the signals that no wait has used: {error}"))
     }
 
     pub(crate) async fn call(&self, method: &str, request: &[u8]) -> Result<Vec<u8>, CallError> {
@@ -203,10 +210,13 @@ impl Provider {
             Some(planned) => self.apply_wait(prior.as_ref(), planned).await?,
             None => {
                 if let Some(token) = prior.as_ref().filter(|_| is_handle).and_then(handle::token) {
+                    lock(&self.destroyed).retain(|past| *past.token() != token);
                     self.inbox.close(&token).map_err(|error| {
                         Diagnostic::error("Cannot remove the saved signals", error.to_string())
                     })?;
                 }
+                lock(&self.destroyed)
+                    .extend(prior.as_ref().filter(|_| !is_handle).and_then(Past::read));
                 (None, None)
             }
         };
@@ -231,6 +241,7 @@ impl Provider {
     ) -> Result<(Option<Object>, Option<Diagnostic>), Diagnostic> {
         let wait = Wait::read(&planned)?
             .ok_or_else(|| Diagnostic::error("Cannot wait", "A setting is still not known."))?;
+        lock(&self.destroyed).retain(|past| !past.is_retried_by(&wait));
         let work = match prior {
             Some(prior) => wait.work_after(Past::read(prior).as_ref()),
             None => wait.work_after(
@@ -245,14 +256,15 @@ impl Provider {
             // What was carried over from a tainted wait must not go with that.
             return Ok((Some(work.left_undone(planned)), Some(error)));
         }
-        let around = Surroundings {
+        let context = Context {
             inbox: &self.inbox,
             stop: &self.stop,
             tell: &progress::tell,
         };
-        let ran =
-            TaskRunner::new(async |cx| stepclock::ok(run(cx, &around, planned, &wait, work).await))
-                .await;
+        let ran = TaskRunner::new(async |cx| {
+            stepclock::ok(run(cx, &context, planned, &wait, work).await)
+        })
+        .await;
         let (state, diagnostic) =
             ran.map_err(|_| Diagnostic::error("Cannot wait", "The wait was dropped."))?;
         Ok((Some(state), diagnostic))

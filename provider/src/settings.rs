@@ -113,8 +113,8 @@ impl Settings {
         let identity = files
             .map(|(chain, key)| TlsIdentity::from_pem_files(chain, key))
             .transpose();
-        let identity =
-            identity.map_err(|error| Diagnostic::invalid("tls_cert", sentence(&error)))?;
+        let identity = identity
+            .map_err(|error| Diagnostic::error("Invalid tls_cert or tls_key", sentence(&error)))?;
         let scheme = if identity.is_some() { "https" } else { "http" };
         let own = format!("{scheme}://{}", own_authority(listen)?);
         let advertise = config.text("advertise").map(advertised_base).transpose()?;

@@ -11,7 +11,7 @@ use std::time::Duration;
 use rmpv::Value;
 use stepclock_resources::resource::Seconds;
 use stepclock_resources::text::printable;
-use stepclock_resources::wait::Token;
+use stepclock_resources::wait::{Signal, Token};
 
 use crate::object::{Object, is_known, unknown};
 use crate::protocol::{Attribute, Diagnostic, NUMBER, Schema, TEXT, TEXT_LIST, TEXT_MAP, TRUTH};
@@ -195,6 +195,13 @@ impl Wait {
             }))
     }
 
+    /// Whether an id always means the same machine, so that a signal from an earlier apply counts.
+    /// With `triggers`, a new machine may have the id of an old one.
+    pub(crate) fn knows_machines_by_id(&self) -> bool {
+        let has_triggers = self.triggers.as_map().is_some_and(|it| !it.is_empty());
+        matches!(self.senders, Senders::Ids(_)) && !has_triggers
+    }
+
     /// Whether what the other one has heard can count for this one.
     fn continues(&self, other: &Self) -> bool {
         let has_ids = |wait: &Self| matches!(wait.senders, Senders::Ids(_));
@@ -270,6 +277,19 @@ impl Past {
                 .collect(),
             is_complete: state.get("complete").as_bool() == Some(true),
         })
+    }
+
+    pub(crate) fn token(&self) -> &Token {
+        &self.wait.token
+    }
+
+    /// The successes of a wait that has failed, as far as a later apply can use them.
+    pub(crate) fn successes_to_keep(&self) -> Vec<Signal> {
+        if self.is_complete || !self.wait.knows_machines_by_id() {
+            return Vec::new();
+        }
+        let signal = |(id, data): (&String, &String)| Signal::success().id(id).data(data.as_str());
+        self.data.iter().map(signal).collect()
     }
 
     /// Whether it has failed, and `wait` takes its place.

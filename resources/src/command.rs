@@ -27,6 +27,7 @@ mod tree;
 
 use std::ffi::OsString;
 use std::fmt;
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -39,6 +40,7 @@ pub use self::exit::Exit;
 pub use self::process::Process;
 pub use self::shell_line::with_exec;
 pub use self::signal::UnixSignal;
+pub(crate) use self::signal::name_of;
 pub use self::streams::{Output, Stream};
 pub use self::subreaper::Subreaper;
 use crate::text::{masked, printable};
@@ -65,6 +67,10 @@ pub struct Command {
     cwd: Option<PathBuf>,
     user: Option<String>,
     stdin: Option<Arc<[u8]>>,
+    /// Whether its input stays open after those bytes.
+    is_stdin_open: bool,
+    /// Its input, in place of those bytes. Only a keeper has one.
+    stdin_socket: Option<Arc<OwnedFd>>,
     output: Output,
     on_output: Option<streams::Callback>,
     /// Whether standard output is kept out of messages and logs.
@@ -105,6 +111,8 @@ impl Command {
             cwd: None,
             user: None,
             stdin: None,
+            is_stdin_open: false,
+            stdin_socket: None,
             output: Output::Capture,
             on_output: None,
             foreground: false,
@@ -142,7 +150,7 @@ impl Command {
 
     /// Runs as this user, given by name or number, with its groups, `HOME`, `USER` and `LOGNAME`.
     ///
-    /// Only root can become another user. An empty name leaves the user unchanged.
+    /// With `USER:GROUP`, that is its only group. Only root can become another user. An empty name leaves the user unchanged.
     pub fn user(mut self, user: impl Into<String>) -> Self {
         self.user = Some(user.into()).filter(|user| !user.is_empty());
         self
@@ -152,6 +160,13 @@ impl Command {
     pub fn stdin(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.stdin = Some(bytes.into().into());
         self
+    }
+
+    /// Gives it an input that never ends.
+    #[cfg(feature = "local")]
+    pub(crate) fn stdin_open(mut self) -> Self {
+        self.is_stdin_open = true;
+        self.stdin([])
     }
 
     /// Sets where its output goes. The default is [`Output::Capture`].

@@ -20,6 +20,8 @@ pub mod http;
 mod log_file;
 #[cfg(any(feature = "probe", feature = "sender"))]
 mod net;
+#[cfg(all(feature = "render", target_os = "linux"))]
+mod notifier;
 #[cfg(feature = "probe")]
 pub mod probe;
 #[cfg(feature = "render")]

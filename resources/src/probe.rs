@@ -4,8 +4,8 @@
 //! Neither has a deadline of its own: that is the runner's, or [`Cx::timeout`]'s.
 
 mod attempt;
+mod database;
 mod error;
-mod search;
 mod set;
 mod state;
 mod target;
@@ -138,7 +138,7 @@ impl Probe {
         self
     }
 
-    /// Takes a redirect for the answer. By default up to 10 are followed.
+    /// Does not follow a redirect, but treats it as the answer. By default up to 10 are followed.
     pub fn no_redirect(mut self) -> Self {
         self.follows_redirects = false;
         self

@@ -42,6 +42,8 @@ use std::sync::Arc;
 use stepclock::{Cx, Interrupt, OnFailure, Semaphore, TaskGroup};
 
 use self::consul::Consul;
+#[cfg(feature = "local")]
+pub(crate) use self::file::read as read_file;
 pub use self::inputs::Feed;
 use self::inputs::{Inputs, Key};
 #[cfg(feature = "local")]
@@ -80,6 +82,7 @@ pub struct Sources {
     /// The names that [`with`](Self::with) was given.
     added: Arc<Vec<String>>,
     consul: Consul,
+    vault: Vault,
     warnings: Warnings,
     variables: Variables,
     inputs: Inputs,
@@ -89,20 +92,22 @@ pub struct Sources {
 }
 
 impl Sources {
-    /// Those for files, variables, Consul and Vault. Nothing is opened until a template asks for it.
+    /// The built-in sources: files, variables, Consul and Vault. Nothing is opened until a template
+    /// asks for it.
     pub fn new() -> Self {
         Self::from_variables(|name| std::env::var(name).ok())
     }
 
-    /// Has each template that could build a value without end evaluated in a process that `keeper`
-    /// starts, under limits on memory and time. Otherwise such a template can end this process.
+    /// Evaluates risky templates in a separate process, which `keeper` starts with limits on memory
+    /// and time. A template is risky if it could build a value of unbounded size. Otherwise such a
+    /// template can end this process.
     pub fn isolated(mut self, keeper: Keeper) -> Self {
         self.keeper = Some(keeper);
         self
     }
 
-    /// Has `warn` told, once each, of a variable of Consul or Vault that has no effect, and of
-    /// anything else that is doubtful and stops no render. It holds for all clones.
+    /// Calls `warn` once for each problem that does not stop a render, such as a Consul or Vault
+    /// variable that has no effect. This applies to all clones.
     pub fn on_warning(self, warn: impl Fn(&str) + Send + Sync + 'static) -> Self {
         self.warnings.send_to(Arc::new(warn));
         self
@@ -115,8 +120,11 @@ impl Sources {
     }
 
     /// Whether it is an input from Consul that is the same on every host.
-    fn may_share(&self, key: &Key) -> bool {
-        consul::is_the_same_everywhere(key) && !self.added.iter().any(|it| **it == *key.function)
+    /// A listing that holds the shared inputs would change each time that it was shared.
+    fn may_share(&self, key: &Key, prefix: &str) -> bool {
+        consul::is_the_same_everywhere(key)
+            && !consul::lists(key, prefix)
+            && !self.added.iter().any(|it| **it == *key.function)
     }
 
     #[cfg(feature = "local")]
@@ -143,6 +151,7 @@ impl Sources {
             functions: Arc::new(functions),
             added: Arc::default(),
             consul,
+            vault: vault.clone(),
             warnings,
             variables,
             inputs: Inputs::default(),

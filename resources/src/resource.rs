@@ -17,6 +17,7 @@ mod schema;
 mod seconds;
 mod site;
 mod stored;
+mod surroundings;
 pub mod testing;
 mod value;
 
@@ -26,7 +27,7 @@ use stepclock::Cx;
 
 pub use self::coerce::Mismatch;
 pub use self::error::ResourceError;
-pub use self::live::{Health, PendingChange};
+pub use self::live::{Health, PendingChange, ProcessInfo};
 pub use self::mailbox::Mailbox;
 pub use self::map::Map;
 pub use self::property::{Kind, Property};
@@ -36,8 +37,9 @@ pub use self::schema::{Attribute, Schema};
 pub(crate) use self::schema::{Lint, Severity};
 pub use self::seconds::{InvalidDuration, Seconds};
 pub use self::site::{Attempt, Site};
+pub use self::surroundings::Surroundings;
 pub use self::value::{Data, Value};
-pub use crate::log_file::{LogFile, LogPosition};
+pub use crate::log_file::{LogEntry, LogFile, LogPosition};
 
 /// A type of resource: how to create, change and delete one, and how to find it after a crash.
 ///
@@ -85,7 +87,8 @@ pub trait Resource: Send + Sync + 'static {
     /// What is stored about a resource. Each attribute is the field of the same name.
     ///
     /// Later versions of the type must go on reading what this one stores. A create that
-    /// `stepclock resolve --done` settles gets the state `{}` if that can be read, or else none.
+    /// `stepclock resolve --done` settles gets the state `{}` if this type can be deserialized from
+    /// it, and otherwise has no state.
     type State: Serialize + DeserializeOwned + Send;
 
     /// The properties, the attributes, and how the engine should treat the type. Asked once.
@@ -101,8 +104,8 @@ pub trait Resource: Send + Sync + 'static {
         props: Self::Props,
     ) -> impl Future<Output = Result<Self::State, ResourceError>> + Send;
 
-    /// Follows a change of the [fingerprint](Self::fingerprint), or of properties that are all
-    /// [in place](Property::in_place). The default asks for a replacement.
+    /// Updates the resource after a change of the [fingerprint](Self::fingerprint), or of
+    /// properties that are all [in place](Property::in_place). The default asks for a replacement.
     fn update(
         &self,
         cx: &Cx,
@@ -114,9 +117,9 @@ pub trait Resource: Send + Sync + 'static {
         async { Ok(Updated::Replace) }
     }
 
-    /// Removes the resource, or whatever a create that never finished left of it. Then there is
-    /// no `state`, and the [checkpoint](Site::last_checkpoint) and the [id](Site::id) tell what to
-    /// look for. The default does nothing.
+    /// Removes the resource, or whatever a create that never finished left of it. After such a
+    /// create there is no `state`, and the [checkpoint](Site::last_checkpoint) and the
+    /// [id](Site::id) tell what to look for. The default does nothing.
     ///
     /// It gets the properties of the latest create or update, whether or not that succeeded. After a
     /// crash it is called again, so finding nothing to remove is a success.
@@ -135,7 +138,7 @@ pub trait Resource: Send + Sync + 'static {
     ///
     /// It gets that action's properties, [key](Site::key) and [checkpoint](Site::last_checkpoint),
     /// and for an update the [previous state](Site::previous_state). It may wait for work that is
-    /// still under way. The default is that nobody knows.
+    /// still under way. The default returns [`Recovered::Unknown`].
     fn recover(
         &self,
         cx: &Cx,
@@ -164,12 +167,14 @@ pub trait Resource: Send + Sync + 'static {
         async { Ok(None) }
     }
 
-    /// Sums up the files and other outside data that an action would read. A saved plan holds the
-    /// answer, and refuses an action for which it has changed. With none, it holds the
-    /// [fingerprint](Self::fingerprint), unless a property is secret or names a handle.
+    /// Sums up the files and other outside data that an action would read. A saved plan stores this
+    /// digest, and refuses the action if the digest has changed. If there is no digest, the plan
+    /// stores the [fingerprint](Self::fingerprint) instead, unless a property is secret or names a
+    /// handle.
     ///
-    /// It must change nothing. A property that is secret, or not known yet, has its default or is
-    /// left out, and such a part of a property is a placeholder text.
+    /// It must change nothing. In `props`, a property that is secret or not known yet has its
+    /// default, or is left out. If only a part of a property is secret or unknown, a placeholder
+    /// text replaces that part.
     fn input_digest(
         &self,
         cx: &Cx,
@@ -183,9 +188,9 @@ pub trait Resource: Send + Sync + 'static {
     /// Says how the world differs from `props`, for a person to read. Only a type that
     /// [checks drift](Schema::checks_drift) is asked, and it must change nothing. The default is that it does not differ.
     ///
-    /// A plan shows the answer, and asks with no `state` about a resource that is yet to be made.
-    /// A run asks about one that has not changed and is not being supervised, and
-    /// [updates](Self::update) it if there is an answer.
+    /// A plan shows the answer, and asks with no `state` about a resource that is yet to be made. A
+    /// run asks about a resource that has not changed, even while it is supervised, and
+    /// [updates](Self::update) it if it has drifted.
     fn drift(
         &self,
         cx: &Cx,
@@ -198,7 +203,7 @@ pub trait Resource: Send + Sync + 'static {
     }
 
     /// Whether a resource of a [live](Schema::live) type has anything to
-    /// [supervise](Self::supervise). The default is that it has.
+    /// [supervise](Self::supervise). The default is `true`.
     fn stays_live(&self, state: &Self::State) -> bool {
         let _ = state;
         true
@@ -238,8 +243,9 @@ pub trait Resource: Send + Sync + 'static {
         async { Ok(()) }
     }
 
-    /// Does what a [change](PendingChange::owe) of this resource calls for. It is called until it has
-    /// succeeded, across a crash too, and may run beside [`supervise`](Self::supervise).
+    /// Runs the follow-up to a [change](PendingChange::owe) of this resource, such as an
+    /// `on_change` command. It is called until it has succeeded, across a crash too, and may run
+    /// beside [`supervise`](Self::supervise).
     fn after_change(
         &self,
         cx: &Cx,
@@ -250,8 +256,8 @@ pub trait Resource: Send + Sync + 'static {
         async { Ok(()) }
     }
 
-    /// Takes in the changes of the resources that this one [follows](Schema::reload_on). It is
-    /// called until it has succeeded, across a crash too, unless the resource is updated first.
+    /// Reloads this resource after a change of a resource that it [follows](Schema::reload_on). It
+    /// is called until it has succeeded, across a crash too, unless the resource is updated first.
     fn reload(
         &self,
         cx: &Cx,
@@ -261,6 +267,42 @@ pub trait Resource: Send + Sync + 'static {
     ) -> impl Future<Output = Result<(), ResourceError>> + Send {
         let _ = (cx, site, props, state);
         async { Ok(()) }
+    }
+
+    /// Watches what a [stoppable](Schema::stoppable) resource was started from, such as its files.
+    /// Returns `true` once any of that has changed since the resource's last action or reload. The
+    /// default, `false`, means that it watches nothing.
+    ///
+    /// The engine then [reloads](Self::reload) the resource, or starts it again if it has failed or
+    /// ended. It runs beside [`supervise`](Self::supervise), and can store nothing.
+    fn watch(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        props: Self::Props,
+    ) -> impl Future<Output = Result<bool, ResourceError>> + Send {
+        let _ = (cx, site, props);
+        async { Ok(false) }
+    }
+
+    /// What `stepclock ps` shows of a [stoppable](Schema::stoppable) resource, beside its status.
+    /// It is not a task: it may read a few files, and must change nothing. The default is that
+    /// nothing is known.
+    fn process_info(&self, site: &Site, state: Option<Self::State>) -> ProcessInfo {
+        let _ = (site, state);
+        ProcessInfo::default()
+    }
+
+    /// The variables, folder and user with which `stepclock exec` runs a command for this resource.
+    /// It must change nothing. The default is that the type runs no commands.
+    fn surroundings(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        props: Self::Props,
+    ) -> impl Future<Output = Result<Option<Surroundings>, ResourceError>> + Send {
+        let _ = (cx, site, props);
+        async { Ok(None) }
     }
 }
 
@@ -305,6 +347,6 @@ pub enum Recovered<S> {
     Done(S),
     /// It is safe to call the action again. It keeps its key and its checkpoint.
     Redo,
-    /// There is no telling, for this reason. A person has to settle it.
+    /// The outcome cannot be determined, for this reason. A person has to `resolve` it.
     Unknown(String),
 }

@@ -3,6 +3,8 @@
 #[cfg(any(feature = "listener", feature = "render"))]
 mod encoding;
 mod readable;
+#[cfg(feature = "command")]
+mod search;
 
 use std::borrow::Cow;
 use std::io;
@@ -11,9 +13,14 @@ use std::path::Path;
 #[cfg(any(feature = "listener", feature = "render"))]
 pub(crate) use self::encoding::decode;
 pub use self::readable::{Colours, readable};
+#[cfg(feature = "command")]
+pub(crate) use self::search::Search;
 
 /// What stands in for a secret.
 pub(crate) const MASK: &str = "***";
+
+/// A longer name is compared with no others, since that takes the square of its length.
+const MAX_NAME_BYTES: usize = 100;
 
 /// Escapes the characters that a terminal would obey or a reader could not see.
 ///
@@ -36,6 +43,34 @@ pub fn printable(text: &str) -> Cow<'_, str> {
         }
     }
     Cow::Owned(shown)
+}
+
+/// The known name of which `name` is most likely a misspelling.
+///
+/// ```
+/// use stepclock_resources::text::nearest;
+///
+/// assert_eq!(nearest("timout", ["count", "timeout"]), Some("timeout"));
+/// assert_eq!(nearest("size", ["count", "timeout"]), None);
+/// ```
+pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    if name.len() > MAX_NAME_BYTES {
+        return None;
+    }
+    let allowed = (name.len() / 3).clamp(1, 3);
+    let folded = name.to_lowercase();
+    let candidates = known.into_iter();
+    candidates
+        .filter(|candidate| candidate.len().abs_diff(name.len()) <= allowed)
+        .map(|candidate| {
+            (
+                strsim::osa_distance(&folded, &candidate.to_lowercase()),
+                candidate,
+            )
+        })
+        .filter(|&(distance, _)| distance <= allowed && distance < name.len())
+        .min_by_key(|&(distance, candidate)| (distance, strsim::osa_distance(name, candidate)))
+        .map(|(_, candidate)| candidate)
 }
 
 /// Cuts text after so many characters. The engine knows the dots for a cut, and masks the part of a

@@ -42,6 +42,7 @@ pub fn standard() -> Types {
         .with("OS::Heat::Delay", delay::Delay)
         .with("OS::Heat::None", none::Nothing)
         .with("OS::Heat::RandomString", random_string::RandomString)
+        .with("OS::Heat::UpdateWaitConditionHandle", Handle(Dialect::Aws))
         .with("OS::Heat::Value", value::Constant)
         .with("OS::Heat::WaitCondition", Condition(Dialect::Heat))
         .with("OS::Heat::WaitConditionHandle", Handle(Dialect::Heat))

@@ -10,21 +10,26 @@ use std::time::Duration;
 
 use futures_lite::{FutureExt, future};
 
-use crate::attempt::{Attempt, attempt};
+use crate::attempt::{Attempt, Full, attempt};
 use crate::scope::Shield;
 use crate::sync::Monitor;
+use crate::text::Escaped;
 use crate::{Cx, GroupHandle, Interrupt, OnFailure, TaskGroup};
 
-/// Runs `body`, which may start background tasks. When it ends, they are cancelled and awaited.
+/// Runs `body`, which may start background tasks. When `body` ends, the tasks are cancelled and
+/// awaited.
 ///
-/// An interrupt reaches only the body, so the tasks run on while it cleans up, within the grace.
+/// An interrupt reaches only the body, so the background tasks keep running while the body cleans
+/// up, until the grace ends.
 ///
-/// A background task that fails cancels the body, and its error is the result. A panic anywhere
-/// lets the others clean up, and then resumes from here.
+/// A background task that fails cancels the body, and its error is the result. The body's error is
+/// the result instead if the body had been interrupted before that, or if its clean-up fails. If the
+/// body or a task panics, the others clean up, and then the panic continues from this call.
 ///
-/// Once a task has heard the cancel, the error that it returns is taken to be that cancel, unless a
-/// [shield](Cx::shield) in it has failed. So do its last work, such as a flush, in a shield. If that
-/// fails after the body has succeeded, the task's error is the result.
+/// Once a yield point in a background task has returned the cancellation, an error from that task
+/// is ignored, unless a [shield](Cx::shield) or a member of a group in the task has failed. So do a
+/// task's last work, such as a flush, in a shield. If the shield fails after the body has
+/// succeeded, this call returns the task's error.
 ///
 /// ```
 /// use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -55,11 +60,12 @@ pub fn with_background<'a, T, E, F>(
 ) -> impl Future<Output = Result<T, E>>
 where
     F: Future<Output = Result<T, E>>,
-    E: From<Interrupt> + Send + 'a,
+    E: From<Interrupt> + fmt::Display + Send + 'a,
 {
     let location = Location::caller();
     let state = Arc::new(Monitor::new(State {
         failure: None,
+        clause: String::new(),
         has_late_failure: false,
         body_has_ended: false,
     }));
@@ -75,13 +81,35 @@ where
     async move {
         let run_body = async {
             let failed = state.until(|state| state.failure.is_some().then_some(()));
-            let scoped = cx.cancel_on(failed, async { body(background).await });
-            let scoped = AssertUnwindSafe(scoped.because("a background task failed"));
-            let result = scoped.catch_unwind().await;
+            let mut cause = None;
+            let watched = async {
+                let mut body = pin!(body(background));
+                future::poll_fn(|context| {
+                    cause = cx.interrupt();
+                    body.as_mut().poll(context)
+                })
+                .await
+            };
+            let scoped = cx
+                .cancel_on(failed, watched)
+                .because(|| state.quietly(|state| state.clause.clone()));
+            let result = AssertUnwindSafe(scoped).catch_unwind().await;
+            let is_from_outside = cause
+                .as_ref()
+                .zip(cx.interrupt())
+                .is_some_and(|(own, outer)| own.has_cause_of(&outer));
+            let has_failed_clean_up = cause.as_ref().is_some_and(Interrupt::clean_up_failed);
             state.update(|state| {
                 let mut value = None;
                 match result {
                     Ok(Ok(success)) => value = Some(success),
+                    Ok(Err(error))
+                        if (is_from_outside || has_failed_clean_up)
+                            && matches!(state.failure, Some(Failure::Error(_))) =>
+                    {
+                        state.failure = Some(Failure::Error(error));
+                        state.has_late_failure = true;
+                    }
                     Ok(Err(error)) => state.fail(Failure::Error(error)),
                     Err(panic) => state.fail(Failure::Panic(panic)),
                 }
@@ -92,7 +120,7 @@ where
         let run_tasks = async {
             let ended = state.until(|state| state.body_has_ended.then_some(()));
             let scoped = cx.cancel_on(ended, async { crate::ok(tasks.await) });
-            let mut scoped = pin!(scoped.because("its owner has ended"));
+            let mut scoped = pin!(scoped.because(|| "its owner has ended".to_owned()));
             // Whatever matters of the report is in the state.
             let _ = future::poll_fn(|context| {
                 // That the tasks hear their own cancel must not look like clean-up being cut off.
@@ -119,7 +147,7 @@ where
     }
 }
 
-/// Starts tasks for [`with_background`]. Clones can go into those tasks, to start more.
+/// Starts tasks for [`with_background`]. A background task can start more tasks through a clone.
 pub struct Background<'a, E = Interrupt> {
     cx: &'a Cx,
     group: GroupHandle<'a, (), Stopped>,
@@ -129,7 +157,9 @@ pub struct Background<'a, E = Interrupt> {
 struct State<E> {
     /// The first error, unless there was a panic.
     failure: Option<Failure<E>>,
-    /// A task failed after the body had ended.
+    /// Why the first task that failed cancels the body.
+    clause: String,
+    /// A task failed after the body had ended, or the body's error has taken the place of a task's.
     has_late_failure: bool,
     body_has_ended: bool,
 }
@@ -150,7 +180,7 @@ impl From<Interrupt> for Stopped {
 
 impl<E> State<E> {
     fn fail(&mut self, failure: Failure<E>) {
-        self.has_late_failure = self.body_has_ended;
+        self.has_late_failure |= self.body_has_ended;
         let takes_over = matches!(
             (&self.failure, &failure),
             (None, _) | (Some(Failure::Error(_)), Failure::Panic(_))
@@ -161,9 +191,9 @@ impl<E> State<E> {
     }
 }
 
-impl<'a, E: From<Interrupt> + Send + 'a> Background<'a, E> {
-    /// Starts `task` under a name, as soon as the caller yields. It may borrow whatever was there
-    /// before [`with_background`] was called.
+impl<'a, E: From<Interrupt> + fmt::Display + Send + 'a> Background<'a, E> {
+    /// Starts `task` under a name, as soon as the caller yields. The task may borrow values that
+    /// were created before the call to [`with_background`].
     ///
     /// It never starts if the body ends first.
     pub fn spawn(
@@ -173,12 +203,28 @@ impl<'a, E: From<Interrupt> + Send + 'a> Background<'a, E> {
     ) {
         let cx = self.cx;
         let state = self.state.clone();
+        let name = name.into();
+        let subject = format!("the background task {name:?}");
         let member = async move {
-            let attempted = AssertUnwindSafe(attempt(cx, Duration::MAX, task));
-            let failure = match attempted.catch_unwind().await {
+            let mut has_own_failure = false;
+            let watched = async {
+                let mut task = pin!(task);
+                future::poll_fn(|context| {
+                    let before = cx.shared.own_failures.get();
+                    let polled = task.as_mut().poll(context);
+                    // A scope inside the task may have been interrupted earlier, and dealt with.
+                    has_own_failure |=
+                        cx.shared.own_failures.get() != before && cx.interrupt().is_some();
+                    polled
+                })
+                .await
+            };
+            let attempted = AssertUnwindSafe(attempt(cx, Duration::MAX, watched));
+            let attempted = attempted.catch_unwind().await;
+            let failure = match attempted {
                 Ok(Attempt::Ended(Ok(())) | Attempt::CutShort(_, Some(Ok(())))) => return Ok(()),
                 Ok(Attempt::Ended(Err(error))) => Failure::Error(error),
-                Ok(Attempt::CutShort(interrupt, result)) if interrupt.clean_up_failed() => {
+                Ok(Attempt::CutShort(interrupt, result)) if has_own_failure => {
                     let error = result.and_then(Result::err);
                     Failure::Error(error.unwrap_or_else(|| interrupt.into()))
                 }
@@ -186,7 +232,16 @@ impl<'a, E: From<Interrupt> + Send + 'a> Background<'a, E> {
                 Ok(Attempt::CutShort(..)) => return Err(Stopped),
                 Err(panic) => Failure::Panic(panic),
             };
-            state.update(|state| state.fail(failure));
+            let clause = match &failure {
+                Failure::Error(error) => format!("{subject} failed: {}", Escaped(Full(error))),
+                Failure::Panic(_) => format!("{subject} panicked"),
+            };
+            state.update(|state| {
+                if state.failure.is_none() {
+                    state.clause = clause;
+                }
+                state.fail(failure);
+            });
             Err(Stopped)
         };
         // A group that is closed is stopping its tasks, so this one is stopped before its start.

@@ -7,9 +7,9 @@ use crate::time::Span;
 
 /// The pauses between attempts: constant or growing, with a cap and jitter.
 ///
-/// It is a plain value, and holds no count. It never ends anything, at its cap or elsewhere: that
-/// is for a [limit on attempts](crate::Retry::attempts) or a [timeout](crate::Retry::timeout).
-/// A [`Duration`] converts into a constant backoff.
+/// It is a plain value, and holds no count. It never stops the attempts, even at its cap. For that,
+/// set a [limit on attempts](crate::Retry::attempts) or a [timeout](crate::Retry::timeout). A
+/// [`Duration`] converts into a constant backoff.
 ///
 /// ```
 /// use std::time::Duration;
@@ -83,7 +83,8 @@ impl Backoff {
         self
     }
 
-    /// The pause that follows `earlier` others, for a loop of your own. `cx` supplies the jitter.
+    /// The next pause, given that there have been `earlier` pauses. Use it in a loop of your own.
+    /// `cx` supplies the jitter.
     pub fn delay(&self, cx: &Cx, earlier: u32) -> Duration {
         let full = self.without_jitter(earlier);
         if self.jitter == 0.0 || full == Span::FOREVER {

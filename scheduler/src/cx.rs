@@ -36,9 +36,9 @@ use crate::{CancelOn, Instant, Interrupt, Result, Snapshot, Subtask, Timeout};
 ///   scope, and reports cancellation once the task has ended. A scope or a group panics there.
 /// - Interrupts, shields and `io` do not cross from one runner into another. Nest with `subtask`.
 ///
-/// A scope that is still pending after the step that interrupted it is dropped, unless something
-/// in it is shielded. So a bare `.await` on any other future cannot hang a timeout. It only
-/// forfeits the chance to react.
+/// A scope that is still pending after the step that interrupted it is dropped, unless something in
+/// it is shielded. So a bare `.await` on any other future cannot hang a timeout. The task is just
+/// dropped there, with no chance to handle the interrupt.
 #[derive(Clone)]
 pub struct Cx {
     pub(crate) shared: Arc<Shared>,
@@ -92,11 +92,11 @@ impl Cx {
     /// Waits for a future that another task will end, such as a channel or a lock.
     ///
     /// It never loses a value: when an interrupt comes, a pending `future` is polled a last time,
-    /// and wins if it is ready. Otherwise it is dropped. One begun after the interrupt is never
-    /// polled. In the loser of a [`race`](Self::race) it gets no last poll, so a message stays in
-    /// its channel.
+    /// and wins if it is ready. Otherwise it is dropped. A `wait` that starts after the interrupt
+    /// never polls its future. On the losing side of a [`race`](Self::race), `future` gets no last
+    /// poll, so a message stays in its channel.
     ///
-    /// A fake clock jumps freely meanwhile; see [`io`](Self::io) for one that must not.
+    /// A fake clock may jump while this is pending. To keep the clock still, use [`io`](Self::io).
     ///
     /// ```
     /// # use std::{future::pending, time::Duration};
@@ -114,11 +114,12 @@ impl Cx {
         Wait::new(&self.shared, Answerer::Task, future)
     }
 
-    /// Waits for a future that the real world will end: a socket, a file, a process, a thread.
+    /// Waits for a future that does real I/O: a socket, a file, a process, a thread.
     ///
     /// On the real clock this is [`wait`](Self::wait). A fake clock does not jump while it is
     /// pending, for up to its [patience](crate::FakeClock::patience), so that a real answer is not
-    /// overtaken by a fake timeout. A mock that sleeps on the clock does not hold it.
+    /// overtaken by a fake timeout. If `future` is a mock that sleeps on the fake clock, the clock
+    /// still jumps.
     ///
     /// For a call that can fail, use [`try_io`](Self::try_io). Here its error would be inside an
     /// `Ok`, which a retry, a join or a group takes for success.
@@ -128,7 +129,8 @@ impl Cx {
         Wait::new(&self.shared, Answerer::World, future)
     }
 
-    /// [`io`](Self::io) for a call that can fail. Its error and an interrupt are one error.
+    /// [`io`](Self::io) for a call that can fail. It returns one `Result`: an interrupt is
+    /// converted into the call's error type.
     ///
     /// ```
     /// # use std::{io, time::Duration};
@@ -158,9 +160,9 @@ impl Cx {
 
     /// Interrupts `future`, and nothing around it, `limit` after it is first polled.
     ///
-    /// The result is whatever `future` makes of the interrupt. It may clean up in a
-    /// [`shield`](Self::shield), so this can take `limit` plus the grace. Afterwards,
-    /// [`interrupt`](Self::interrupt) tells whether the caller is out of time as well.
+    /// Returns the result of `future`, which decides how to handle the interrupt. `future` may
+    /// clean up in a [`shield`](Self::shield), so the call can take `limit` plus the grace.
+    /// Afterwards, [`interrupt`](Self::interrupt) tells whether the caller is out of time as well.
     ///
     /// ```
     /// # use std::time::Duration;
@@ -192,7 +194,7 @@ impl Cx {
         Timeout::at(&self.shared, deadline, future)
     }
 
-    /// Cancels `future` when `signal` ends, and gives whatever `future` makes of that.
+    /// Cancels `future` when `signal` completes, and returns the result of `future`.
     ///
     /// The signal can be Ctrl-C, a cancellation token or a channel. Its output is dropped. If it has
     /// ended already, `future` never starts.
@@ -230,8 +232,9 @@ impl Cx {
     /// shields do not extend it. A shield does not hold back drops: `or`, `select!` and
     /// [`wait`](Self::wait) can drop it, where [`race`](Self::race) and groups would not.
     ///
-    /// If it fails, or the grace cuts it off, the [`Interrupt`] says so. Return the first error, and
-    /// not the shield's. To undo steps, [`with_undo`](crate::with_undo) does all this for you.
+    /// If `future` fails, or is still running when the grace ends, the [`Interrupt`] says so.
+    /// Return the error that started the clean-up, and not the shield's error. To undo steps,
+    /// [`with_undo`](crate::with_undo) does all this for you.
     ///
     /// ```
     /// # use std::time::Duration;
@@ -346,11 +349,11 @@ impl Cx {
         SideBySide::race(&self.shared, (a, b).into_sides())
     }
 
-    /// [`race`](Self::race) for a tuple of up to eight futures, or a `Vec` of them. The earliest
-    /// wins a tie.
+    /// [`race`](Self::race) for a tuple of up to eight futures, or a `Vec` of them. The first in
+    /// the list wins a tie.
     ///
-    /// Prefer it to races inside races: there a value that has won the inner race can still lose the
-    /// outer one. Each step polls every side.
+    /// Prefer it to nested races, where a value can win the inner race, lose the outer one, and be
+    /// dropped. Each step polls every side.
     ///
     /// # Panics
     ///
@@ -379,7 +382,8 @@ impl Cx {
 
     /// The earliest deadline of the scopes around the caller.
     ///
-    /// A shield hides those outside it. There it is the end of the grace, once one is running.
+    /// Inside a shield, deadlines from outside the shield do not count. Once a grace has begun, its
+    /// end counts in their place.
     pub fn deadline(&self) -> Option<Instant> {
         let shared = &self.shared;
         if shared.frame.is_here() {
@@ -411,13 +415,14 @@ impl Cx {
 
     /// Says how the nearest named task is getting on, such as `2 of 3 received`.
     ///
-    /// Snapshots and the messages of interrupts show the last note. Observers hear each change.
-    /// An empty note clears the last one, unannounced.
+    /// Snapshots and the messages of interrupts show the last note. Observers hear each change. An
+    /// empty note clears the last one, and observers are not told.
     pub fn note(&self, note: impl Into<Cow<'static, str>>) {
         self.shared.note(note.into());
     }
 
-    /// The nearest named task and the live tasks inside it, at a cost in proportion to those alone.
+    /// A snapshot of the nearest named task and the live tasks inside it. Its cost depends only on
+    /// the number of those tasks.
     pub fn snapshot(&self) -> Snapshot {
         Snapshot::of_branch(&self.shared, self.shared.current_node())
     }

@@ -56,7 +56,8 @@ impl Debounce {
         }
     }
 
-    /// Sets the longest wait, counted from the first change. It rules even if it is below `min`.
+    /// Sets the longest wait, counted from the first change. It applies even if it is less than
+    /// `min`.
     pub fn max(mut self, max: Duration) -> Self {
         self.max = max;
         self

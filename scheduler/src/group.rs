@@ -98,13 +98,13 @@ pub enum OnFailure {
     Drain(Duration),
     /// Members that depend on the failure, at any distance, are skipped. The rest run.
     SkipDependents,
-    /// All members run, so edges only give order. One that
-    /// [needs the missing value](TaskGroup::add_using) is skipped.
+    /// All members run, and dependencies only set their order. The exception is a member that
+    /// [uses the failed member's value](TaskGroup::add_using), which is skipped.
     Continue,
-    /// A budget of failures. Until this many members have failed, it is
+    /// A budget of failures. Until this many members have failed, the group acts as with
     /// [`SkipDependents`](Self::SkipDependents). Then the running members finish, and the rest are
     /// skipped.
-    DrainAfter(usize),
+    StopAfterFailures(usize),
 }
 
 impl<'a, T, E> TaskGroup<'a, T, E> {
@@ -142,11 +142,11 @@ impl<'a, T, E> TaskGroup<'a, T, E> {
     ///
     /// # Panics
     ///
-    /// On `DrainAfter(0)`.
+    /// On `StopAfterFailures(0)`.
     #[track_caller]
     pub fn on_failure(mut self, on_failure: OnFailure) -> Self {
         assert!(
-            on_failure != OnFailure::DrainAfter(0),
+            on_failure != OnFailure::StopAfterFailures(0),
             "a group can drain only after at least 1 failure"
         );
         self.settings.on_failure = on_failure;
@@ -216,7 +216,7 @@ impl<'a, T, E> TaskGroup<'a, T, E> {
     ///
     /// # Panics
     ///
-    /// A member's panic cancels the others, lets them clean up, and then resumes from here.
+    /// A member's panic cancels the others, lets them clean up, and then continues from this call.
     #[track_caller]
     pub fn run(self, cx: &Cx) -> impl Future<Output = Report<T, E>>
     where
@@ -248,7 +248,8 @@ pub struct Member<'g, 'a, T, E> {
 }
 
 impl<T, E> Member<'_, '_, T, E> {
-    /// Has it wait for `dependencies`. These were added before it, so no cycle can form.
+    /// Makes this member wait for `dependencies`. They were added before this member, so no cycle
+    /// can form.
     ///
     /// # Panics
     ///
@@ -269,7 +270,8 @@ impl<T, E> Member<'_, '_, T, E> {
         self
     }
 
-    /// Interrupts it this long after it starts. An error that it then gives is its failure.
+    /// Interrupts this member this long after it starts. If it then returns an error, it counts as
+    /// failed, not as cancelled.
     pub fn timeout(self, timeout: Duration) -> Self {
         let scope = self.group.slots[self.index as usize].scope();
         scope.set_timeout(timeout.into());

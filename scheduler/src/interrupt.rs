@@ -151,6 +151,10 @@ impl Interrupt {
         self.0.lost_race
     }
 
+    pub(crate) fn has_cause_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0.cause, &other.0.cause)
+    }
+
     pub(crate) fn clean_up(&self) -> &CleanUp {
         &self.0.cause.clean_up
     }
@@ -197,8 +201,8 @@ impl Interrupt {
     /// Whether a [shield](crate::Cx::shield) that this interrupt reached gave an error, or was cut
     /// off by the end of the grace. The message says which, and where.
     ///
-    /// It covers every task that the same timeout or cancellation reached. It is final once those
-    /// have ended.
+    /// The answer covers every task that the same timeout or cancellation reached, so it can change
+    /// until all of those tasks have ended.
     pub fn clean_up_failed(&self) -> bool {
         let CleanUp { failed, cut_off } = self.clean_up();
         failed.get().is_some() || cut_off.get().is_some()

@@ -38,7 +38,7 @@ pub struct Interval {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum MissedTickBehavior {
-    /// So is every other tick that was missed, until the interval has caught up.
+    /// All missed ticks come at once, until the interval has caught up.
     #[default]
     Burst,
     /// The next tick comes a whole period later, and the rest follow from there.

@@ -115,7 +115,8 @@ where
         self
     }
 
-    /// Gives up when the observation has not changed for this long. An error is no change.
+    /// Gives up when the observation has not changed for this long. A transient error does not
+    /// count as a change.
     pub fn progress_timeout(mut self, timeout: Duration) -> Self {
         self.settings.progress_timeout = timeout;
         self
@@ -135,9 +136,9 @@ where
 
     /// Makes the checks, and gives the value of the ready answer.
     ///
-    /// A check's own answer stands even if it comes in the step that brings the deadline. An answer
-    /// given after the check has heard an interrupt does not, and nor does a ready one once the
-    /// caller is cancelled.
+    /// A check's answer counts even if it comes in the step in which the deadline passes. It is
+    /// ignored if a yield point in the check has returned an interrupt. A ready answer is also
+    /// ignored once the caller is cancelled.
     ///
     /// # Errors
     ///

@@ -54,7 +54,8 @@ struct Reservation<'a> {
 }
 
 impl RateLimiter {
-    /// A limit of `count` in each `period`, evenly spaced. The first goes at once.
+    /// Allows `count` calls of [`acquire`](Self::acquire) in each `period`, evenly spaced. The
+    /// first call does not wait.
     ///
     /// # Panics
     ///
@@ -73,8 +74,8 @@ impl RateLimiter {
         }
     }
 
-    /// Lets this many go at once after a quiet time, as a token bucket of that size does. The
-    /// default is 1. Set it before the limiter is cloned.
+    /// Lets up to `size` tasks proceed at once after an idle period, as a token bucket of that size
+    /// does. The default is 1. Set it before the limiter is cloned.
     ///
     /// # Panics
     ///
@@ -92,7 +93,7 @@ impl RateLimiter {
     ///
     /// # Errors
     ///
-    /// If the task is interrupted. It then uses none of the rate.
+    /// If the task is interrupted. The call then does not count against the limit.
     #[track_caller]
     pub fn acquire(&self, cx: &Cx) -> impl Future<Output = Result<()>> {
         let caller = Caller::new(cx);

@@ -29,7 +29,7 @@ const DEFAULT_BACKOFF: Backoff = Backoff::exponential(Duration::from_secs(1))
 /// - Operations never overlap. After each, the loop yields, and resolves from fresh state.
 /// - No operation starts once the task is interrupted.
 /// - With nothing to do, the loop wakes only for a change, its handle, or a time that the resolver
-///   asked for. No wake moves a timer.
+///   asked for. Waking the loop does not reset its timers.
 ///
 /// ```
 /// use std::time::Duration;
@@ -102,7 +102,8 @@ where
         self
     }
 
-    /// Sets the task that keeps the watch up to date. It runs beside the loop, and never longer.
+    /// Sets the task that keeps the watch up to date. It runs beside the loop, and is cancelled
+    /// when the loop ends.
     ///
     /// If it fails, the loop finishes the operation under way, and ends with the source's error.
     /// If it returns `Ok`, the loop goes on with the last value.

@@ -14,8 +14,8 @@ use crate::{Backoff, Cx, Interrupt};
 /// Runs `task` until it succeeds, with a pause from `backoff` after each failure.
 ///
 /// By default every error is transient, and only an interrupt ends the attempts. An interrupt is
-/// never retried. The pauses are sleeps, which stepping a runner by hand does not shorten. During
-/// each, the task's note is `attempt 2 failed: ` and the error.
+/// never retried. The pauses are sleeps, which stepping a runner by hand does not shorten. During a
+/// pause, the task's note has the form `attempt 2 failed: <error>`.
 ///
 /// ```
 /// use std::{cell::Cell, io, time::Duration};
@@ -102,7 +102,8 @@ where
         self
     }
 
-    /// Interrupts each attempt after this long. One that fails so is transient, whatever its error.
+    /// Interrupts each attempt after this long. An attempt that times out counts as a transient
+    /// failure, whatever error it returns.
     pub fn attempt_timeout(mut self, timeout: Duration) -> Self {
         self.settings.attempt_timeout = timeout;
         self

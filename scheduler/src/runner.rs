@@ -184,7 +184,7 @@ impl<F: Future + ?Sized> TaskRunner<F> {
 
     /// Sets how long [shields](Cx::shield) may go on after an interrupt. The default is 30 s.
     ///
-    /// It holds for every scope in the task that sets none of its own.
+    /// It applies to every scope in the task that does not set its own grace.
     pub fn grace(self, grace: Duration) -> Self {
         self.root.shared.default_grace.set(grace.into());
         self
@@ -220,8 +220,8 @@ impl<F: Future + ?Sized> TaskRunner<F> {
 
     /// How long a host loop may sleep before it calls [`step_due`](Self::step_due).
     ///
-    /// Zero if the task is new or has been woken. `None` if only an outside event can help, or if
-    /// the result has been handed out.
+    /// Zero if the task is new or has been woken. `None` if the task waits only for an outside
+    /// event, or if the result has been handed out.
     pub fn next_wake(&self) -> Option<Duration> {
         if self.root.status().is_finished() {
             return self.kept.as_ref().map(|_| Duration::ZERO);
@@ -242,7 +242,8 @@ impl<F: Future + ?Sized> TaskRunner<F> {
         self.cancel_after(Duration::ZERO);
     }
 
-    /// Cancels the task once `delay` has passed from now. Of several calls the earliest rules.
+    /// Cancels the task once `delay` has passed from now. After several calls, the earliest time
+    /// applies.
     pub fn cancel_after(&mut self, delay: Duration) {
         self.root.shared.cancel_after(delay);
     }

@@ -82,7 +82,7 @@ impl Semaphore {
         }))
     }
 
-    /// Takes a permit if one is free, which is never so while a task waits for one.
+    /// Takes a permit if one is free. No permit is free while a task is waiting.
     pub fn try_acquire(&self) -> Option<Permit> {
         let mut queue = lock(&self.0);
         queue.free = queue.free.checked_sub(1)?;

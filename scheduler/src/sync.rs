@@ -47,7 +47,9 @@ impl<S> Monitor<S> {
         let result = change(&mut watched.state);
         let waiters = mem::take(&mut watched.waiters);
         drop(watched);
-        waiters.into_values().for_each(Waker::wake);
+        for waker in waiters.into_values() {
+            waker.wake();
+        }
         result
     }
 

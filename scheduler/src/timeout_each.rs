@@ -1,9 +1,10 @@
 //! A timeout for each item of a stream.
 
 use std::panic::Location;
+use std::task::Poll;
 use std::time::Duration;
 
-use futures_lite::{Stream, StreamExt};
+use futures_lite::{Stream, StreamExt, future};
 
 use crate::point::{Answerer, Wait};
 use crate::{Cx, Result};
@@ -38,7 +39,7 @@ pub struct TimeoutEach<S> {
 }
 
 impl<S: Stream + Unpin> TimeoutEach<S> {
-    /// For a stream that another task feeds, such as a channel. It is read under [`Cx::wait`].
+    /// For a stream that another task feeds, such as a channel. Each read is a [`Cx::wait`].
     pub fn wait(limit: Duration, stream: S) -> Self {
         Self {
             stream,
@@ -48,7 +49,7 @@ impl<S: Stream + Unpin> TimeoutEach<S> {
         }
     }
 
-    /// For a stream that the real world feeds, such as a socket. It is read under [`Cx::io`].
+    /// For a stream of real I/O, such as a socket. Each read is a [`Cx::io`].
     pub fn io(limit: Duration, stream: S) -> Self {
         Self {
             answerer: Answerer::World,
@@ -65,7 +66,12 @@ impl<S: Stream + Unpin> TimeoutEach<S> {
     pub fn next(&mut self, cx: &Cx) -> impl Future<Output = Result<Option<S::Item>>> {
         let location = Location::caller();
         async move {
-            let item = Wait::new(&cx.shared, self.answerer, self.stream.next()).at(location);
+            // A last poll on the losing side of a race could take an item, which the race would drop.
+            let read = future::poll_fn(|context| match cx.interrupt() {
+                Some(cause) if cause.is_for_race_loser() => Poll::Pending,
+                _ => self.stream.poll_next(context),
+            });
+            let item = Wait::new(&cx.shared, self.answerer, read).at(location);
             let result = cx.timeout(self.limit, item).await;
             if let Ok(Some(_)) = result {
                 self.items += 1;

@@ -21,8 +21,10 @@ use crate::{Cx, Interrupt};
 
 /// Runs `body`. If it fails, times out, is cancelled or panics, undoes its steps in reverse.
 ///
-/// Each compensation has `budget` to itself. One that fails or runs out of time does not stop the
-/// others. The [error](UndoError) has the first cause, and says what became of each step.
+/// Each compensation is stopped after `budget`, counted from its own start, even in a shield.
+/// One that fails or
+/// runs out of time does not stop the others. The [error](UndoError) has the first cause, and lists
+/// which steps were undone and which were not.
 ///
 /// ```
 /// use std::{io, sync::Mutex, time::Duration};
@@ -50,9 +52,9 @@ use crate::{Cx, Interrupt};
 ///
 /// An interrupt that arrives before this returns undoes everything, even if the last step still
 /// succeeds. The step that was under way gets one `budget` to finish. All of that must fit in the
-/// interrupted scope's [grace](crate::TaskRunner::grace), so make the grace at least `budget` times
-/// the number of steps, plus one more `budget`. Compensations that it leaves no time for are
-/// reported as never run.
+/// interrupted scope's [grace](crate::TaskRunner::grace), so make the grace at least
+/// `budget * (steps + 1)`. Compensations that have not started when the grace ends are reported as
+/// never run.
 ///
 /// Nothing is undone if the task is dropped, or its process dies.
 #[track_caller]
@@ -133,8 +135,8 @@ impl<'a, E: From<Interrupt>> Undo<'a, E> {
     ///
     /// # Errors
     ///
-    /// The action's error. If the task is already interrupted, that interrupt: the action then never
-    /// starts.
+    /// Returns the action's error. If the task is already interrupted, returns the interrupt
+    /// without starting the action.
     #[track_caller]
     pub fn step<T, C>(
         &self,
@@ -157,8 +159,8 @@ impl<'a, E: From<Interrupt>> Undo<'a, E> {
 
     /// Like [`step`](Self::step), but `compensation` is registered as the action begins.
     ///
-    /// A call that fails or times out may have taken effect all the same, and this undoes that too.
-    /// The compensation must be harmless when there is nothing to undo.
+    /// Use it for a call that may take effect even when it fails or times out. The compensation
+    /// must be harmless when there is nothing to undo.
     ///
     /// # Errors
     ///
@@ -247,9 +249,12 @@ impl<E: From<Interrupt>> Rollback<E> {
         {
             // In the caller's shield, there is an interrupt only once the grace is over.
             let undone = if cx.check_interrupt().is_err() {
-                Undone::NeverRan
+                Undone::NeverRun
             } else {
-                let task = cx.subtask(format!("undo {name}"), future).timeout(budget);
+                let task = cx
+                    .subtask(format!("undo {name}"), future)
+                    .timeout(budget)
+                    .grace(Duration::ZERO);
                 match AssertUnwindSafe(task).catch_unwind().await {
                     Ok(Ok(())) => Undone::Succeeded,
                     Ok(Err(error)) => Undone::Failed(error),

@@ -81,10 +81,14 @@ impl Process {
         assert!(has_ended, "process {} runs on", self.id);
     }
 
+    pub fn signal(&self, signal: Signal) {
+        pidfd_send_signal(&self.descriptor, signal).unwrap();
+    }
+
     /// Sends a signal that will end it, and waits for that.
     #[track_caller]
     pub fn end_with(&self, signal: Signal) {
-        pidfd_send_signal(&self.descriptor, signal).unwrap();
+        self.signal(signal);
         self.await_end();
     }
 }

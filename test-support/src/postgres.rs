@@ -53,10 +53,22 @@ impl Server {
 
     /// A copy that follows this server, and takes only reads until it is promoted.
     pub fn standby(&self) -> Self {
-        let mut standby = Self::without_data(&["fsync=off"]);
+        let mut standby = self.copy(&["fsync=off"]);
+        standby.resume();
+        standby
+    }
+
+    /// A copy that follows this server, and stays in recovery without taking connections.
+    pub fn cold_standby(&self) -> Self {
+        let mut standby = self.copy(&["fsync=off", "hot_standby=off"]);
+        standby.run_until("entering standby mode");
+        standby
+    }
+
+    fn copy(&self, settings: &[&str]) -> Self {
+        let standby = Self::without_data(settings);
         let options = ["-D", "data", "-R", "-N", "-c", "fast", "-d", &self.url()];
         succeed(standby.program("pg_basebackup").args(options));
-        standby.resume();
         standby
     }
 
@@ -137,6 +149,10 @@ impl Server {
 
     /// Starts it on its port, and waits until it is ready.
     pub fn resume(&mut self) {
+        self.run_until("ready to accept");
+    }
+
+    fn run_until(&mut self, logged: &str) {
         let mut command = self.program("postgres");
         command.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-p"]);
         command.arg(self.port.to_string());
@@ -144,7 +160,7 @@ impl Server {
         let process = (self.process).insert(command.stderr(Stdio::piped()).spawn().unwrap());
         let mut lines = BufReader::new(process.stderr.take().unwrap()).lines();
         let mut log = String::new();
-        while !log.contains("ready to accept") {
+        while !log.contains(logged) {
             let line = lines
                 .next()
                 .unwrap_or_else(|| panic!("postgres ended:\n{log}"));

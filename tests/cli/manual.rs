@@ -118,6 +118,11 @@ fn the_stack_files_page_shows_what_happens() {
 }
 
 #[test]
+fn the_exports_page_shows_what_happens() {
+    check_as_a_whole(include_str!("../../docs/exports.md"));
+}
+
+#[test]
 fn the_local_types_page_shows_what_happens() {
     check_as_a_whole(include_str!("../../docs/local-types.md"));
 }
@@ -139,6 +144,16 @@ fn the_live_stacks_page_names_every_property_and_attribute() {
 #[test]
 fn the_live_stacks_page_shows_what_happens() {
     check_as_a_whole(include_str!("../../docs/live-stacks.md"));
+}
+
+#[test]
+fn the_daily_use_page_shows_what_happens_and_names_every_option() {
+    let page = include_str!("../../docs/daily-use.md");
+    check_as_a_whole(page);
+    check_options(
+        "ps stop start logs",
+        &format!("{page} --file --state --name"),
+    );
 }
 
 #[test]

@@ -226,3 +226,14 @@ fn no_failure_shows_a_secret_state() {
         .says("a remark")
         .never_says("hunter2");
 }
+
+#[test]
+fn a_delete_that_fails_for_an_old_credential_is_finished_with_the_new_one() {
+    let sandbox = Sandbox::new();
+    let stack = "resources: {it: {type: Local::Resource, properties:
+      {create: 'echo {}', delete: 'test $TOKEN = new && touch deleted', env: {TOKEN: old}}}}";
+    sandbox.write("stack.yaml", stack);
+    sandbox.run("stepclock up && stepclock down").exits(1);
+    sandbox.write("stack.yaml", stack.replace("old", "new"));
+    sandbox.run("stepclock up && test -e deleted").exits(0);
+}

@@ -417,3 +417,48 @@ fn the_cloud_example_is_valid_only_with_its_environment() {
         .exits(0)
         .never_says("warning");
 }
+
+#[test]
+fn every_up_waits_anew_on_an_update_handle() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "stack.yaml",
+        "
+resources:
+  handle: {type: OS::Heat::UpdateWaitConditionHandle}
+  wait: {type: OS::Heat::WaitCondition, properties: {handle: !Ref handle, timeout: 2m}}
+  sender:
+    type: Local::Command
+    properties:
+      command: echo $URL >>urls; stepclock signal $URL
+      env: {URL: !Ref handle}
+",
+    );
+    sandbox.run("stepclock up && stepclock up").exits(0);
+    assert_eq!(sandbox.get("sort -u urls | wc -l").trim(), "2");
+}
+
+#[test]
+fn a_handles_signal_holds_its_url_unless_the_transport_is_a_token() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "stack.yaml",
+        "
+resources:
+  token: {type: OS::Heat::WaitConditionHandle}
+  cfn: {type: OS::Heat::WaitConditionHandle, properties: {signal_transport: CFN_SIGNAL}}
+  wait: {type: OS::Heat::WaitCondition, properties: {handle: !Ref cfn, timeout: 2m}}
+  sender:
+    type: Local::Command
+    properties:
+      command: echo $OTHER; stepclock signal $URL
+      env:
+        URL: !Select [alarm_url, !GetAtt cfn.signal]
+        OTHER: !GetAtt token.signal
+",
+    );
+    sandbox
+        .run("stepclock up && stepclock logs sender >&2")
+        .exits(0)
+        .says("null");
+}

@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::process::Child;
 
 use rustix::fs::{Mode, OFlags, open};
-use rustix::process::{Pid, test_kill_process};
+use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{Winsize, tcsetwinsize};
 use stepclock_test_support::sandbox::{Sandbox, replace_after, steady};
@@ -228,4 +228,117 @@ outputs:
         terminal.screen(),
         [handle, flag, " created  wait after TIME", done, "url: ***"]
     );
+}
+
+/// Two services, one of which has crashed for good. Dropping it stops them.
+struct Services(Sandbox);
+
+impl Services {
+    fn up() -> Self {
+        let services = Self(Sandbox::new());
+        let stack = "
+resources:
+  api: {type: Local::Service, properties: {command: 'echo hello; exec sleep 600', ready: 'log:hello'}}
+  worker: {type: Local::Service, properties: {command: 'echo no queue; exit 3', ready: 'file:never'}}
+";
+        services.0.write("stack.yaml", stack);
+        services.0.run("stepclock up -d --keep-going").exits(1);
+        services
+    }
+}
+
+impl Drop for Services {
+    fn drop(&mut self) {
+        self.0.run("stepclock stop");
+    }
+}
+
+impl Terminal {
+    /// As `await_screen`, with one space between words, and a process id or an uptime as `N`.
+    #[track_caller]
+    fn await_words(&mut self, expected: &[&str]) {
+        let steadied = |word: &str| {
+            let is_uptime = word
+                .strip_suffix('s')
+                .is_some_and(|it| it.parse::<u32>().is_ok());
+            let is_id = word.parse::<u32>().is_ok_and(|it| it > 9);
+            if is_uptime || is_id {
+                "N".to_owned()
+            } else {
+                word.to_owned()
+            }
+        };
+        let words = |row: &String| Vec::from_iter(row.split_whitespace().map(steadied)).join(" ");
+        while Vec::from_iter(self.screen().iter().map(words)) != expected {
+            assert!(
+                self.read_byte(),
+                "it ended on:\n{}",
+                self.screen().join("\n")
+            );
+        }
+    }
+
+    fn colour(&self, row: u16, column: u16) -> vt100::Color {
+        self.emulator.screen().cell(row, column).unwrap().fgcolor()
+    }
+}
+
+#[test]
+fn ps_watch_redraws_in_place_and_leaves_the_last_list() {
+    let Services(sandbox) = &Services::up();
+    let mut terminal = Terminal::run(sandbox, (24, 160), "stepclock ps --watch");
+    let heading = "SERVICE STATE PID UPTIME RESTARTS LAST EXIT";
+    let worker = "worker failed - - 0 exited with status 3 ended before it was ready: exited with status 3: no queue";
+    terminal.await_words(&[heading, "api running N N 0 -", worker]);
+    assert_eq!(terminal.colour(1, 0), vt100::Color::Default);
+    assert_eq!(terminal.colour(2, 0), vt100::Color::Idx(1));
+
+    sandbox.run("stepclock stop api").exits(0);
+    let last = [heading, "api stopped - - 0 -", worker];
+    terminal.await_words(&last);
+    kill_process(Pid::from_child(&terminal.child), Signal::INT).unwrap();
+    assert_eq!(terminal.finish(), Some(130));
+    terminal.await_words(&last);
+    assert_eq!(terminal.emulator.screen().cursor_position(), (3, 0));
+}
+
+#[test]
+fn ps_watch_fits_a_small_terminal() {
+    let Services(sandbox) = &Services::up();
+    let mut narrow = Terminal::run(sandbox, (24, 20), "stepclock ps --watch");
+    narrow.await_words(&["SERVICE STATE ...", "api running...", "worker failed ..."]);
+    let mut short = Terminal::run(sandbox, (3, 20), "stepclock ps --watch");
+    short.await_words(&["SERVICE STATE ...", "and 2 more"]);
+}
+
+#[test]
+fn ps_watch_shortens_a_long_name_to_keep_the_state_on_the_screen() {
+    let Services(sandbox) = &Services::up();
+    let stack = "resources:
+  a-worker-with-a-very-long-name: {type: Local::Service, properties: {command: sleep 600}}";
+    sandbox.write("stack.yaml", stack);
+    sandbox.run("stepclock up -d && stepclock stop").exits(0);
+    let mut narrow = Terminal::run(sandbox, (24, 28), "stepclock ps --watch");
+    narrow.await_words(&["SERVICE STATE P...", "a-worker-... stopped -..."]);
+}
+
+#[test]
+fn each_log_has_its_own_colour_on_a_terminal() {
+    let Services(sandbox) = &Services::up();
+    let mut wide = Terminal::run(sandbox, (24, 80), "stepclock logs --follow");
+    wide.await_screen(&["api    | hello", "worker | no queue"]);
+    let colours = [wide.colour(0, 0), wide.colour(1, 0), wide.colour(1, 9)];
+    assert_eq!(
+        colours,
+        [
+            vt100::Color::Idx(6),
+            vt100::Color::Idx(3),
+            vt100::Color::Default
+        ]
+    );
+
+    let mut narrow = Terminal::run(sandbox, (24, 14), "env NO_COLOR=1 stepclock logs");
+    assert_eq!(narrow.finish(), Some(0));
+    assert_eq!(narrow.screen(), ["api    | hello", "worker | no qu", "eue"]);
+    assert_eq!(narrow.colour(0, 0), vt100::Color::Default);
 }

@@ -91,9 +91,12 @@ fn a_proxy_variable_does_not_capture_loopback() {
 
 #[test]
 fn no_password_is_printed() {
-    let server = Server::new(|request| match request.starts_with("GET /login") {
-        true => Reply::new(401, ""),
-        false => Reply::redirect("/login?token=hunter2"),
+    let server = Server::new(|request| {
+        if request.starts_with("GET /login") {
+            Reply::new(401, "")
+        } else {
+            Reply::redirect("/login?token=hunter2")
+        }
     });
     let url = format!("http://me:hunter2@{}/", server.address);
     let line = "cmd:echo postgres://me:hunter2@db; PGPASSWORD=hunter2 false";
@@ -103,7 +106,8 @@ fn no_password_is_printed() {
             1,
         ),
         (&["-v", "--json", "-t1", &url, line], 124),
-        (&["postgres://me:hunter2@db:5432/app"], 2),
+        (&["mysql://me:hunter2@127.0.0.1:1/app"], 2),
+        (&["--once", "postgres://me:hunter2@127.0.0.1:1/app"], 1),
         (&[&format!("{url}\r")], 2),
         (&["-H", "Authorization hunter2", &url], 2),
         (&["--timeout", &url], 2),

@@ -113,13 +113,19 @@ fn more_inputs_are_followed_than_an_agent_allows_connections() {
     project.run("stepclock up -d").exits(0);
 
     // These requests come from the same address, and would be turned away if it had no room left.
-    (0..KEYS).for_each(|index| agent.put(&format!("many/{index}"), &index.to_string()));
+    for index in 0..KEYS {
+        agent.put(&format!("many/{index}"), &index.to_string());
+    }
     for index in 0..SERVICES {
         let name = format!("s{index}");
         register(&agent, "a", json!({"ID": name, "Service": name}), "passing");
     }
-    (0..KEYS).for_each(|index| project.until_file(&format!("k{index}"), &index.to_string()));
+    for index in 0..KEYS {
+        project.until_file(&format!("k{index}"), &index.to_string());
+    }
     project.until_file("services", &"1".repeat(SERVICES));
     agent.ask("DELETE /v1/kv/many?recurse", "");
-    (0..KEYS).for_each(|index| project.until_file(&format!("k{index}"), "none"));
+    for index in 0..KEYS {
+        project.until_file(&format!("k{index}"), "none");
+    }
 }

@@ -210,7 +210,7 @@ fn twenty_renderers_cost_what_one_does_and_outlast_their_leaders_and_consul() {
 
 #[test]
 #[ignore = "needs Consul and Vault"]
-fn what_is_secret_or_differs_between_hosts_is_not_shared() {
+fn what_is_secret_or_differs_between_hosts_or_lists_the_prefix_is_not_shared() {
     let (agent, vault) = (Agent::new(&[]), Vault::start());
     let project = Project::with(&agent, Sandbox::new()).and_vault(&vault);
     vault.ask(
@@ -219,7 +219,7 @@ fn what_is_secret_or_differs_between_hosts_is_not_shared() {
     );
     agent.put("hidden-name", "1");
     agent.put("last", "2");
-    let template = r#"{{ with secret "secret/a" }}{{ key .Data.data.name }}{{ end }}{{ with service "none~_agent" }}{{ end }}{{ key "last" }}"#;
+    let template = r#"{{ with secret "secret/a" }}{{ key .Data.data.name }}{{ end }}{{ with service "none~_agent" }}{{ end }}{{ with tree "shared" }}{{ end }}{{ key "last" }}"#;
     project.files(
         json!({"out": {"syntax": "go", "template": template, "deduplicate": {"prefix": "shared"}}}),
     );

@@ -96,6 +96,31 @@ fn what_is_wrong_is_named_and_the_old_file_stays() {
         ),
         ("wait = \"soon\"", "", 2, "c:1: wait must be like"),
         (
+            "wait { min = \"5s\" max = \"1s\" }",
+            "",
+            2,
+            "longer than its max",
+        ),
+        ("log_lvel = 1", "", 2, "log_lvel is not supported"),
+        (
+            "template { contents = \"a\" destination = \"./out\" }",
+            "",
+            2,
+            "is that of two templates",
+        ),
+        (
+            "template { contents = \"a\" destination = \"in\" }",
+            "",
+            2,
+            "would be overwritten",
+        ),
+        (
+            "template { contents = \"a\" destination = \"new/\" }",
+            "",
+            2,
+            "is a folder",
+        ),
+        (
             "vault { unwrap_token = true }",
             "",
             2,
@@ -301,4 +326,38 @@ fn with_once_a_template_that_waits_holds_back_no_command() {
     let _renderer =
         project.start("stepclock render -once -template late:b -template 'in:a:cp a copy'");
     project.until_file("copy", "is one");
+}
+
+#[test]
+fn a_failed_first_render_ends_the_process_though_another_template_waits() {
+    let project = project();
+    project.sandbox.write("bad", r#"{{ "x" | parseInt }}"#);
+    project.sandbox.write("waits", r#"{{ file "never" }}"#);
+    for once in ["", "-once"] {
+        project
+            .run(&format!(
+                "stepclock render {once} -template bad:one -template waits:two"
+            ))
+            .exits(1)
+            .says("parseInt");
+    }
+}
+
+#[test]
+fn commands_get_the_addresses_of_the_servers_and_no_token() {
+    let project = project();
+    let servers =
+        "-consul-addr consul.invalid:1 -vault-addr https://vault.invalid -vault-token hunter2";
+    project
+        .run(&format!(
+            "stepclock render -once {servers} -template 'in:out:env >command' -exec 'env >child'"
+        ))
+        .exits(0);
+    for seen in ["command", "child"].map(|name| project.read(name)) {
+        assert!(
+            seen.contains("CONSUL_HTTP_ADDR=consul.invalid:1\n")
+                && seen.contains("VAULT_ADDR=https://vault.invalid\n")
+        );
+        assert!(!seen.contains("hunter2"));
+    }
 }

@@ -258,3 +258,21 @@ fn a_file_becomes_private_with_its_first_secret_which_is_masked_as_json_too() {
     let refused = project.run("VAULT_TOKEN=wrong stepclock plan");
     assert!(refused.stdout.contains("HTTP 403"), "{}", refused.stdout);
 }
+
+#[test]
+#[ignore = "needs Vault"]
+fn the_token_is_renewed_while_the_template_waits_for_another_input() {
+    let vault = Vault::start();
+    let made = vault.ask("PUT auth/token/create", json!({"period": "1h"}));
+    let token = made["auth"]["client_token"].as_str().unwrap();
+    let project = project(&vault).set("VAULT_TOKEN", token);
+    let template = r#"{{ file "late" }}{{ with secret "secret/db" }}{{ end }}"#;
+    project.files(json!({"out": {"syntax": "go", "template": template}}));
+    let _supervisor = project.start("stepclock up");
+    let facts = || {
+        vault
+            .ask("PUT auth/token/lookup", json!({"token": token}))
+            .to_string()
+    };
+    until(facts, |facts| facts.contains("last_renewal"));
+}

@@ -24,21 +24,12 @@ impl Project {
         Self::new(&format!("resources: {{it: {it}}}\n{outputs}"))
     }
 
-    /// A copy of the integration example, which the user of the database can reach.
-    pub(crate) fn integration() -> Self {
+    /// A copy of an example, which the user of a database can reach.
+    pub(crate) fn example(name: &str) -> Self {
         let project = Self(Sandbox::with_examples());
         fs::set_permissions(project.path(""), fs::Permissions::from_mode(0o755)).unwrap();
-        let unpack = "cd examples/stacks/integration && rm -rf var && mv * ../../..";
-        project.run(unpack).exits(0);
-        project
-    }
-
-    /// A copy of the rollout example.
-    pub(crate) fn rollout() -> Self {
-        let project = Self(Sandbox::with_examples());
-        project
-            .run("cd examples/stacks/rollout && rm -rf var && mv * ../../..")
-            .exits(0);
+        let unpack = format!("cd examples/stacks/{name} && rm -rf var && cp -R . ../../..");
+        project.run(&unpack).exits(0);
         project
     }
 
@@ -59,6 +50,31 @@ impl Project {
         let one = &self.run("stepclock status --json").json()["resources"][path];
         let words = ["status", "reason"].map(|key| one[key].as_str().unwrap_or("none"));
         words.join(" ").trim().to_owned()
+    }
+
+    /// What `ps` says of one service.
+    #[track_caller]
+    pub(crate) fn ps(&self, path: &str) -> Value {
+        self.run(&format!("stepclock ps --json {path}"))
+            .exits(0)
+            .json()[0]
+            .clone()
+    }
+
+    /// The state of each service, in order of path.
+    pub(crate) fn states(&self) -> String {
+        self.get("stepclock ps | awk 'NR > 1 {print $1 \"=\" $2}' | xargs")
+    }
+
+    #[track_caller]
+    pub(crate) fn until_state(&self, path: &str, state: &str) {
+        self.until(&format!("stepclock ps {path} | grep -q ' {state} '"));
+    }
+
+    /// The process that `ps` shows.
+    #[track_caller]
+    pub(crate) fn process_of(&self, path: &str) -> Process {
+        Process::new(&self.ps(path)["pid"].to_string())
     }
 
     /// The process whose id is the output of this name.

@@ -12,7 +12,7 @@ use crate::project::Project;
 
 /// The project with `v1` up, and the port of its nginx.
 fn serving() -> (Project, u16) {
-    let project = Project::rollout();
+    let project = Project::example("rollout");
     project.run("stepclock up -d").exits(0);
     let url = project.get("stepclock output url");
     (project, url.rsplit(':').next().unwrap().parse().unwrap())

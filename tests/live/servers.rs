@@ -33,7 +33,7 @@ fn assert_nothing_is_left(project: &Project) {
 #[test]
 #[ignore = "needs PostgreSQL and nginx"]
 fn two_copies_run_their_tests_side_by_side_and_return_their_status() {
-    let copies = [0, 5].map(|status| (Project::integration(), status));
+    let copies = [0, 5].map(|status| (Project::example("integration"), status));
     let mut running = copies.each_ref().map(|(project, status)| {
         let line = format!(
             "stepclock up -- sh -c 'echo testing >&2; {PAUSE}; ./test.sh && exit {status}'"
@@ -53,7 +53,7 @@ fn two_copies_run_their_tests_side_by_side_and_return_their_status() {
 #[test]
 #[ignore = "needs PostgreSQL and nginx"]
 fn ctrl_c_with_an_idle_client_attached_leaves_nothing_and_the_stack_comes_up_again() {
-    let project = Project::integration();
+    let project = Project::example("integration");
     let gate = Gate::new(&project);
     let up = project.start(&format!("stepclock up -- sh -c '{PAUSE}'"));
     let test = gate.arrival().command;
@@ -74,7 +74,7 @@ fn ctrl_c_with_an_idle_client_attached_leaves_nothing_and_the_stack_comes_up_aga
 #[test]
 #[ignore = "needs PostgreSQL and nginx"]
 fn a_broken_migration_shows_the_sql_error_and_starts_no_worker() {
-    let project = Project::integration();
+    let project = Project::example("integration");
     project.write("migrate.sql", "create tabel greetings;");
     let ran = project.run("stepclock up -- ./test.sh");
     ran.exits(1)
@@ -86,7 +86,7 @@ fn a_broken_migration_shows_the_sql_error_and_starts_no_worker() {
 #[test]
 #[ignore = "needs PostgreSQL and nginx"]
 fn nginx_follows_a_worker_that_restarts_on_a_new_port() {
-    let project = Project::integration();
+    let project = Project::example("integration");
     project.run("stepclock up -d").exits(0);
     let (proxy, before) = (project.process("proxy_pid"), project.read("var/nginx.conf"));
     let workers = project.run("stepclock output worker_pids").json();
@@ -103,7 +103,7 @@ fn nginx_follows_a_worker_that_restarts_on_a_new_port() {
 #[test]
 #[ignore = "needs PostgreSQL and nginx"]
 fn the_stack_survives_a_bad_day() {
-    let project = Project::integration();
+    let project = Project::example("integration");
     let ran = project.run("./bad-day.sh");
     assert_eq!(ran.exits(0).stdout.matches("ok: ").count(), 8, "{ran:?}");
     assert!(

@@ -20,7 +20,7 @@ outputs:
 ";
 
 /// In the order in which they run. The first word is the command.
-const LINES: [&str; 25] = [
+const LINES: [&str; 29] = [
     "wait --json file:stack.yaml --expect a --run 'stepclock signal --id a --data x'",
     "wait --json --expect a,b --run 'stepclock signal --id a --fail'",
     "wait --json --signals 1 --tolerate 1 --run 'stepclock signal --fail; stepclock signal'",
@@ -35,6 +35,10 @@ const LINES: [&str; 25] = [
     "output --json",
     "logs --json",
     "restart --json service",
+    "logs --json --timestamps",
+    "ps --json",
+    "stop --json service",
+    "start --json service",
     "up --json -d -p word=bad",
     "status --json",
     "resolve --json NAME --done",

@@ -1,8 +1,9 @@
 //! States that a released version wrote, as SQL. Each must go on opening, so never edit one.
 //!
 //! Format 1 is `stack.yaml` in `/srv/shop`, after `up -p password=hunter2`, one signal and Ctrl-C.
-//! [`supervised`] has a second state of that format.
+//! [`supervised`] has a second state of that format, and [`history`] has one of format 2.
 
+mod history;
 mod json;
 mod supervised;
 
@@ -26,9 +27,29 @@ fn shop(dump: &str, drawn: &Drawn) -> (Sandbox, String) {
     let sandbox = Sandbox::new();
     sandbox.write("stack.yaml", include_str!("format-1/stack.yaml"));
     sandbox.write("app.conf", format!("port={}", drawn.port));
-    let folder = sandbox.path(".").canonicalize().unwrap();
-    let dump = dump.replace("/srv/shop", folder.to_str().unwrap());
+    let dump = as_if_made_in(&sandbox, dump);
     (sandbox, dump)
+}
+
+fn as_if_made_in(sandbox: &Sandbox, dump: &str) -> String {
+    let folder = sandbox.path(".").canonicalize().unwrap();
+    dump.replace("/srv/shop", folder.to_str().unwrap())
+}
+
+/// Restores the dump, and the folder by which this machine is the stacks' `home` in the database
+/// with that `identity`. Gives the variables that lead to both.
+fn restore_postgres(
+    server: &Server,
+    sandbox: &Sandbox,
+    dump: &str,
+    identity: &str,
+    home: &str,
+) -> String {
+    succeed(server.psql().args(["-c", dump]));
+    let folder = format!("machine/{identity}");
+    fs::create_dir_all(sandbox.path(&folder)).unwrap();
+    sandbox.write(&format!("{folder}/home"), home);
+    format!("STEPCLOCK_STATE={} STEPCLOCK_FOLDER=machine", server.url())
 }
 
 fn restore_sqlite(sandbox: &Sandbox, dump: String) {
@@ -107,13 +128,12 @@ fn format_1_on_postgresql_opens_and_carries_on() {
     };
     let (sandbox, dump) = shop(include_str!("format-1/postgres.sql"), &drawn);
     let server = Server::start();
-    succeed(server.psql().args(["-c", &dump]));
-    let folder = "machine/8aaa667a-fcda-4d71-a22c-57da447ac39b";
-    fs::create_dir_all(sandbox.path(folder)).unwrap();
-    sandbox.write(
-        &format!("{folder}/home"),
+    let variables = restore_postgres(
+        &server,
+        &sandbox,
+        &dump,
+        "8aaa667a-fcda-4d71-a22c-57da447ac39b",
         "e8c05bd4cde69e8f3d74c4af41cfc84d",
     );
-    let variables = format!("STEPCLOCK_STATE={} STEPCLOCK_FOLDER=machine", server.url());
     carry_on(&sandbox, &variables, &drawn);
 }

@@ -9,10 +9,10 @@ use std::net::TcpListener;
 use std::time::UNIX_EPOCH;
 
 use stepclock::{Clock, SystemClock};
-use stepclock_test_support::postgres::{Server, succeed};
+use stepclock_test_support::postgres::Server;
 use stepclock_test_support::sandbox::Sandbox;
 
-use crate::restore_sqlite;
+use crate::{as_if_made_in, restore_postgres, restore_sqlite};
 
 /// The stack's folder as it was left, less `broken`, and the dump as if it had been made there.
 fn shop(dump: &str) -> (Sandbox, String) {
@@ -25,8 +25,7 @@ fn shop(dump: &str) -> (Sandbox, String) {
         include_str!("format-1/supervised/parts/part.yaml"),
     );
     sandbox.write("app.conf", "round=3");
-    let folder = sandbox.path(".").canonicalize().unwrap();
-    let dump = dump.replace("/srv/shop", folder.to_str().unwrap());
+    let dump = as_if_made_in(&sandbox, dump);
     (sandbox, as_if_begun_now(&dump))
 }
 
@@ -88,14 +87,13 @@ fn on_sqlite_its_pending_hook_and_its_resolution_are_carried_out() {
 fn on_postgresql_its_pending_hook_and_its_resolution_are_carried_out() {
     let (sandbox, dump) = shop(include_str!("format-1/supervised/postgres.sql"));
     let server = Server::start();
-    succeed(server.psql().args(["-c", &dump]));
-    let folder = "machine/8643ab31-6c34-4199-ba4a-0de632fd9fe8";
-    fs::create_dir_all(sandbox.path(folder)).unwrap();
-    sandbox.write(
-        &format!("{folder}/home"),
+    let variables = restore_postgres(
+        &server,
+        &sandbox,
+        &dump,
+        "8643ab31-6c34-4199-ba4a-0de632fd9fe8",
         "97105f74970b38bd36c39bbf19f7c86c",
     );
-    let variables = format!("STEPCLOCK_STATE={} STEPCLOCK_FOLDER=machine", server.url());
     carry_on(&sandbox, &variables, "51bd62cdd0a9e2e8cdf688a162f09ac5");
     let stacks = sandbox.run(&format!("{variables} stepclock status --name queued"));
     assert!(stacks.stdout.contains("waiting for a worker"));

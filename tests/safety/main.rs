@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod files;
+mod keepers;
 mod logs;
 mod outcomes;
 mod ownership;

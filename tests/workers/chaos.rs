@@ -218,7 +218,9 @@ fn no_signal_is_lost_no_command_runs_twice_and_only_holders_write() {
     };
     script.site.server.sql(AUDIT);
     script.site.write("ran/.keep", "");
-    (0..3).for_each(|_| script.start_worker());
+    for _ in 0..3 {
+        script.start_worker();
+    }
 
     use Blow::{Kill, Pause, RestartDatabase, Term};
     let mut blows = vec![

@@ -177,3 +177,46 @@ fn a_worker_whose_log_is_not_read_works_and_drains() {
     until(|| worker.try_wait().unwrap().is_some());
     assert!(followed.unwrap().success() && worker.wait().unwrap().success());
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn services_on_a_worker_are_stopped_and_started_from_elsewhere_and_logs_names_their_machine() {
+    let site = Site::new();
+    let service =
+        "{type: Local::Service, properties: {command: 'echo up; exec sleep 600', ready: 'log:up'}}";
+    site.write(
+        "stack.yaml",
+        &format!("resources: {{a: {service}, b: {service}}}"),
+    );
+    let first = site.worker("one", &[]);
+    site.run("up --on-workers");
+    let states = || {
+        let list: serde_json::Value = serde_json::from_str(&site.run("ps --json")).unwrap();
+        format!("{} {}", list[0]["state"], list[1]["state"]).replace('"', "")
+    };
+    site.run("stop a");
+    assert_eq!(states(), "stopped running");
+
+    drop(first);
+    let _second = site.worker("one", &[]);
+    until(|| site.command("start b").output().unwrap().status.success());
+    site.run("restart b");
+    assert_eq!(states(), "stopped running");
+    site.run("stop");
+    site.run("start a");
+    assert_eq!(states(), "running stopped");
+
+    let host = site.status("default")["home"].as_str().unwrap().to_owned();
+    let logs = site.command("logs a").output().unwrap();
+    assert!(String::from_utf8_lossy(&logs.stderr).contains(&format!("the logs are on {host}")));
+    assert!(
+        refusal(&mut site.command("exec a -- true"))
+            .0
+            .contains(&host)
+    );
+    assert_eq!(
+        succeed(site.on_machine("one").args(["logs", "a"])),
+        "up\nup\n"
+    );
+    site.run("down");
+}

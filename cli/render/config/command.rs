@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 use stepclock_resources::command::{UnixSignal, with_exec};
 
-use super::{signal, unsupported};
+use super::{Variables, signal, unsupported};
 use crate::render::hcl::Setting;
 
 #[derive(Default)]
@@ -51,6 +51,16 @@ impl Exec {
             _ => return Err(unsupported(setting)),
         }
         Ok(())
+    }
+
+    /// Gives the command the settings of the servers, so that a client which it runs finds the same.
+    /// The secret ones are left out, since they would be among its arguments.
+    pub(super) fn inherit(&mut self, variables: &Variables) {
+        for (name, value) in variables.all() {
+            if !value.is_empty() && !Variables::is_secret(name) && !self.withholds(name) {
+                self.custom.entry(name.to_owned()).or_insert(value);
+            }
+        }
     }
 
     /// As a stack file has it: a line or a list. With `sets_custom`, it sets the custom variables itself.

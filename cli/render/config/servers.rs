@@ -110,6 +110,10 @@ impl Variables {
         self.given.insert(variable, truth.to_string());
     }
 
+    pub(in crate::render) fn is_secret(name: &str) -> bool {
+        ["CONSUL_HTTP_AUTH", "CONSUL_HTTP_TOKEN", "VAULT_TOKEN"].contains(&name)
+    }
+
     pub(in crate::render) fn all(&self) -> BTreeMap<&'static str, String> {
         let mut all = self.implied.clone();
         all.extend(self.given.clone());

@@ -48,7 +48,7 @@ impl Printer {
         self.console.can_draw()
     }
 
-    pub(super) fn tell(&self, label: Label, text: &str) {
+    pub(in crate::stack) fn tell(&self, label: Label, text: &str) {
         if !self.console.is_quiet() {
             self.say(label, text);
         }

@@ -276,6 +276,7 @@ impl<'a> Actions<'a> {
         let context = CallContext::new(caller, spec.driver, &row, Purpose::Action);
         let _wait = signal_deadline(schema, &row)
             .map(|deadline| self.control.activity().begin_wait(deadline));
+        let starting = (schema.is_stoppable() && !row.is_being_deleted()).then(|| row.id.clone());
         drop(row);
 
         let mut answer = None;
@@ -287,6 +288,16 @@ impl<'a> Actions<'a> {
         let raced = if schema.only_waits() {
             let stop = async {
                 stopped_by = Some(self.control.until_stopped(cx).await?);
+                Ok(())
+            };
+            cx.race(act, stop).await
+        } else if let Some(id) = &starting {
+            let stop = async {
+                self.parts
+                    .supervisor
+                    .until_start_is_cancelled(cx, id)
+                    .await?;
+                stopped_by = Some(StopReason::StopCommand);
                 Ok(())
             };
             cx.race(act, stop).await
@@ -338,15 +349,8 @@ impl<'a> Actions<'a> {
                 return Ok(Done::Finished(Box::new(row)));
             }
             Ok(Answer::Replace) => {
-                match before.filter(|before| before.intent().is_none()) {
-                    Some(untouched) => row = Arc::unwrap_or_clone(untouched),
-                    None => row.set_unfinished(
-                        Phase::Interrupted,
-                        Followup::Retry,
-                        "it has to be replaced",
-                    ),
-                }
-                Ok(Done::Declined)
+                self.store_declined(cx, row, before, unrecorded).await?;
+                return Ok(Done::Declined);
             }
             Ok(Answer::Redo) => {
                 row.set_unfinished(
@@ -362,6 +366,28 @@ impl<'a> Actions<'a> {
         reload.take_if(|_| !(schema.is_stoppable() && row.phase() == Phase::Failed));
         self.put(cx, &row, reload, unrecorded).await?;
         done
+    }
+
+    /// Shows the update as interrupted. The type has touched nothing, so an instance that had no
+    /// intent `before` is stored as it was.
+    async fn store_declined(
+        &self,
+        cx: &Cx,
+        mut row: Instance,
+        before: Option<Arc<Instance>>,
+        mut unrecorded: Unrecorded,
+    ) -> Result<(), StepError> {
+        row.set_unfinished(Phase::Interrupted, Followup::Retry, "it has to be replaced");
+        let stored = self.parts.journal.write(cx, |write| {
+            self.record(write, &row, &mut unrecorded);
+            if let Some(untouched) = before.filter(|it| it.intent().is_none()) {
+                write
+                    .batch
+                    .instances
+                    .insert(row.id.clone(), Some(untouched));
+            }
+        });
+        Ok(stored.await?)
     }
 
     /// Notes on the instance why its action did not succeed, and gives the step's error. It fails if

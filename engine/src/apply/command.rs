@@ -1,18 +1,18 @@
-//! Applies a `resolve` or a `restart`, between runs.
+//! Applies a stored command, between runs.
 
 use std::sync::Arc;
 
 use stepclock::Cx;
 use stepclock_resources::resource::host::Driver;
 
-use super::action::{ActionSpec, Actions};
 use super::records::remove_instance;
-use super::{Parts, RunControl};
+use super::{Parts, services};
 use crate::call::StepError;
 use crate::journal::Write;
-use crate::state::{Command, Followup, Instance, InstanceId, Phase, Resolution};
+use crate::state::{Command, Instance, InstanceCommand, Resolution};
 
-/// The stored command with this number is dropped in the same write as its first effect.
+/// A `resolve` or a `restart` is dropped from the store in the same write as its first effect. A
+/// `stop` or a `start` can safely be repeated, and is dropped after its last.
 pub(crate) async fn apply_command(
     cx: &Cx,
     parts: &Parts,
@@ -21,17 +21,29 @@ pub(crate) async fn apply_command(
 ) -> Result<(), StepError> {
     tracing::debug!(?command, "a command is applied");
     let mark_applied = |write: &mut Write<'_>| write.batch.applied_commands.push(number);
-    if command.is_restart {
-        restart(cx, parts, &command.instance, mark_applied).await
-    } else {
-        resolve(cx, parts, command, mark_applied).await
+    let result = match command {
+        Command::Instance(command) if command.is_restart => {
+            return services::restart(cx, parts, &command.instance, mark_applied).await;
+        }
+        Command::Instance(command) => return resolve(cx, parts, command, mark_applied).await,
+        Command::Stop {
+            services,
+            request,
+            is_final,
+        } => services::stop(cx, parts, services, *request, *is_final).await,
+        Command::Start { services } => services::start(cx, parts, services).await,
+        Command::EndSupervisor => Ok(()),
+    };
+    if cx.interrupt().is_none() {
+        parts.journal.write(cx, mark_applied).await?;
     }
+    result
 }
 
 async fn resolve(
     cx: &Cx,
     parts: &Parts,
-    command: &Command,
+    command: &InstanceCommand,
     mark_applied: impl FnOnce(&mut Write<'_>),
 ) -> Result<(), StepError> {
     let Parts {
@@ -74,51 +86,4 @@ async fn resolve(
         mark_applied(write);
     });
     Ok(stored.await?)
-}
-
-/// Updates a service with the inputs that it has.
-async fn restart(
-    cx: &Cx,
-    parts: &Parts,
-    id: &InstanceId,
-    mark_applied: impl FnOnce(&mut Write<'_>),
-) -> Result<(), StepError> {
-    let Parts {
-        journal,
-        caller,
-        supervisor,
-        ..
-    } = parts;
-    let guard = supervisor.guard(cx, id).await?;
-    // One that was left for an earlier holder is stale: this one's first run starts what is stopped.
-    let row = journal
-        .instance(id)
-        .filter(|row| caller.is_stoppable(row) && supervisor.is_enabled());
-    let found = row.and_then(|row| {
-        let driver = caller.types().driver(&row.type_name)?;
-        Some((
-            driver,
-            row.latest_inputs()?.clone(),
-            Arc::unwrap_or_clone(row),
-        ))
-    });
-    let Some((driver, inputs, mut row)) = found else {
-        return Ok(journal.write(cx, mark_applied).await?);
-    };
-    let control = RunControl::for_command(journal.clone());
-    let actions = Actions::new(parts, &control, None);
-    let action = row.next_action();
-    let attempt = actions.intend(cx, &mut row, action, inputs, None)?;
-    row.set_unfinished(Phase::InProgress, Followup::Retry, "");
-    let stored = journal.write(cx, |write| {
-        write.put(&row);
-        mark_applied(write);
-    });
-    stored.await?;
-    drop(guard);
-    let restarted = actions
-        .perform(cx, row, ActionSpec::new(driver, attempt))
-        .await;
-    journal.work().requeue();
-    restarted.map(drop)
 }

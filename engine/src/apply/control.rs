@@ -49,6 +49,8 @@ pub(crate) enum StopReason {
     Failure(String),
     /// A later request has come.
     Superseded,
+    /// A person has stopped the stack.
+    StopCommand,
     /// A worker is draining, or is evicting the stack.
     HandOver,
     /// The text of the journal's fault.
@@ -62,6 +64,8 @@ pub(crate) enum StopReason {
 pub(crate) struct RunControl {
     journal: Arc<Journal>,
     trigger: Trigger,
+    /// The version of its request.
+    request: i64,
     keep_going: bool,
     /// That of its request, if the run is a worker's and may have to be resumed.
     stamp: Option<Stamp>,
@@ -92,6 +96,7 @@ impl RunControl {
     ) -> Arc<Self> {
         let mut control = Self {
             trigger,
+            request: goal.version,
             keep_going: true,
             ..Self::for_command(journal)
         };
@@ -113,6 +118,7 @@ impl RunControl {
         Self {
             journal,
             trigger: Trigger::Requested,
+            request: i64::MAX,
             keep_going: false,
             stamp: None,
             steps: StepLog::default(),
@@ -235,6 +241,11 @@ impl RunControl {
                 Trigger::Resumed => self.own_stamp(row).is_some(),
                 Trigger::Following | Trigger::Adopting => true,
             }
+    }
+
+    /// Whether this run leaves a service as it is, because a person has stopped it.
+    pub(super) fn leaves_stopped(&self, row: &Instance) -> bool {
+        row.stays_stopped(self.request)
     }
 
     /// Counts an instance as failed, for the reason that it has, and stops the run if it should.
@@ -370,6 +381,7 @@ impl fmt::Display for StopReason {
         match self {
             Self::Failure(path) => write!(f, "{path} failed"),
             Self::Superseded => f.write_str("a later request came"),
+            Self::StopCommand => f.write_str("`stepclock stop` was run"),
             Self::HandOver => f.write_str("the stack is being handed over"),
             Self::Fault(text) => f.write_str(text),
             Self::Unsettled => write!(

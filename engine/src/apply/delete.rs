@@ -144,7 +144,7 @@ impl<'a> Deleter<'a> {
     async fn stop(&self, cx: &Cx, row: &Instance) -> Result<(), StepError> {
         self.control.may_start(cx)?;
         self.check(cx, row)?;
-        let stopped = services::stop(cx, &self.parts.supervisor, &row.id).await;
+        let stopped = services::stop(cx, &self.parts.supervisor, &row.id, None).await;
         match (stopped, self.parts.journal.instance(&row.id)) {
             (Err(StepError::Failed(_)), Some(row)) => Err(self.control.fail_once(cx, &row)),
             (stopped, _) => stopped,
@@ -216,8 +216,10 @@ impl<'a> Deleter<'a> {
         self.control.may_start(cx)?;
         let reason = if row.placement.retain {
             "retained: only its record was dropped"
-        } else {
+        } else if row.nested {
             ""
+        } else {
+            "it was never created: only its record was dropped"
         };
         let _guard = self.parts.supervisor.guard(cx, &row.id).await?;
         let steps = self.control.steps();

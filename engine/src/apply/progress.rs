@@ -5,12 +5,13 @@ use stepclock_resources::resource::host::Entry;
 use stepclock_resources::resource::{Map, Value};
 
 use super::action::describe;
+use super::exports::exporters;
 use super::history::{self, Opening};
 use super::{Parts, RunControl, StopReason, Trigger};
 use crate::call::StepError;
 use crate::goal::Goal;
 use crate::journal::{Journal, NotStored, Write};
-use crate::stack::{Scope, Stack};
+use crate::stack::{Exports, Immutables, Scope, Stack};
 use crate::state::{Action, AutoRollback, Phase, Progress, RunOutcome, Status, Summary, Tally};
 use crate::store::Notes;
 use crate::walk::ScopeValues;
@@ -22,9 +23,10 @@ const KEPT_RUNS: i64 = 10;
 pub(super) async fn begin(
     cx: &Cx,
     parts: &Parts,
+    control: &RunControl,
     goal: &Goal,
-    trigger: Trigger,
 ) -> Result<(), NotStored> {
+    let trigger = control.trigger();
     let journal = &parts.journal;
     let sites = parts.caller.queries().sites();
     let is_first = !parts.supervisor.is_enabled();
@@ -35,11 +37,17 @@ pub(super) async fn begin(
         _ => last.clone(),
     };
     let pinned = sites.pinned(&journal.instances(), &last, &directory);
-    let workplace = sites
-        .store()
-        .workplace(cx, sites.stack(), directory.clone())
-        .await;
-    sites.set_directory(workplace.map_err(|error| journal.abort(error))?);
+    // On the machine that had the folder, a delete in an empty one would seem to succeed.
+    let is_made_here = goal.up.is_none() && !control.is_resumable() && has_run_in_own_folder(parts);
+    if is_made_here {
+        sites.set_directory(directory.clone());
+    } else {
+        let workplace = sites
+            .store()
+            .workplace(cx, sites.stack(), directory.clone())
+            .await;
+        sites.set_directory(workplace.map_err(|error| journal.abort(error))?);
+    }
     let directory = Some(directory).filter(|it| Some(it) != sites.beside_state().as_ref());
     let real_paths = directory.as_ref().and_then(|directory| {
         Some((
@@ -75,6 +83,9 @@ pub(super) async fn begin(
                 Trigger::Following | Trigger::Adopting => progress.run += 1,
             }
             progress.has_protection |= goal.stack().is_some_and(Stack::has_protection);
+            if let Some(up) = &goal.up {
+                progress.immutables = up.scope.immutables();
+            }
             progress.status = status;
             progress.reason.clear();
             progress.directory = directory;
@@ -82,6 +93,9 @@ pub(super) async fn begin(
             progress.endpoint = parts.listener.endpoint();
             progress.secrets = secrets;
             progress.run_state.is_supervised &= !is_first;
+            if let Some(cluster) = sites.store().backend().cluster() {
+                progress.note_machine(&cluster.home().id, &cluster.home().host);
+            }
         });
         if let Some(opening) = opening {
             opening.write(write);
@@ -97,6 +111,23 @@ pub(super) async fn begin(
         }
     });
     stored.await
+}
+
+/// Whether this machine ran the stack last, and has never had to make up a folder for it.
+fn has_run_in_own_folder(parts: &Parts) -> bool {
+    let sites = parts.caller.queries().sites();
+    let store = sites.store();
+    let last = parts
+        .journal
+        .progress(|it| it.machines.first().cloned())
+        .flatten();
+    let is_last = last
+        .zip(store.backend().cluster())
+        .is_some_and(|((id, _), cluster)| id == cluster.home().id);
+    is_last
+        && store
+            .folder()
+            .is_some_and(|folder| !folder.workplace(sites.stack()).exists())
 }
 
 /// Like any request after a failure, it leaves the failure signals behind.
@@ -179,6 +210,15 @@ fn update_outputs(progress: &mut Progress, outputs: &Map) {
     }
 }
 
+/// What a run has worked out for others to use.
+#[derive(Default)]
+pub(super) struct Results {
+    /// Those that could be computed.
+    pub(super) outputs: Map,
+    /// They count only if the run succeeds.
+    pub(super) exports: Exports,
+}
+
 /// Stores how a run has ended. `before` is the status that the stack had before it.
 pub(super) async fn finish(
     cx: &Cx,
@@ -186,7 +226,7 @@ pub(super) async fn finish(
     control: &RunControl,
     goal: &Goal,
     result: Result<(), StepError>,
-    outputs: Map,
+    Results { outputs, exports }: Results,
     before: Option<Status>,
 ) -> Result<Summary, NotStored> {
     let journal = &parts.journal;
@@ -218,6 +258,15 @@ pub(super) async fn finish(
                 progress.outputs = old_outputs;
             }
             update_outputs(progress, &outputs);
+            if phase == Phase::Complete {
+                progress.exports = exports;
+                if goal.change.targets.is_empty() {
+                    progress.imports = exporters(goal);
+                }
+                if goal.up.is_none() {
+                    progress.immutables = Immutables::default();
+                }
+            }
             progress.secrets = secrets;
             progress.has_protection = has_protection;
         });
@@ -302,7 +351,7 @@ fn phase_and_reason(
         Err(StepError::Failed(reason)) => (Phase::Failed, reason.to_string()),
         Err(StepError::Stopped) => match (interrupt, stop_reason) {
             (Some(interrupt), _) => (Phase::Interrupted, describe(interrupt).into()),
-            (None, Some(reason @ StopReason::Superseded)) => {
+            (None, Some(reason @ (StopReason::Superseded | StopReason::StopCommand))) => {
                 (Phase::Interrupted, reason.to_string())
             }
             (None, Some(reason @ StopReason::Failure(_))) => {

@@ -8,14 +8,15 @@ use stepclock_resources::resource::Map;
 use super::action::Actions;
 use super::delete::Deleter;
 use super::moves::carry_out_moves;
+use super::progress::Results;
 use super::readiness::{run_hooks, until_ready};
 use super::step::Applier;
 use super::tidy::tidy;
-use super::{MAX_WALKS, Parts, RunControl, Shared, StopReason, Trigger, progress};
+use super::{MAX_WALKS, Parts, RunControl, Shared, StopReason, Trigger, exports, progress};
 use crate::call::StepError;
 use crate::checks::Checks;
 use crate::goal::Goal;
-use crate::stack::Scope;
+use crate::stack::{Exports, Scope};
 use crate::state::{Progress, Summary};
 use crate::sync::lock;
 use crate::walk::{Leaving, LiveSet, Removed, ScopeValues, Walker};
@@ -35,7 +36,7 @@ pub(crate) async fn run(
     tracing::debug!(?trigger, request = goal.version, "a run begins");
     parts.journal.work().clear_requeue();
     let before = parts.journal.progress(|progress| progress.status);
-    Box::pin(progress::begin(cx, parts, goal, trigger))
+    Box::pin(progress::begin(cx, parts, control, goal))
         .await
         .ok()?;
     if trigger.is_for_request() {
@@ -71,9 +72,14 @@ pub(crate) async fn run(
         live_set: &live_set,
     };
     let deleter = Deleter::new(shared);
-    let mut outputs = Map::new();
+    let mut results = Results::default();
     let mut walked = Ok(());
-    if let Some(up) = &goal.up {
+    if trigger.is_for_request() {
+        walked = Box::pin(exports::admit(cx, parts, goal)).await;
+    }
+    // Another stack may rely on what this one would delete.
+    let mut keeps_all = walked.is_err();
+    if let Some(up) = goal.up.as_ref().filter(|_| walked.is_ok()) {
         // Until a walk has shown what the stack has, nothing counts as removed.
         *lock(&live_set) = LiveSet::default();
         let walk = async {
@@ -91,12 +97,20 @@ pub(crate) async fn run(
                 options,
                 visitor: &applier,
             };
-            bring_up(cx, parts, control, &walker, &up.scope, &mut outputs).await
+            bring_up(cx, parts, control, &walker, &up.scope, &mut results.outputs).await
         };
-        walked = walk.await;
+        walked = match walk.await {
+            Ok(found) => {
+                let settled = Box::pin(exports::settle(cx, parts, goal, found)).await;
+                keeps_all = settled.is_err();
+                settled.map(|exports| results.exports = exports)
+            }
+            Err(error) => Err(error),
+        };
     }
 
     let swept = match walked {
+        _ if keeps_all => Ok(()),
         // The rollback uses the old halves of replacements again.
         Err(StepError::Failed(_))
             if trigger.is_for_request() && goal.change.rolls_back_on_failure =>
@@ -132,13 +146,14 @@ pub(crate) async fn run(
         Box::pin(tidy(cx, parts, control)).await;
     }
     Box::pin(progress::finish(
-        cx, parts, control, goal, result, outputs, before,
+        cx, parts, control, goal, result, results, before,
     ))
     .await
     .ok()
 }
 
-/// Walks the stack until no signal is withdrawn, and adds the outputs that can be computed.
+/// Walks the stack until no signal is withdrawn, adds the outputs that can be computed, and
+/// gives the exports.
 async fn bring_up(
     cx: &Cx,
     parts: &Parts,
@@ -146,7 +161,7 @@ async fn bring_up(
     walker: &Walker<'_, Applier<'_>>,
     scope: &Scope,
     outputs: &mut Map,
-) -> Result<(), StepError> {
+) -> Result<Exports, StepError> {
     for _ in 0..MAX_WALKS {
         control.begin_walk();
         let values = ScopeValues::default();
@@ -172,7 +187,7 @@ async fn bring_up(
                 }
             }
         }
-        return result;
+        return result.map(|()| values.exports(scope));
     }
     control.stop(StopReason::Unsettled);
     Err(StepError::Failed(StopReason::Unsettled.to_string().into()))

@@ -19,7 +19,7 @@ use super::{Parts, RunControl, Shared, progress};
 use crate::call::{Recovery, StepError, no_such_type, schema_of};
 use crate::checks::Checks;
 use crate::error::Error;
-use crate::stack::{Scope, UpdatePolicy};
+use crate::stack::{Immutables, Scope, UpdatePolicy};
 use crate::state::path::is_within;
 use crate::state::{Hook, Inputs, Instance, Instances, Phase};
 use crate::store::HandleRow;
@@ -75,6 +75,16 @@ impl<'a> Applier<'a> {
         let mut old = None;
         loop {
             let rows = self.parts.journal.instances().at(&node.place.path).to_vec();
+            match rows.last().filter(|row| self.control.leaves_stopped(row)) {
+                Some(row) if row.phase() != Phase::Stopped => {
+                    return Err(self.control.fail(cx, row));
+                }
+                Some(row) => {
+                    self.control.count_unchanged(&row.id.path);
+                    return Ok(Instance::clone(row));
+                }
+                None => {}
+            }
             let step = resource
                 .step(cx, &rows, self.inspection(node, rows.last()), must_replace)
                 .await?;
@@ -167,7 +177,7 @@ impl<'a> Applier<'a> {
             self.leaving
                 .refuse_arrival(caller.types(), caller.queries().sites(), resource, rows);
         let reason = undone.or_else(|| self.refuse_late_move(resource.node));
-        if reason.is_some() || !self.checks.concern(step) {
+        if reason.is_some() || !self.checks.concern(resource, step) {
             return Ok(reason);
         }
         Box::pin(self.checks.step(cx, resource, step, false)).await
@@ -218,7 +228,10 @@ impl<'a> Applier<'a> {
                 && !supervisor.has_started(&row.id)
                 && row.intent().is_none()
         });
-        if is_unchecked_service {
+        // It has ended by itself, and what it watches has changed since.
+        let is_revived = latest
+            .is_some_and(|row| row.phase() == Phase::Stopped && supervisor.may_retry(&row.id));
+        if is_unchecked_service || is_revived {
             Inspection::Full
         } else if self.control.has_changed(&node.place.path) {
             Inspection::Skip
@@ -340,6 +353,13 @@ impl<'a> Applier<'a> {
         if supervisor.stays() {
             progress::mark_supervised(cx, journal).await?;
         }
+        // A failed service is not supervised, but a change may mend it.
+        if let Some(row) = journal
+            .latest(&place.path)
+            .filter(|row| self.actions.leaves_failed(row))
+        {
+            supervisor.watch(cx, &row);
+        }
         if paths.is_empty() {
             return Ok(());
         }
@@ -374,6 +394,17 @@ impl<'a> Applier<'a> {
             &node.place.path,
             node.declaration.type_name(),
         )?)
+    }
+
+    /// Fails a nested stack, and leaves its record as it is.
+    fn refuse_nested(&self, cx: &Cx, node: &Node<'_>, reason: &str) -> StepError {
+        match self.new_instance(node) {
+            Ok(mut shown) => {
+                shown.refuse(reason);
+                self.control.fail(cx, &shown)
+            }
+            Err(error) => error,
+        }
     }
 
     /// Fails the resource with no action. The record of an unfinished action is left as it is, and
@@ -468,11 +499,22 @@ impl Visitor for Applier<'_> {
             .nested(node)
             .or_else(|| self.refuse_late_move(node))
         {
-            let mut shown = self.new_instance(node)?;
-            shown.refuse(&reason);
-            return Err(self.control.fail(cx, &shown));
+            return Err(self.refuse_nested(cx, node, &reason));
         }
         nested::enter(cx, self.parts, self.control, node).await
+    }
+
+    async fn enter_template(
+        &self,
+        cx: &Cx,
+        node: &Node<'_>,
+        entered: &mut Self::Entered,
+        immutables: Immutables,
+    ) -> Result<(), StepError> {
+        if let Some(reason) = immutables.refuse_after(entered.immutables()) {
+            return Err(self.refuse_nested(cx, node, &reason));
+        }
+        nested::keep_immutables(cx, &self.parts.journal, entered, immutables).await
     }
 
     async fn enter_group(
@@ -484,9 +526,7 @@ impl Visitor for Applier<'_> {
         removed: RemovedMembers,
     ) -> Result<(), StepError> {
         if let Some(reason) = self.checks.group(node, policy) {
-            let mut shown = self.new_instance(node)?;
-            shown.refuse(&reason);
-            return Err(self.control.fail(cx, &shown));
+            return Err(self.refuse_nested(cx, node, &reason));
         }
         nested::keep_removals(cx, &self.parts.journal, entered, removed).await
     }

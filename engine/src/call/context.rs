@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 use stepclock::Cx;
-use stepclock_resources::resource::host::{Driver, Entry, Hold, Host, Pending, Record};
+use stepclock_resources::resource::host::{BoxFuture, ChangeGuard, Driver, Entry, Host, Record};
 use stepclock_resources::resource::{Attempt, Health, Mailbox, ResourceError, Site};
 
 use super::Caller;
@@ -51,7 +51,7 @@ pub(crate) trait Effects: Send + Sync {
     fn log(&self, path: &str, text: &str);
 
     /// Gives the number of a new change, and a value that ends the change when it is dropped.
-    fn begin_change(&self, is_in_run: bool) -> (u64, Hold);
+    fn begin_change(&self, is_in_run: bool) -> (u64, ChangeGuard);
 
     /// Stores the hooks that a change of the resource at `path` needs.
     fn enqueue_hooks<'a>(
@@ -118,11 +118,11 @@ impl CallContext {
         assignment.will_be_supervised = self.caller.stays;
         for FormerPath { path, .. } in &row.former_paths {
             if self.caller.journal.latest(path).is_none() {
-                assignment.former_names.push(path.clone());
+                assignment.former_paths.push(path.clone());
             }
         }
         if let (Purpose::Action, Some(folder)) = (self.purpose, sites.made_in(&row)) {
-            assignment.directory = folder;
+            assignment.stack_folder = folder;
         }
         Site::new(assignment, self.clone())
     }
@@ -195,7 +195,7 @@ impl CallContext {
 }
 
 impl Host for CallContext {
-    fn store<'a>(&'a self, cx: &'a Cx, record: Record) -> Pending<'a, ()> {
+    fn store<'a>(&'a self, cx: &'a Cx, record: Record) -> BoxFuture<'a, ()> {
         Box::pin(async move {
             // What has happened is stored wherever the stack is. The rest leads to more work.
             let is_fact = matches!(record, Record::State(_) | Record::Health(Health::Ready));
@@ -250,7 +250,7 @@ impl Host for CallContext {
         self.caller.fill_random(bytes)
     }
 
-    fn begin_change(&self) -> Hold {
+    fn begin_change(&self) -> ChangeGuard {
         // A file that a template reads may be missing because the whole project has gone elsewhere.
         if self.has_moved() {
             tracing::debug!("a supervision begins again, since {MOVED}");

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use stepclock::Cx;
-use stepclock_resources::resource::host::{Driver, Host, Pending, Record};
+use stepclock_resources::resource::host::{BoxFuture, Driver, Host, Record};
 use stepclock_resources::resource::{Mailbox, Map, ResourceError, Site, Value};
 
 use super::{NoteTracker, Sites};
@@ -67,6 +67,15 @@ impl Queries {
         driver.input_digest(cx, &site, props).await
     }
 
+    /// For a call about an instance as it is stored.
+    pub(crate) fn site(&self, cx: &Cx, row: &Instance) -> Site {
+        let mut assignment = self.sites.assignment_for(cx, row, &row.placement.folder);
+        if let Some(folder) = self.sites.made_in(row) {
+            assignment.stack_folder = folder;
+        }
+        Site::new(assignment, self.host.clone())
+    }
+
     /// How the world differs from `props`, if it does.
     pub(crate) async fn drift(
         &self,
@@ -86,8 +95,13 @@ impl Queries {
 }
 
 impl Host for ReadOnlyHost {
-    fn store<'a>(&'a self, _: &'a Cx, _: Record) -> Pending<'a, ()> {
-        Box::pin(async { Err(ResourceError::new("a fingerprint may store nothing")) })
+    fn store<'a>(&'a self, _: &'a Cx, record: Record) -> BoxFuture<'a, ()> {
+        let stored = match record {
+            // A query logs nothing, and its type masks what it answers.
+            Record::Secrets(_) => Ok(()),
+            _ => Err(ResourceError::new("a fingerprint may store nothing")),
+        };
+        Box::pin(async { stored })
     }
 
     fn mailbox(&self, reference: &str) -> Option<Mailbox> {

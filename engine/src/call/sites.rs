@@ -181,7 +181,7 @@ impl Sites {
     /// The facts of a call about the resource at `path`, which the file in `folder` declares.
     pub(super) fn assignment(&self, cx: &Cx, path: &str, folder: &Path) -> Assignment {
         let mut assignment = Assignment::new(path, cx.wall_time());
-        assignment.directory = self.folder(folder);
+        assignment.stack_folder = self.folder(folder);
         assignment
     }
 
@@ -202,7 +202,8 @@ impl Sites {
         }
         assignment.id.clone_from(&row.uid);
         if let Some(folder) = self.store.folder() {
-            assignment.folder = Some(folder.of_instance(&row.uid));
+            assignment.state_folder = Some(folder.path());
+            assignment.own_folder = Some(folder.of_instance(&row.uid));
             assignment.log_file =
                 Some(folder.log(&self.stack, lock(&self.log_names).of(&row.id.path)));
         }

@@ -8,8 +8,8 @@ use super::request::make_request;
 use crate::controller::{Setup, Terms};
 use crate::error::Error;
 use crate::goal::Goal;
-use crate::plan::Plan;
-use crate::state::{Request, SavedPlan, Summary};
+use crate::plan::{Plan, SavedPlan};
+use crate::state::{Request, Summary};
 
 /// How to take a stack down.
 #[derive(Clone, Debug, Default)]
@@ -19,7 +19,7 @@ pub struct Down {
 }
 
 impl Down {
-    /// With no limit, and stopping at a failure.
+    /// A `down` that has no limit on parallel steps, and stops at the first failure.
     pub fn new() -> Self {
         Self::default()
     }

@@ -126,7 +126,7 @@ pub(super) async fn check_for_holder(
 
 /// An earlier release would run the request, and ignore what limits it.
 pub(super) fn check_knows_options(holder: &Holder, request: &Request) -> Result<(), Error> {
-    if holder.limits_changes || request.change == Default::default() {
+    if holder.knows_format_2 || request.change == Default::default() {
         return Ok(());
     }
     Err(Error::Refused(format!(
@@ -170,22 +170,23 @@ async fn check_takes_request(
 }
 
 /// Refuses a stack whose services or files are on another machine.
-async fn check_home(cx: &Cx, setup: &Setup) -> Result<(), Error> {
-    let Some(cluster) = setup.store.backend().cluster() else {
+pub(super) async fn check_home(cx: &Cx, setup: &Setup) -> Result<(), Error> {
+    if setup.store.backend().cluster().is_none() {
         return Ok(());
-    };
-    match StoredStack::load(cx, &setup.store, &setup.name).await?.home {
-        Some(home) if home.id != cluster.home().id => Err(Error::Refused(format!(
-            "stack {:?} has services or files on {:?}; run it there, with the same \
+    }
+    let stored = StoredStack::load(cx, &setup.store, &setup.name).await?;
+    match stored.home_elsewhere(&setup.store) {
+        Some(host) => Err(Error::Refused(format!(
+            "stack {:?} has services or files on {host:?}; run it there, with the same \
              STEPCLOCK_FOLDER, or use --on-workers; if that machine is gone for good, \
              `resolve --forget` each of them",
-            setup.name, home.host
+            setup.name
         ))),
-        _ => Ok(()),
+        None => Ok(()),
     }
 }
 
-fn held(setup: &Setup, holder: Holder) -> Error {
+pub(super) fn held(setup: &Setup, holder: Holder) -> Error {
     let stack = setup.name.clone();
     Error::Held { stack, holder }
 }

@@ -9,7 +9,9 @@ use super::no_such_resource;
 use crate::controller::{Setup, Terms, hold};
 use crate::error::Error;
 use crate::journal::StoredStack;
-use crate::state::{Command, Holder, Instance, Instances, Phase, Resolution, Role};
+use crate::state::{
+    Command, Holder, Instance, InstanceCommand, Instances, Phase, Resolution, Role,
+};
 
 /// Stores the command. If nobody holds the stack, this process holds it to apply the command.
 pub(super) async fn resolve(
@@ -42,12 +44,12 @@ async fn put_command(
     } = setup;
     let instances = StoredStack::load(cx, store, name).await?.instances;
     let row = unresolved(&instances, types, path, resolution, holder).map_err(Error::Refused)?;
-    let command = Command {
+    let command = Command::Instance(InstanceCommand {
         instance: row.id.clone(),
         key: row.intent().map(|intent| intent.key.clone()),
         resolution,
         is_restart: false,
-    };
+    });
     if resolution == Resolution::Retry {
         clear_failures(cx, store, name).await?;
     }
@@ -80,7 +82,7 @@ fn unresolved<'a>(
         // Its machine may be gone for good.
         None if is_host_bound && resolution == Resolution::Forget => return Ok(row),
         _ if row.is_complete() => "there is nothing to resolve".into(),
-        _ if row.phase() == Phase::Stopped => "`stepclock up` starts it".into(),
+        _ if row.phase() == Phase::Stopped => "`stepclock start` starts it".into(),
         _ if row.intent().is_none() && row.applied.is_some() && holder.is_some() => {
             "it recovers by itself once the cause is mended".into()
         }

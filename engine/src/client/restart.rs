@@ -3,13 +3,13 @@
 use stepclock::Cx;
 use stepclock_resources::resource::Schema;
 
+use super::command::{send, supervisor};
 use super::no_such_resource;
 use super::status::{ResourceStatus, status};
 use crate::controller::Setup;
 use crate::error::Error;
 use crate::journal::StoredStack;
-use crate::state::{Command, Phase, Resolution};
-use crate::store::Cursor;
+use crate::state::{Command, InstanceCommand, Phase, Resolution};
 
 pub(super) async fn restart(cx: &Cx, setup: &Setup, path: &str) -> Result<ResourceStatus, Error> {
     let Setup {
@@ -26,43 +26,26 @@ pub(super) async fn restart(cx: &Cx, setup: &Setup, path: &str) -> Result<Resour
         let problem = format!("{path:?} is of type {}, which is no service", row.type_name);
         return Err(Error::Refused(problem));
     }
-    let supervisor = store.holder(cx, name).await?;
-    if !stored.is_supervised() || supervisor.is_none() {
-        return Err(Error::Refused(format!(
-            "stack {name:?} has no supervisor; `stepclock up` starts its services"
-        )));
-    }
+    let supervisor = supervisor(cx, setup, &stored).await?;
 
-    let command = Command {
+    let command = Command::Instance(InstanceCommand {
         instance: row.id.clone(),
         key: None,
         resolution: Resolution::Retry,
         is_restart: true,
-    };
+    });
     let mut subscription = store.subscribe_to_progress();
-    store
-        .announce(cx, store.backend().put_command(name, &command))
-        .await?;
+    let is_held = send(cx, setup, &command, &supervisor).await?;
     loop {
-        subscription.changed(cx).await?;
-        let incoming = store
-            .persist(cx, || store.backend().incoming(name, Cursor::END))
-            .await?;
-        let is_taken = incoming.commands.iter().all(|(_, other)| *other != command);
-        // A successor drops the command, which must not pass for having done it.
-        let Some(status) = status(cx, setup)
-            .await?
-            .filter(|it| it.holder() == supervisor.as_ref())
-        else {
+        let status = status(cx, setup).await?;
+        let Some(status) = status.filter(|it| is_held && it.holder() == Some(&supervisor)) else {
             return Err(Error::Refused(format!(
                 "the supervisor ended before it had restarted {path:?}"
             )));
         };
         match status.resource(path) {
-            Some(one) if is_taken && one.status().phase != Phase::InProgress => {
-                return Ok(one.clone());
-            }
-            Some(_) => {}
+            Some(one) if one.status().phase != Phase::InProgress => return Ok(one.clone()),
+            Some(_) => subscription.changed(cx).await?,
             None => return Err(Error::Refused(format!("{path:?} has left the stack"))),
         }
     }

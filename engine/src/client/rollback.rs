@@ -9,7 +9,8 @@ use crate::controller::Setup;
 use crate::error::Error;
 use crate::history::{Destination, History, rollback_request};
 
-/// The way back to an earlier request, from [`prepare_rollback`](crate::Engine::prepare_rollback).
+/// A prepared rollback to an earlier request, from
+/// [`prepare_rollback`](crate::Engine::prepare_rollback).
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Rollback {
@@ -18,7 +19,8 @@ pub struct Rollback {
 }
 
 impl Rollback {
-    /// The number of the request that it goes back to. With `None` it empties the stack.
+    /// The number of the request that it goes back to. `None` means that the rollback empties the
+    /// stack.
     pub fn back_to(&self) -> Option<u64> {
         self.back_to
     }

@@ -1,7 +1,6 @@
 //! `status`: a stack as it is stored, for people to read.
 
-use std::collections::HashMap;
-
+use indexmap::IndexSet;
 use serde::{Serialize, Serializer};
 use stepclock::Cx;
 use stepclock_resources::resource::Map;
@@ -10,7 +9,7 @@ use crate::controller::Setup;
 use crate::error::Error;
 use crate::journal::StoredStack;
 use crate::state::{Event, Holder, Phase, Status};
-use crate::store::shown_progress;
+use crate::store::{Store, shown_progress};
 
 /// A stack as it is stored. With serde it has its secrets masked.
 #[derive(Clone, Debug, Serialize)]
@@ -21,6 +20,8 @@ pub struct StackStatus {
     #[serde(serialize_with = "crate::state::shown_holder")]
     holder: Option<Holder>,
     home: Option<String>,
+    #[serde(skip)]
+    other_hosts: Vec<String>,
     #[serde(serialize_with = "by_path")]
     resources: Vec<ResourceStatus>,
     #[serde(serialize_with = "crate::state::masked_outputs")]
@@ -51,6 +52,7 @@ pub(super) async fn status(cx: &Cx, setup: &Setup) -> Result<Option<StackStatus>
         return Ok(None);
     }
     let resources = resources(&stored, holder.is_some());
+    let other_hosts = other_hosts(&stored, store);
     let progress = shown_progress(
         cx,
         store,
@@ -66,20 +68,28 @@ pub(super) async fn status(cx: &Cx, setup: &Setup) -> Result<Option<StackStatus>
         reason: progress.reason,
         holder,
         home: stored.home.map(|home| home.host),
+        other_hosts,
         resources,
         outputs: progress.outputs,
         timeline: cx.io(backend.timeline(name, progress.run)).await??,
     }))
 }
 
-fn resources(stored: &StoredStack, is_held: bool) -> Vec<ResourceStatus> {
-    let hooks = stored
+fn other_hosts(stored: &StoredStack, store: &Store) -> Vec<String> {
+    let here = store.backend().cluster().map(|cluster| &cluster.home().id);
+    let machines = stored
         .progress
         .iter()
-        .flat_map(|progress| &progress.run_state.hooks);
-    let failing = hooks.filter(|pending| !pending.failure.is_empty());
-    let failing: HashMap<_, _> = failing.map(|it| (it.hook.path(), &it.failure)).collect();
+        .flat_map(|progress| &progress.machines);
+    let others = machines
+        .filter(|(id, _)| Some(id) != here)
+        .map(|(_, host)| host.as_str());
+    let hosts = IndexSet::<&str>::from_iter(stored.home_elsewhere(store).into_iter().chain(others));
+    hosts.into_iter().map(str::to_owned).collect()
+}
 
+fn resources(stored: &StoredStack, is_held: bool) -> Vec<ResourceStatus> {
+    let failing = stored.failing_hooks();
     let mut resources = Vec::new();
     for row in stored.instances.iter() {
         let path = &row.id.path;
@@ -117,7 +127,7 @@ impl StackStatus {
         self.status
     }
 
-    /// Why that did not succeed, or nothing.
+    /// Why its latest run did not succeed. Otherwise it is empty.
     pub fn reason(&self) -> &str {
         &self.reason
     }
@@ -127,9 +137,14 @@ impl StackStatus {
         self.holder.as_ref()
     }
 
-    /// The machine that has its services and files, if several share the store.
+    /// The machine that has its services and files, if several machines share the store.
     pub fn home(&self) -> Option<&str> {
         self.home.as_deref()
+    }
+
+    /// The other machines that have run it lately, and so have some of its logs.
+    pub fn other_hosts(&self) -> &[String] {
+        &self.other_hosts
     }
 
     /// Every resource that has been begun and not deleted, in order of path.
@@ -169,7 +184,8 @@ impl ResourceStatus {
         self.status
     }
 
-    /// Why, or nothing. It may hold any character, so escape it for a terminal.
+    /// The reason for its status, which may be empty. It may hold any character, so escape it for a
+    /// terminal.
     pub fn reason(&self) -> &str {
         &self.reason
     }

@@ -12,12 +12,12 @@ use super::clear_failures::clear_failures;
 use super::request::{check_for_holder, check_knows_options, make_request, sign, worker_holding};
 use crate::controller::{Setup, Stay, Terms};
 use crate::error::Error;
-use crate::goal::Goal;
+use crate::goal::{Goal, bind};
 use crate::history::{Destination, History, rollback_request};
-use crate::plan::Plan;
+use crate::plan::{Plan, SavedPlan};
 use crate::stack::{Problems, Scope, Stack};
 use crate::state::{
-    Author, ChangeOptions, Listen, Remembered, Request, RunOptions, SavedPlan, Summary, UpRequest,
+    Author, ChangeOptions, Listen, Remembered, Request, RunOptions, Summary, UpRequest,
 };
 
 /// A stack to bring up, and how.
@@ -90,16 +90,19 @@ impl Up {
         self
     }
 
-    /// Checks the parameters for the stack called `name`, before there is a store. A refusal then
-    /// leaves no state behind, and the engine with this name does not check them again.
+    /// Checks the parameters for the stack called `name`, before there is a store. So invalid
+    /// parameters leave no state behind. An engine for a stack of this name does not check them
+    /// again.
     ///
     /// # Errors
     ///
     /// Every parameter that is missing or does not fit.
     pub fn checked(mut self, name: &str) -> Result<Self, Problems> {
         if let Some(stack) = &self.stack {
-            self.bound = Some(Bound {
-                scope: stack.bind(name, &self.given.parameters)?,
+            let scope = stack.bind(name, &self.given.parameters, None)?;
+            // Its imports are known only once there is a store.
+            self.bound = (!stack.has_imports()).then(|| Bound {
+                scope,
                 name: name.to_owned(),
             });
         }
@@ -141,8 +144,8 @@ impl Up {
         self
     }
 
-    /// Lets the run do less than this plan, and never more. It takes the plan's
-    /// [targets](Self::targets) and [replacements](Self::replace), unless it is given its own.
+    /// Lets the run do less than this plan, and never more. The run uses the plan's
+    /// [targets](Self::targets) and [replacements](Self::replace), unless this `Up` sets its own.
     pub fn plan(mut self, plan: &SavedPlan) -> Self {
         self.change.plan = Some(plan.record.clone());
         self
@@ -150,19 +153,19 @@ impl Up {
 
     /// If the run fails, goes back to the last `up` that succeeded. The outcome is still a failure,
     /// and [`Summary::rollback`] says how the rollback went. A rollback is never rolled back.
-    pub fn rollback(mut self, on_failure: bool) -> Self {
+    pub fn rollback_on_failure(mut self, on_failure: bool) -> Self {
         self.change.rolls_back_on_failure = on_failure && self.change.rollback.is_none();
         self
     }
 
-    /// Says why, for the [history](crate::Engine::history).
+    /// Sets a message that explains the request in the [history](crate::Engine::history).
     pub fn message(mut self, message: impl Into<String>) -> Self {
         self.message = message.into();
         self
     }
 
-    /// Leaves the work to the workers of a shared database, and only follows it. An interrupt then
-    /// stops the following, and not the work.
+    /// Has a worker of a shared database run the request, while this process only reports its
+    /// progress. An interrupt stops the reports, and the worker carries on.
     pub fn on_workers(mut self, on_workers: bool) -> Self {
         self.on_workers = on_workers;
         self
@@ -192,18 +195,20 @@ impl Up {
         if let Some(bound) = self.bound.as_ref().filter(|bound| bound.name == setup.name) {
             return Ok(Some(bound.scope.clone()));
         }
-        let stack = self.stack.clone();
-        let name = setup.name.clone();
-        let parameters = self.given.parameters.clone();
-        let bind = move || {
-            stack
-                .map(|stack| stack.bind(&name, &parameters))
-                .transpose()
+        let Some(stack) = self.stack.clone() else {
+            return Ok(None);
         };
-        Ok(setup.store.offload(cx, bind).await??)
+        let scope = bind(
+            cx,
+            &setup.store,
+            &setup.name,
+            stack,
+            self.given.parameters.clone(),
+        );
+        Ok(Some(scope.await?))
     }
 
-    fn into_request(self) -> Request {
+    fn into_request(self, scope: Option<&Scope>) -> Request {
         let mut change = self.change;
         if let Some(plan) = &change.plan {
             for (own, planned) in [
@@ -220,6 +225,7 @@ impl Up {
                 sources: stack.bundle().clone(),
                 directory: self.directory,
                 given: self.given,
+                imports: scope.map(Scope::imports).unwrap_or_default(),
             }),
             options: self.options,
             on_workers: self.on_workers,
@@ -234,14 +240,14 @@ impl Up {
 
 pub(super) async fn plan(cx: &Cx, setup: &Setup, up: &Up) -> Result<Plan, Error> {
     let scope = up.bind(cx, setup).await?;
-    let goal = Goal::new(0, &up.clone().into_request(), scope);
+    let goal = Goal::new(0, &up.clone().into_request(scope.as_ref()), scope);
     crate::plan::plan(cx, &setup.store, &setup.types, &setup.name, &goal).await
 }
 
 pub(super) async fn up(cx: &Cx, setup: &Setup, up: Up, stay: Stay) -> Result<Summary, Error> {
     let scope = up.bind(cx, setup).await?;
     let terms = Terms { stay, ..up.terms };
-    make_request(cx, setup, up.into_request(), scope, terms).await
+    make_request(cx, setup, up.into_request(scope.as_ref()), scope, terms).await
 }
 
 pub(super) async fn remembered(cx: &Cx, setup: &Setup) -> Result<Option<Remembered>, Error> {
@@ -288,7 +294,7 @@ pub(super) async fn remembered(cx: &Cx, setup: &Setup) -> Result<Option<Remember
 
 pub(super) async fn submit(cx: &Cx, setup: &Setup, up: Up) -> Result<(), Error> {
     let scope = up.bind(cx, setup).await?;
-    let mut request = up.on_workers(true).into_request();
+    let mut request = up.on_workers(true).into_request(scope.as_ref());
     if let Some(worker) = worker_holding(cx, setup).await? {
         check_knows_options(&worker, &request)?;
     }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use stepclock::Cx;
 
-use super::Setup;
+use super::{Setup, Stay};
 use crate::apply::Trigger;
 use crate::error::Error;
-use crate::goal::Goal;
+use crate::goal::{Goal, bind};
 use crate::history::{Destination, History, rollback_request};
 use crate::state::{Author, Phase, Progress, Request};
 
@@ -53,13 +53,15 @@ pub(super) async fn rollback_of(
     };
     let mut scope = None;
     if let Some((stack, up)) = stack.zip(request.up.as_ref()) {
-        let name = setup.name.clone();
-        let parameters = up.given.parameters.clone();
         scope = Some(
-            setup
-                .store
-                .offload(cx, move || stack.bind(&name, &parameters))
-                .await??,
+            bind(
+                cx,
+                &setup.store,
+                &setup.name,
+                stack,
+                up.given.parameters.clone(),
+            )
+            .await?,
         );
     }
     Ok(Goal {
@@ -69,7 +71,7 @@ pub(super) async fn rollback_of(
 }
 
 /// How to take up a stored request, given how far an earlier holder got with it.
-pub(super) fn first_trigger(progress: &Progress, goal: &Goal) -> Trigger {
+pub(super) fn first_trigger(progress: &Progress, goal: &Goal, stay: Stay) -> Trigger {
     let version = goal.version;
     let result = progress
         .run_state
@@ -79,7 +81,11 @@ pub(super) fn first_trigger(progress: &Progress, goal: &Goal) -> Trigger {
     match result {
         _ if progress.request != version => Trigger::Requested,
         // The request has been answered, and only the live resources need a holder.
-        Some(result) if result.is_live && result.last_status().phase != Phase::Interrupted => {
+        // A supervisor adopts a stack whose last holder did not stay, too.
+        Some(result)
+            if (result.is_live || stay == Stay::Supervisor)
+                && result.last_status().phase != Phase::Interrupted =>
+        {
             if progress.status.phase == Phase::Failed && !goal.options.keep_going {
                 Trigger::Adopting
             } else {

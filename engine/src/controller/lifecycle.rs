@@ -27,7 +27,7 @@ use crate::supervisor::services::{Shutdown, shut_down};
 use crate::supervisor::{CallEffects, HealthTracker, HookRunner, Hooks, Supervisor};
 
 /// Reconciles until there is nothing to do, gives the lease back, and gives the summary of the last
-/// request. With no goal, a worker takes up the stored request, and any other holder only applies
+/// request. With no goal, a holder that stays takes up the stored request, and any other only applies
 /// commands.
 pub(crate) fn hold<'a>(
     cx: &'a Cx,
@@ -79,8 +79,8 @@ async fn control(
 
     let known_request = match (&goal, terms.stay) {
         (Some(goal), _) => goal.version,
-        (None, Stay::Worker) => 0,
-        (None, _) => i64::MAX,
+        (None, Stay::Worker | Stay::Supervisor) => 0,
+        (None, Stay::Once) => i64::MAX,
     };
     let came_for_up = goal.as_ref().map(|goal| goal.up.is_some());
     let writer = Writer::start(
@@ -101,8 +101,9 @@ async fn control(
     let work = async {
         let reconcile_and_stop = async {
             reconciled = controller.reconcile(cx, &mut reconciler).await;
+            let was_stopped = cx.interrupt().is_some() || reconciler.is_told_to_end();
             stopped = cx
-                .shield(Box::pin(controller.shut_down(cx, cx.interrupt().is_some())))
+                .shield(Box::pin(controller.shut_down(cx, was_stopped)))
                 .await;
             Ok(())
         };
@@ -217,7 +218,14 @@ async fn assemble(
         seeded,
         stays,
     );
-    let supervisor = Supervisor::new(supervision, journal.clone(), caller.clone(), health, stays);
+    let supervisor = Supervisor::new(
+        supervision,
+        journal.clone(),
+        caller.clone(),
+        health,
+        hooks.clone(),
+        stays,
+    );
     Ok(Parts {
         hook_runner: HookRunner::new(hooks.clone(), supervisor.clone()),
         journal,
@@ -287,12 +295,12 @@ impl Controller<'_> {
             .await? {}
     }
 
-    async fn shut_down(&self, cx: &Cx, was_interrupted: bool) -> Result<(), StepError> {
+    async fn shut_down(&self, cx: &Cx, was_stopped: bool) -> Result<(), StepError> {
         self.is_shutting_down.store(true, Relaxed);
         let how = match self.terms.stay {
             _ if self.parts.journal.has_fault() => Shutdown::HandOver,
             Stay::Worker => Shutdown::HandOver,
-            Stay::Supervisor if was_interrupted && !self.terms.spares_adopted => Shutdown::StopAll,
+            Stay::Supervisor if was_stopped && !self.terms.spares_adopted => Shutdown::StopAll,
             Stay::Supervisor | Stay::Once => Shutdown::StopStarted,
         };
         shut_down(cx, &self.parts.supervisor, how).await

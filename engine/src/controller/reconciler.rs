@@ -11,7 +11,8 @@ use crate::error::Error;
 use crate::goal::Goal;
 use crate::history::Destination;
 use crate::journal::Work;
-use crate::state::{Command, Progress, RunOutcome, Summary};
+use crate::state::{Command, InstanceId, Progress, RunOutcome, Summary};
+use crate::supervisor::CancelledStarts;
 
 /// Runs one thing at a time: commands first, then the latest request and its rollback, then whatever follows from
 /// changes of live resources.
@@ -27,6 +28,9 @@ pub(super) struct Reconciler<'a> {
     first_trigger: Option<Trigger>,
     /// Whether the stack has been up, so that a failure no longer ends the loop.
     must_stay: bool,
+    has_told_ready: bool,
+    /// Whether `stop` has asked this holder to end.
+    is_told_to_end: bool,
     summary: Option<Summary>,
 }
 
@@ -35,6 +39,8 @@ pub(super) struct Reconciler<'a> {
 struct Seen {
     request: i64,
     command: i64,
+    /// The latest command that was stored before this process held the stack.
+    inherited_command: i64,
 }
 
 #[derive(PartialEq)]
@@ -43,6 +49,7 @@ pub(super) enum Operation {
     Compile,
     PrepareRollback,
     Run(Trigger),
+    Revive(Vec<InstanceId>),
 }
 
 /// How the loop ended.
@@ -63,6 +70,8 @@ impl<'a> Reconciler<'a> {
         goal: Option<Goal>,
         known_request: i64,
     ) -> Self {
+        let work = parts.journal.work().watch().latest();
+        let commands = work.iter().flat_map(|work| &work.commands);
         Self {
             setup,
             terms,
@@ -71,12 +80,19 @@ impl<'a> Reconciler<'a> {
             seen: Seen {
                 request: known_request,
                 command: 0,
+                inherited_command: commands.map(|(number, _)| *number).max().unwrap_or(0),
             },
             first_trigger: goal.as_ref().map(|_| Trigger::Requested),
+            must_stay: goal.is_none() && terms.stay != Stay::Once,
             goal,
-            must_stay: terms.stay == Stay::Worker,
+            has_told_ready: terms.stay == Stay::Worker,
+            is_told_to_end: false,
             summary: None,
         }
+    }
+
+    pub(super) fn is_told_to_end(&self) -> bool {
+        self.is_told_to_end
     }
 
     pub(super) fn finish(self) -> Reconciled {
@@ -140,9 +156,9 @@ impl<'a> Reconciler<'a> {
         if rollback.is_some_and(|it| it.has_begun) {
             goal = admission::rollback_of(cx, self.setup, &goal, Destination::Unchanged).await?;
         }
-        let trigger = progress
-            .as_ref()
-            .map_or(Trigger::Requested, |it| admission::first_trigger(it, &goal));
+        let trigger = progress.as_ref().map_or(Trigger::Requested, |it| {
+            admission::first_trigger(it, &goal, self.terms.stay)
+        });
         if trigger == Trigger::Requested {
             match admission::check(cx, self.setup, &goal).await {
                 Ok(()) => {}
@@ -217,7 +233,7 @@ impl<'a> Reconciler<'a> {
             summary = Box::pin(apply::run(cx, self.parts, &control, goal, self.must_stay)).await;
             stepclock::ok(())
         };
-        let give_way = async { match self.stop_when_overtaken(cx, &control, trigger).await? {} };
+        let give_way = async { match self.give_way(cx, Some((&control, trigger))).await? {} };
         let timeout = self.terms.timeout.filter(|_| !self.must_stay);
         let raced = self.terms.bound(cx, timeout, cx.race(run, give_way)).await;
 
@@ -241,22 +257,60 @@ impl<'a> Reconciler<'a> {
         Ok(())
     }
 
+    /// A failure is stored with its instance. A fault or an interrupt ends the loop.
+    async fn run_command(&mut self, cx: &Cx, number: i64, command: &Command) -> Result<(), Error> {
+        let parts = self.parts;
+        if let Command::Start { services } = command
+            && apply::allow_start(cx, parts, services).await.is_ok()
+            && self.first_trigger.is_none()
+            && self.goal.as_ref().is_some_and(|goal| goal.up.is_some())
+        {
+            self.run_goal(cx, Trigger::Following).await?;
+        }
+        let apply = async {
+            if let Err(error) = Box::pin(apply::apply_command(cx, parts, number, command)).await {
+                tracing::debug!(?error, "a command did not succeed");
+            }
+            stepclock::ok(())
+        };
+        let give_way = async { match self.give_way(cx, None).await? {} };
+        if let Err(interrupt) = cx.race(apply, give_way).await {
+            tracing::debug!(%interrupt, "a command was interrupted");
+        }
+        Ok(())
+    }
+
     /// Stops a run once the lease is to go or a newer request has come. A run that nobody asked for
-    /// gives way to a command too.
-    async fn stop_when_overtaken(
+    /// gives way to a command too. In a run or a command, it cancels the starts that nobody wants any more.
+    async fn give_way(
         &self,
         cx: &Cx,
-        control: &RunControl,
-        trigger: Trigger,
+        run: Option<(&RunControl, Trigger)>,
     ) -> stepclock::Result<Infallible> {
         let journal = &self.parts.journal;
         let mut reader = journal.work().watch().reader();
+        self.parts
+            .supervisor
+            .cancel_starts(CancelledStarts::default());
         loop {
             let work = reader.changed(cx).await?;
             reader.acknowledge(&work);
+            let is_for_request = run.is_some_and(|(_, trigger)| trigger.is_for_request());
+            self.parts
+                .supervisor
+                .cancel_starts(self.seen.cancelled_starts(&work, is_for_request));
+            let Some((control, trigger)) = run else {
+                continue;
+            };
             let has_command = self.seen.next_command(&work).is_some();
             if let Some(ending) = journal.ending() {
                 control.stop(ending.into());
+            } else if work
+                .commands
+                .iter()
+                .any(|(number, it)| self.seen.ends_holder(*number, it))
+            {
+                control.stop(StopReason::StopCommand);
             } else if self.seen.has_newer_request(&work)
                 || (has_command && !trigger.is_for_request())
             {
@@ -275,6 +329,33 @@ impl Seen {
             .find(|(number, _)| *number > self.command)
     }
 
+    fn ends_holder(self, number: i64, command: &Command) -> bool {
+        *command == Command::EndSupervisor && number > self.inherited_command
+    }
+
+    /// A request's own run is cut short only by the end of the supervisor.
+    fn cancelled_starts(self, work: &Work, is_for_request: bool) -> CancelledStarts {
+        let mut cancelled = CancelledStarts::default();
+        for (number, command) in work
+            .commands
+            .iter()
+            .filter(|(number, _)| *number > self.command)
+        {
+            cancelled.all |= self.ends_holder(*number, command);
+            if let Command::Stop { services, .. } = command
+                && !is_for_request
+            {
+                cancelled.these.extend(services.iter().cloned());
+            }
+        }
+        let is_down = work
+            .request
+            .as_ref()
+            .is_some_and(|(_, request)| request.up.is_none());
+        cancelled.all |= is_down && self.has_newer_request(work) && !is_for_request;
+        cancelled
+    }
+
     fn has_newer_request(self, work: &Work) -> bool {
         work.request
             .as_ref()
@@ -288,7 +369,7 @@ impl Resolver for Reconciler<'_> {
     type Error = Error;
 
     fn resolve(&mut self, work: &Work, _: Instant) -> Next<Operation> {
-        if self.parts.journal.ending().is_some() {
+        if self.parts.journal.ending().is_some() || self.is_told_to_end {
             return Next::Stop;
         }
         if let Some((number, command)) = self.seen.next_command(work) {
@@ -317,8 +398,15 @@ impl Resolver for Reconciler<'_> {
             return Next::Stop;
         }
         if goal.is_some_and(|goal| goal.up.is_some()) && self.parts.journal.work().is_requeued() {
-            Next::Run(Operation::Run(Trigger::Following))
-        } else if self.parts.supervisor.is_live() {
+            return Next::Run(Operation::Run(Trigger::Following));
+        }
+        if goal.is_some_and(|goal| !goal.change.targets.is_empty()) {
+            let unreached = self.parts.supervisor.take_service_retries();
+            if !unreached.is_empty() {
+                return Next::Run(Operation::Revive(unreached));
+            }
+        }
+        if self.parts.supervisor.is_live() {
             Next::Idle
         } else {
             Next::Stop
@@ -329,11 +417,14 @@ impl Resolver for Reconciler<'_> {
         match operation {
             Operation::Command(number, command) => {
                 self.seen.command = *number;
-                // A failure is stored with its instance. A fault or an interrupt ends the loop.
-                if let Err(error) =
-                    Box::pin(apply::apply_command(cx, self.parts, *number, command)).await
-                {
-                    tracing::debug!(?error, "a command did not succeed");
+                self.is_told_to_end = self.seen.ends_holder(*number, command);
+                Box::pin(self.run_command(cx, *number, command)).await
+            }
+            Operation::Revive(services) => {
+                for id in services {
+                    if let Err(error) = Box::pin(apply::revive(cx, self.parts, id)).await {
+                        tracing::debug!(?error, "a service was not revived");
+                    }
                 }
                 Ok(())
             }
@@ -348,9 +439,10 @@ impl Resolver for Reconciler<'_> {
     }
 
     fn idle(&mut self) {
-        if let (false, Some(summary)) = (self.must_stay, &self.summary) {
+        if let Some(summary) = self.summary.as_ref().filter(|_| !self.has_told_ready) {
             self.setup.observers.tell_ready(summary);
         }
+        self.has_told_ready = true;
         self.must_stay = true;
     }
 }

@@ -400,7 +400,7 @@ impl<'a> Player<'a> {
                 Stack::from_bundle(Bundle::new("stack.yaml", &stack_file(nodes)), &self.types)?;
             let up = Up::new(stack, "/")
                 .message(number.to_string())
-                .rollback(change.rolls_back_on_failure);
+                .rollback_on_failure(change.rolls_back_on_failure);
             Ok::<_, Error>(up.targets(&change.target).replace(&change.replace))
         };
         let mut up = from(&round.nodes)?;

@@ -110,16 +110,16 @@ pub(super) struct Fault {
     pub(super) is_drain: bool,
 }
 
-struct Dice(SeededBytes);
+pub(super) struct Dice(pub(super) SeededBytes);
 
 impl Dice {
-    fn below(&self, limit: u64) -> u64 {
+    pub(super) fn below(&self, limit: u64) -> u64 {
         let mut bytes = [0; 8];
         self.0.fill(&mut bytes);
         u64::from_le_bytes(bytes) % limit
     }
 
-    fn chance(&self, percent: u64) -> bool {
+    pub(super) fn chance(&self, percent: u64) -> bool {
         self.below(100) < percent
     }
 }

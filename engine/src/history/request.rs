@@ -115,12 +115,13 @@ impl PastRequest {
         self.running
     }
 
-    /// Why it did not succeed, or nothing. It may hold any character, so escape it for a terminal.
+    /// Why it did not succeed. Otherwise it is empty. It may hold any character, so escape it for a
+    /// terminal.
     pub fn reason(&self) -> &str {
         &self.reason
     }
 
-    /// How many resources it created. A replacement is one of these, and one deleted.
+    /// How many resources it created. A replacement counts as one created and one deleted.
     pub fn created(&self) -> usize {
         self.created
     }
@@ -135,7 +136,7 @@ impl PastRequest {
         self.deleted
     }
 
-    /// How many it found as they should be. This is 0 until it has ended.
+    /// How many resources needed no change. This is 0 until the run has ended.
     pub fn unchanged(&self) -> usize {
         self.unchanged
     }

@@ -8,7 +8,7 @@ use stepclock_resources::resource::Types;
 
 use super::History;
 use crate::error::Error;
-use crate::stack::{HiddenValues, RedactedFiles, Stack};
+use crate::stack::{HiddenValues, Imports, RedactedFiles, Stack, is_secure_reference};
 use crate::state::{
     ChangeOptions, HistoryRecord, Remembered, Request, RequestKind, RollbackTarget, RunOutcome,
     StoredParameters, UpRequest,
@@ -142,7 +142,11 @@ impl Restoration {
         }
         let sources = self.files.fill(&values);
         let stack = Stack::from_bundle(sources.clone(), types)?;
-        if let Some(name) = self.hidden.keys().find(|name| !stack.is_hidden(name)) {
+        if let Some(name) = self
+            .hidden
+            .keys()
+            .find(|name| !stack.is_hidden(name) && !is_secure_reference(name))
+        {
             return Err(Error::Refused(format!(
                 "{name:?} is no hidden parameter of that request; a rollback takes the others from the history"
             )));
@@ -175,6 +179,7 @@ impl Restoration {
                 ..Remembered::default()
             },
             sources,
+            imports: Imports::new(),
         };
         Ok((up, stack))
     }

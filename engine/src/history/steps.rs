@@ -72,7 +72,8 @@ impl PastStep {
         self.status.phase
     }
 
-    /// Why, or nothing. It may hold any character, so escape it for a terminal.
+    /// The reason for its outcome, which may be empty. It may hold any character, so escape it for
+    /// a terminal.
     pub fn reason(&self) -> &str {
         &self.reason
     }
@@ -92,7 +93,7 @@ impl PastStep {
         &self.differences
     }
 
-    /// Whether it is in the chain of steps, each waiting for the one before, that ended last.
+    /// Whether it is on the critical path: the chain of dependent steps that ended last.
     pub fn is_critical(&self) -> bool {
         self.critical
     }

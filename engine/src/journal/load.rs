@@ -1,5 +1,7 @@
 //! The one place where a stack's state is loaded.
 
+use std::collections::HashMap;
+
 use stepclock::Cx;
 
 use crate::error::Error;
@@ -35,10 +37,27 @@ impl StoredStack {
         ))
     }
 
+    /// The failure of each hook that is being tried again, by the path of its resource.
+    pub(crate) fn failing_hooks(&self) -> HashMap<&str, &String> {
+        let hooks = self
+            .progress
+            .iter()
+            .flat_map(|progress| &progress.run_state.hooks);
+        let failing = hooks.filter(|pending| !pending.failure.is_empty());
+        failing.map(|it| (it.hook.path(), &it.failure)).collect()
+    }
+
     /// Every secret that its records or its logs may hold.
     pub(crate) fn secrets(&self) -> Secrets {
         let past = self.progress.as_ref().map_or(&[][..], |it| &it.secrets);
         Secrets::of(past, self.instances.iter().map(|row| &**row))
+    }
+
+    /// The name of the machine that has its services and files, unless that is this one.
+    pub(crate) fn home_elsewhere(&self, store: &Store) -> Option<&str> {
+        let here = store.backend().cluster()?.home();
+        let home = self.home.as_ref().filter(|home| home.id != here.id)?;
+        Some(&home.host)
     }
 
     /// Whether its holder supervises it, or did until it died.

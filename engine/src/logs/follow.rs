@@ -2,20 +2,14 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::time::Duration;
 
 use stepclock::Cx;
+use stepclock_resources::resource::{LogFile, LogPosition};
 
+use super::changes::Changes;
 use super::masker::{Masker, Tail};
 use super::{Log, Logs};
 use crate::error::{Error, StoreError};
-use crate::store::Watcher;
-
-/// Logs are read no more often than this.
-const PAUSE: Duration = Duration::from_millis(25);
-
-/// How often they are read where the system cannot say that they have changed.
-const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 /// How many batches `finish` reads, since a log may grow faster than that.
 const MAX_LAST_BATCHES: usize = 64;
@@ -26,7 +20,7 @@ const BATCH_BYTES: usize = 1 << 20;
 /// Gives what a stack's resources add to their logs. See [`follow_logs`](crate::Engine::follow_logs).
 pub struct LogFollower {
     logs: Logs,
-    watcher: Option<Watcher>,
+    changes: Changes,
     is_behind: bool,
     masker: Masker,
     tails: HashMap<String, Tail>,
@@ -44,24 +38,17 @@ struct Batch {
 
 impl LogFollower {
     pub(crate) async fn start(cx: &Cx, logs: Logs) -> Result<Self, Error> {
-        let folder = logs.store.folder().cloned();
-        let stack = logs.stack.clone();
-        let watch = move || {
-            let Some(folder) = folder else {
-                return Ok(None);
-            };
-            folder.make_logs(&stack)?;
-            let any = folder.log(&stack, "");
-            Ok::<_, StoreError>(any.path().parent().and_then(Watcher::on))
-        };
-        Ok(Self {
-            watcher: logs.store.offload(cx, watch).await??,
+        let query = logs.query.clone();
+        let mut follower = Self {
+            changes: Changes::of(cx, &logs).await?,
             logs,
             is_behind: true,
             masker: Masker::default(),
             tails: HashMap::new(),
             last_read: String::new(),
-        })
+        };
+        follower.go_to(cx, move |file| query.start_in(file)).await?;
+        Ok(follower)
     }
 
     /// Passes over all that has been written so far.
@@ -70,15 +57,23 @@ impl LogFollower {
     ///
     /// If the logs cannot be listed.
     pub async fn skip(&mut self, cx: &Cx) -> Result<(), Error> {
+        self.go_to(cx, |file| Ok(file.end())).await
+    }
+
+    async fn go_to(
+        &mut self,
+        cx: &Cx,
+        position: impl Fn(&LogFile) -> Result<LogPosition, StoreError> + Send + 'static,
+    ) -> Result<(), Error> {
         let logs = self.logs.clone();
-        let ends = move || {
+        let find = move || {
             let mut tails = HashMap::new();
             for (path, file) in logs.files()? {
-                tails.insert(path, Tail::at_end_of(&file));
+                tails.insert(path, Tail::at(position(&file)?));
             }
             Ok::<_, StoreError>(tails)
         };
-        self.tails = self.logs.store.offload(cx, ends).await??;
+        self.tails = self.logs.store.offload(cx, find).await??;
         Ok(())
     }
 
@@ -90,13 +85,7 @@ impl LogFollower {
     pub async fn next(&mut self, cx: &Cx) -> Result<Vec<Log>, Error> {
         loop {
             if !self.is_behind {
-                cx.sleep(PAUSE).await?;
-                match (&self.watcher, self.logs.store.folder()) {
-                    // Whatever went wrong, the logs are read once more.
-                    (Some(watcher), _) => drop(cx.io(watcher.changed()).await?),
-                    (None, Some(_)) => cx.sleep(POLL_INTERVAL).await?,
-                    (None, None) => cx.sleep(Duration::MAX).await?,
-                }
+                self.changes.next(cx).await?;
                 self.is_behind = true;
             }
             let logs = self.read(cx).await?;
@@ -106,7 +95,7 @@ impl LogFollower {
         }
     }
 
-    /// Gives what is left, with the lines that have not ended.
+    /// Gives the remaining text, including lines that have no line break yet.
     ///
     /// # Errors
     ///
@@ -191,6 +180,8 @@ fn read_batch(
 
 impl fmt::Debug for LogFollower {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("LogFollower").field(&self.logs.path).finish()
+        f.debug_tuple("LogFollower")
+            .field(&self.logs.query)
+            .finish()
     }
 }

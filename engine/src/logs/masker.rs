@@ -27,9 +27,9 @@ pub(super) struct Tail {
 }
 
 impl Tail {
-    pub(super) fn at_end_of(file: &LogFile) -> Self {
+    pub(super) fn at(position: LogPosition) -> Self {
         Self {
-            position: file.end(),
+            position,
             unmasked: Vec::new(),
         }
     }
@@ -40,6 +40,11 @@ impl Tail {
         let piece = piece.map_err(|error| StoreError::io(file.path(), &error))?;
         self.unmasked.extend_from_slice(&piece);
         Ok(piece.len() as u64 == PIECE_BYTES)
+    }
+
+    /// Takes bytes that have been read in another way.
+    pub(super) fn push(&mut self, bytes: &[u8]) {
+        self.unmasked.extend_from_slice(bytes);
     }
 
     /// How much it holds that has not been given.

@@ -4,7 +4,7 @@ use stepclock_resources::resource::Value;
 
 use super::{Change, Difference, PlannedStep};
 use crate::state::{Inputs, Placement, SavedStep};
-use crate::walk::{Decision, Step, Target};
+use crate::walk::{Decision, RENEWED_HANDLE, Step, Target};
 
 impl PlannedStep {
     pub(super) fn new(path: String, type_name: &str) -> Self {
@@ -43,7 +43,11 @@ impl PlannedStep {
         self.explain_decision(step.final_decision(), target, doubt);
         if step.is_forced {
             self.certain = true;
-            self.decide(Change::Replace, "--replace names it");
+            let reason = match target.type_name {
+                RENEWED_HANDLE => "its type is replaced by every `up`",
+                _ => "--replace names it",
+            };
+            self.decide(Change::Replace, reason);
         }
         let is_replaced = self.change == Change::Replace;
         match &step.decision {

@@ -2,8 +2,9 @@
 
 use serde::Serialize;
 
+use super::SavedPlan;
 use super::{Change, Difference, Plan, PlannedStep};
-use crate::state::{Allows, PlanRecord, SavedPlan, SavedStep};
+use crate::state::{Allows, PlanRecord, SavedStep};
 
 /// What binds the run, and then what explains it to a reviewer.
 #[derive(Serialize)]

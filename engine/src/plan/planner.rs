@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use stepclock::Cx;
-use stepclock_resources::resource::{Map, Types, Value};
+use stepclock_resources::resource::{Types, Value};
 
 use super::deletes::add_deletes;
 use super::recorder::{Purpose, Recorded, Recorder};
@@ -16,10 +16,12 @@ use crate::error::Error;
 use crate::goal::{Goal, UpGoal};
 use crate::journal::StoredStack;
 use crate::signals::{Mailboxes, NO_LISTENER};
-use crate::stack::suggestion;
+use crate::stack::{Exports, suggestion};
 use crate::state::path::is_within;
-use crate::state::{Command, Followup, Instance, Instances, Listen, PlanRecord, StateVersion};
-use crate::store::{Cursor, Store};
+use crate::state::{
+    Command, Followup, Instance, InstanceCommand, Instances, Listen, PlanRecord, StateVersion,
+};
+use crate::store::{Cursor, Store, exports};
 use crate::sync::lock;
 use crate::walk::{
     Inspection, LiveSet, MoveSearch, Moves, ScopeValues, Visitor, WalkOptions, Walker,
@@ -36,6 +38,7 @@ pub(crate) async fn plan(
     stack: &str,
     goal: &Goal,
 ) -> Result<Plan, Error> {
+    Box::pin(check_exports(cx, store, types, stack, goal)).await?;
     let directory = goal.up.as_ref().map(|up| up.directory.clone());
     let planner = Planner::load(cx, store, types, stack, goal, directory).await?;
     planner.walk(cx, None).await
@@ -50,6 +53,7 @@ pub(crate) async fn check(
     stack: &str,
     goal: &Goal,
 ) -> Result<(), Error> {
+    Box::pin(check_exports(cx, store, types, stack, goal)).await?;
     let change = &goal.change;
     let inspection = if change.plan.is_some() {
         Inspection::Preview
@@ -59,7 +63,7 @@ pub(crate) async fn check(
         let names_resources = !change.targets.is_empty() || !change.replace.is_empty();
         let has_keys = goal
             .stack()
-            .is_some_and(|it| it.has_moves() || it.has_protection());
+            .is_some_and(|it| it.has_moves() || it.has_protection() || it.has_restrictions());
         if !names_resources && !has_keys {
             let progress = store
                 .persist(cx, || store.backend().progress(stack))
@@ -76,6 +80,36 @@ pub(crate) async fn check(
     }
     let planner = Planner::load(cx, store, types, stack, goal, directory).await?;
     Box::pin(planner.walk(cx, Some(inspection))).await.map(drop)
+}
+
+/// Refuses a run for `goal` if it can be foreseen to change an export that another stack imports.
+pub(crate) async fn check_exports(
+    cx: &Cx,
+    store: &Store,
+    types: &Types,
+    stack: &str,
+    goal: &Goal,
+) -> Result<(), Error> {
+    let progress = store
+        .persist(cx, || store.backend().progress(stack))
+        .await?;
+    let Some(old) = progress.map(|it| it.exports).filter(|it| !it.is_empty()) else {
+        return Ok(());
+    };
+    let mut new = Exports::default();
+    if let Some(up) = &goal.up {
+        let directory = store.workplace(cx, stack, up.directory.clone()).await?;
+        let load = || Planner::load(cx, store, types, stack, goal, Some(directory.clone()));
+        let (certain, recorded) = load()
+            .await?
+            .foresee_exports(cx, up, Purpose::Check(Inspection::Inputs))
+            .await?;
+        // The check at the end of the run comes too late for what is deleted before that.
+        let purpose = Purpose::Exports(&recorded.deleted_early);
+        let (likely, _) = load().await?.foresee_exports(cx, up, purpose).await?;
+        new = likely.where_certain(&certain, &old);
+    }
+    exports::check_change(cx, store, stack, &old, &new).await
 }
 
 struct Planner<'a> {
@@ -111,6 +145,9 @@ impl<'a> Planner<'a> {
         ));
         mailboxes.deliver(incoming.entries);
         for (_, command) in &incoming.commands {
+            let Command::Instance(command) = command else {
+                continue;
+            };
             apply_command(&mut stored.instances, command);
         }
 
@@ -131,11 +168,50 @@ impl<'a> Planner<'a> {
         })
     }
 
+    fn options(&self) -> WalkOptions<'a> {
+        let progress = self.stored.progress.as_ref();
+        self.goal
+            .walk_options(progress, progress.map_or(0, |it| it.history.number()) + 1)
+    }
+
+    /// The exports after a run of the whole stack, whatever the goal's targets are.
+    async fn foresee_exports(
+        mut self,
+        cx: &Cx,
+        up: &UpGoal,
+        purpose: Purpose<'_>,
+    ) -> Result<(Exports, Recorded), Error> {
+        let options = WalkOptions {
+            targets: &[],
+            ..self.options()
+        };
+        let moves = Box::pin(self.find_moves(cx, up, options)).await?;
+        let moved = moves.apply(self.types, &mut self.stored.instances, 0);
+        self.mailboxes.carry(&moved);
+        let checks = Checks::default();
+        let live_set = Mutex::new(LiveSet::empty_stack());
+        let secrets = self.stored.secrets();
+        let recorder = Recorder::new(self.stored.instances, secrets, &live_set, &checks, purpose);
+        let walker = Walker {
+            types: self.types,
+            queries: &self.queries,
+            live_set: &live_set,
+            options,
+            visitor: &recorder,
+        };
+        let (recorded, values) = record(cx, &walker, up).await?;
+        Ok((values.exports(&up.scope), recorded))
+    }
+
     /// With an inspection, the plan is only good for being checked.
     async fn walk(mut self, cx: &Cx, inspection: Option<Inspection>) -> Result<Plan, Error> {
         let goal = self.goal;
-        let progress = self.stored.progress.as_ref();
-        let options = goal.walk_options(progress, progress.map_or(0, |it| it.history.number()) + 1);
+        if let Some((up, progress)) = goal.up.as_ref().zip(self.stored.progress.as_ref())
+            && let Some(reason) = up.scope.immutables().refuse_after(&progress.immutables)
+        {
+            return Err(Error::Refused(reason));
+        }
+        let options = self.options();
         let secrets = self.stored.secrets();
         let mut moves = Moves::default();
         if let Some(up) = &goal.up {
@@ -157,10 +233,14 @@ impl<'a> Planner<'a> {
             options,
             visitor: &recorder,
         };
-        let (mut recorded, outputs) = match &goal.up {
+        let (mut recorded, values) = match &goal.up {
             Some(up) => record(cx, &walker, up).await?,
             None => Default::default(),
         };
+        let outputs = goal.up.iter().flat_map(|up| up.scope.outputs(&values));
+        let outputs = outputs
+            .map(|(name, value)| (name, value.unwrap_or(Value::UNKNOWN)))
+            .collect();
         let mut instances = recorder.instances();
         // The steps show that protection is new. The deletes are held to it.
         for id in moves.newly_protected(&instances) {
@@ -223,12 +303,12 @@ impl<'a> Planner<'a> {
     }
 }
 
-/// Walks the stack, and gives the outputs too.
+/// Walks the stack, and gives the values of the resources at its top too.
 async fn record(
     cx: &Cx,
     walker: &Walker<'_, Recorder<'_>>,
     up: &UpGoal,
-) -> Result<(Recorded, Map), Error> {
+) -> Result<(Recorded, ScopeValues), Error> {
     loop {
         let values = ScopeValues::default();
         if walker.walk(cx, &up.scope, &values).await.is_err() {
@@ -236,9 +316,7 @@ async fn record(
         }
         // A run walks again after a signal is withdrawn, and so does its plan.
         if let Some(recorded) = walker.visitor.take_steps() {
-            let outputs = up.scope.outputs(&values).into_iter();
-            let outputs = outputs.map(|(name, value)| (name, value.unwrap_or(Value::UNKNOWN)));
-            return Ok((recorded, outputs.collect()));
+            return Ok((recorded, values));
         }
     }
 }
@@ -373,7 +451,7 @@ fn url_prefix(stored: &StoredStack, listen: Option<&Listen>) -> String {
 }
 
 /// A run first applies each `resolve` that is still stored.
-fn apply_command(instances: &mut Instances, command: &Command) {
+fn apply_command(instances: &mut Instances, command: &InstanceCommand) {
     if let Some(row) = instances.get(&command.instance)
         && command.resolves(row)
     {

@@ -10,10 +10,10 @@ use stepclock_resources::resource::{Schema, Value};
 use super::uncertainty::{Influences, Withdrawals};
 use super::{Change, PlannedStep};
 use crate::call::StepError;
-use crate::checks::{Checks, pin_inputs, pin_nested, pin_properties};
+use crate::checks::{Checks, pin_inputs, pin_nested, pin_properties, refuse_resizing};
 use crate::error::Error;
-use crate::stack::{Scope, UpdatePolicy};
-use crate::state::path::{child, parent};
+use crate::stack::{Immutables, Scope, UpdatePolicy};
+use crate::state::path::{child, lineage, parent};
 use crate::state::{Allows, Instance, Instances, Phase, Secrets};
 use crate::sync::lock;
 use crate::walk::{
@@ -41,6 +41,10 @@ pub(super) enum Purpose<'a> {
     Show(&'a str),
     /// Only the refusals count, so the types are asked no more than this.
     Check(Inspection),
+    /// Only the exports count. A resource that is updated in place is taken to keep its attributes,
+    /// unless its type is pure and so makes them from its properties alone. The resources at these
+    /// paths are taken to be replaced.
+    Exports(&'a HashSet<String>),
 }
 
 /// What one walk has come to.
@@ -49,12 +53,15 @@ pub(super) struct Recorded {
     pub(super) steps: Vec<PlannedStep>,
     /// Each with its path.
     pub(super) refusals: Vec<(String, String)>,
+    /// The resources that may be replaced, and then have their old half deleted before the walk ends.
+    pub(super) deleted_early: HashSet<String>,
 }
 
 #[derive(Default)]
 struct State {
     steps: Vec<PlannedStep>,
     refusals: Vec<(String, String)>,
+    deleted_early: HashSet<String>,
     /// Which batch each member of a group is in, in words.
     batches: HashMap<String, String>,
     /// What each nested stack that is being walked waits for.
@@ -94,6 +101,7 @@ impl<'a> Recorder<'a> {
         let recorded = Recorded {
             steps: take(&mut state.steps),
             refusals: take(&mut state.refusals),
+            deleted_early: take(&mut state.deleted_early),
         };
         (!state.withdrawals.end_walk()).then_some(recorded)
     }
@@ -166,6 +174,16 @@ impl State {
         self.influences.weigh(&mut planned, resource, step);
         planned.explain_policies(&step.decision, &resource.node.place.placement);
         self.withdrawals.note(&planned, schema, props);
+        let is_deleted_early = match step.final_decision() {
+            Decision::Delete(_) => true,
+            Decision::Replace(_) => {
+                lineage(&planned.resource).any(|it| self.batches.contains_key(it))
+            }
+            _ => false,
+        };
+        if is_deleted_early {
+            self.deleted_early.insert(planned.resource.clone());
+        }
         planned.saved.allows = match Effect::at_most(step, resource.target()) {
             Effect::Nothing if planned.certain => Allows::Nothing,
             Effect::Nothing | Effect::Restart | Effect::Update => Allows::Update,
@@ -227,6 +245,7 @@ impl Visitor for Recorder<'_> {
         let inspection = match self.purpose {
             Purpose::Show(_) => Inspection::Explain,
             Purpose::Check(inspection) => inspection,
+            Purpose::Exports(_) => Inspection::Skip,
         };
         let step = resource.step(cx, &rows, inspection, false).await?;
         // A new resource may take over the file of any other of its type.
@@ -243,7 +262,7 @@ impl Visitor for Recorder<'_> {
         let had_secret = had_secret && step.drift.is_some();
         let mut planned = lock(&self.state).describe(&resource, &step, had_secret);
         let may_read_other_inputs = lock(&self.state).influences.precede(&planned);
-        if self.checks.concern(&step) {
+        if self.checks.concern(&resource, &step) {
             let refusal = Box::pin(
                 self.checks
                     .step(cx, &resource, &step, may_read_other_inputs),
@@ -263,7 +282,19 @@ impl Visitor for Recorder<'_> {
             }
             planned.saved.pins = pins;
         }
-        let values = resource.expected_values(&step.decision, !planned.certain);
+        let schema = resource.driver.schema();
+        let values = match (self.purpose, step.final_decision()) {
+            (Purpose::Exports(replaced), _) if replaced.contains(&planned.resource) => {
+                ResourceValues::unknown(None, Value::UNKNOWN)
+            }
+            (Purpose::Exports(_), Decision::Keep(row)) => ResourceValues::of(row, schema),
+            (Purpose::Exports(_), Decision::Apply(row))
+                if row.applied.is_some() && !schema.is_pure() =>
+            {
+                ResourceValues::of(row, schema)
+            }
+            _ => resource.expected_values(&step.decision, !planned.certain),
+        };
         lock(&self.state).push(planned);
         Ok(values)
     }
@@ -286,6 +317,21 @@ impl Visitor for Recorder<'_> {
             .insert(step.resource.clone(), step.after.clone());
         state.influences.pass_on(&step);
         Ok((step, state.steps.len()))
+    }
+
+    async fn enter_template(
+        &self,
+        _: &Cx,
+        node: &Node<'_>,
+        _: &mut Self::Entered,
+        immutables: Immutables,
+    ) -> Result<(), StepError> {
+        let stored = self.instances().latest(&node.place.path).cloned();
+        self.refuse(
+            node,
+            stored.and_then(|row| immutables.refuse_after(&row.immutables)),
+        );
+        Ok(())
     }
 
     async fn enter_group(
@@ -333,6 +379,12 @@ impl Visitor for Recorder<'_> {
             } => {
                 let is_removed = |row: &Instance| lock(self.live_set).is_removed(&row.id.path);
                 let shrinks = self.instances().inside(path).any(|row| is_removed(row));
+                if stored.as_ref().is_some_and(|row| row.was_created()) {
+                    let grows = lock(&self.state).steps[first..]
+                        .iter()
+                        .any(|it| it.change == Change::Create && it.certain);
+                    self.refuse(node, refuse_resizing(node).filter(|_| grows || shrinks));
+                }
                 summarize(
                     &mut step,
                     stored.is_some(),
@@ -360,7 +412,7 @@ impl Visitor for Recorder<'_> {
 
     fn inspection_for_batches(&self) -> Option<Inspection> {
         Some(match self.purpose {
-            Purpose::Check(Inspection::Skip) => Inspection::Skip,
+            Purpose::Check(Inspection::Skip) | Purpose::Exports(_) => Inspection::Skip,
             _ => Inspection::Inputs,
         })
     }

@@ -4,20 +4,15 @@ use std::collections::BTreeMap;
 
 use stepclock_resources::resource::Value;
 
-use super::evaluate::NoFacts;
+use super::binding::{Binding, Missing};
+use super::evaluate::{Instance, NoFacts};
+use super::imports::{ImportTable, Offers};
 use super::moves::Claims;
 use super::pseudo::{self, Pseudo};
 use super::report::Report;
 use super::scope::{Body, Scope, Tree};
 use super::wording::quoted;
-use super::{Loaded, Stack};
-
-/// What becomes of a parameter that has no value.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Missing {
-    Refused,
-    Unknown,
-}
+use super::{Loaded, Stack, rules};
 
 /// `None` if there was an error, or a missing parameter decides which resources there are.
 pub(super) fn bind(
@@ -25,6 +20,7 @@ pub(super) fn bind(
     stack_name: &str,
     given: &BTreeMap<String, String>,
     missing: Missing,
+    offers: Option<Offers>,
     report: &mut Report,
 ) -> Option<Scope> {
     let arguments = arguments(&stack.0, given, missing, report);
@@ -38,8 +34,33 @@ pub(super) fn bind(
             .collect(),
     };
     let main = &stack.0.main;
-    let scope =
-        Tree::new(stack.clone(), pseudo).instantiate(main, String::new(), arguments, report)?;
+    let binding = Binding {
+        pseudo,
+        missing,
+        environment: stack.0.environment.clone(),
+        imports: offers.map(ImportTable::new),
+    };
+    // The file may be meant as the type of a resource.
+    let facade = (missing == Missing::Unknown).then_some(Value::UNKNOWN);
+    let scope = Tree::new(stack.clone(), binding).instantiate(
+        main,
+        String::new(),
+        arguments,
+        facade,
+        report,
+    )?;
+    if let Body::Template(instance, _) = &*scope.body {
+        // A rule may exist to make the user override a default, and validation needs no values.
+        let is_given = |name: &str| given.contains_key(name) || stack.0.values.contains_key(name);
+        let mut inputs = instance.inputs.clone();
+        for (name, value) in main.parameters.keys().zip(&mut inputs.parameters) {
+            if missing == Missing::Unknown && !is_given(name) {
+                *value = Value::UNKNOWN;
+            }
+        }
+        let instance = Instance::new(instance.template.clone(), inputs, &mut Report::default());
+        rules::check(&instance, report);
+    }
     let scope = scope.enrol(main.resources.last().map(|(_, last)| last.span), report)?;
     // Counting comes first, so that groups of groups are refused before their members cost anything.
     rehearse(&scope, &mut |_, _| {}, report);
@@ -53,6 +74,9 @@ pub(super) fn bind(
         );
         report.within.clear();
         claims.refuse_cycles(report);
+    }
+    if let Some(imports) = &scope.tree.binding.imports {
+        imports.close();
     }
     Some(scope)
 }
@@ -133,5 +157,7 @@ fn evaluate(scope: &Scope, report: &mut Report) {
     }
     if let Body::Template(..) = *scope.body {
         scope.attributes(&NoFacts, report);
+        // The name of an export may be an import.
+        scope.exports(&NoFacts);
     }
 }

@@ -2,21 +2,20 @@
 
 use std::sync::Arc;
 
-use stepclock_resources::resource::{self, Property, Value};
+use stepclock_resources::resource::{self, Property};
 
-use super::evaluate::{Instance, NoFacts};
+use super::evaluate::{Inputs, Instance, NoFacts};
 use super::expression::{Expression, Form};
 use super::group::{MEMBER_PROPERTIES, Members};
-use super::order;
 use super::properties::Given;
 use super::report::Report;
 use super::template::{Definition, Kind, Template};
 use super::update_policy::UpdatePolicy;
 use super::wording::quoted;
+use super::{order, rules};
 
 pub(super) fn template(template: &Arc<Template>, report: &mut Report) {
-    let unknown = vec![Value::UNKNOWN; template.parameters.len()];
-    let instance = Instance::new(template.clone(), String::new(), unknown, None, report);
+    let instance = Instance::new(template.clone(), Inputs::unknown(template), report);
     let mut uses = Vec::new();
     for definition in template.resources.values() {
         if report.is_full() {
@@ -27,6 +26,7 @@ pub(super) fn template(template: &Arc<Template>, report: &mut Report) {
         uses.push([references.found, definition.depends_on.clone()].concat());
     }
     order::sorted(&template.resources, uses, "resources", report);
+    rules::check(&instance, report);
     for output in template.outputs.values() {
         instance.decide(output.condition.as_ref(), report);
         instance.evaluate(&output.value, &NoFacts, report);
@@ -38,7 +38,9 @@ fn resource(instance: &Instance, definition: &Definition, report: &mut Report) {
     instance.decide(definition.protect.as_deref(), report);
     if let Some(written) = &definition.update_policy {
         let value = instance.evaluate(written, &NoFacts, report);
-        UpdatePolicy::read(&Given { value, written }, report);
+        if let Kind::Group(_) = definition.kind {
+            UpdatePolicy::read(&Given { value, written }, report);
+        }
     }
     if let Some(metadata) = &definition.metadata {
         instance.evaluate(metadata, &NoFacts, report);

@@ -1,15 +1,16 @@
 //! What a parameter's value must satisfy.
 
-use fancy_regex::{Regex, RegexBuilder};
 use stepclock_resources::resource::{Data, Value};
 
 use super::fields::{Fields, Keys};
 use super::node::Node;
 use super::parameter::ParameterType;
+use super::pattern::{Dialect, Pattern};
 use super::position::Span;
 use super::report::Report;
+use super::version::Version;
 use super::wording::{described, listed, quoted};
-use super::{function, limits, scalar};
+use super::{function, scalar};
 
 const KEYS: Keys = &[
     &["length"],
@@ -33,7 +34,7 @@ enum Rule {
     Range(Bounds),
     Modulo { step: f64, offset: f64 },
     Values(Vec<Value>),
-    Pattern { written: String, whole: Regex },
+    Pattern(Box<Pattern>),
 }
 
 #[derive(Debug)]
@@ -47,6 +48,7 @@ pub(super) struct Constraint {
 pub(super) fn read(
     fields: &Fields<'_>,
     kind: ParameterType,
+    version: Version,
     report: &mut Report,
 ) -> Vec<Constraint> {
     let mut constraints = Vec::new();
@@ -63,7 +65,12 @@ pub(super) fn read(
     };
     for node in fields.items("constraints", report) {
         let fields = Fields::read(node, "a constraint", KEYS, report);
-        let mut rules = choices(&fields, ["allowed_values", "allowed_pattern"], report);
+        let mut rules = choices(
+            &fields,
+            ["allowed_values", "allowed_pattern"],
+            Dialect::Python,
+            report,
+        );
         for (key, rule) in [
             ("length", Rule::Length as fn(_) -> _),
             ("range", Rule::Range),
@@ -76,7 +83,12 @@ pub(super) fn read(
         rules.extend(fields.get("modulo").and_then(|node| modulo(node, report)));
         add(rules, fields.text("description", report), report);
     }
-    let mut rules = choices(fields, ["AllowedValues", "AllowedPattern"], report);
+    let mut rules = choices(
+        fields,
+        ["AllowedValues", "AllowedPattern"],
+        version.pattern_dialect(),
+        report,
+    );
     rules.extend(bounds(
         fields,
         ["MinLength", "MaxLength"],
@@ -96,6 +108,7 @@ pub(super) fn read(
 fn choices(
     fields: &Fields<'_>,
     [values, pattern]: [&str; 2],
+    dialect: Dialect,
     report: &mut Report,
 ) -> Vec<(Span, Rule)> {
     let mut rules = Vec::new();
@@ -106,13 +119,8 @@ fn choices(
     if let Some(node) = fields.get(pattern)
         && let Some(written) = node.text(pattern, report)
     {
-        let compile = |pattern: &str| {
-            let mut builder = RegexBuilder::new(pattern);
-            builder.backtrack_limit(limits::BACKTRACKING).build()
-        };
-        // Alone first: a stray parenthesis would pair up with those that are put round it.
-        match compile(&written).and_then(|_| compile(&format!(r"\A(?:{written})\z"))) {
-            Ok(whole) => rules.push((node.span, Rule::Pattern { written, whole })),
+        match Pattern::new(&written, dialect) {
+            Ok(pattern) => rules.push((node.span, Rule::Pattern(pattern.into()))),
             Err(error) => report.error(node.span, format!("this pattern is not valid: {error}")),
         }
     }
@@ -165,7 +173,7 @@ impl Rule {
             Self::Length(_) => !matches!(kind, Number | Boolean),
             Self::Range(_) | Self::Modulo { .. } => matches!(kind, Number | Numbers),
             Self::Values(_) => !matches!(kind, Json),
-            Self::Pattern { .. } => matches!(kind, String | List | TrimmedList),
+            Self::Pattern(_) => matches!(kind, String | List | TrimmedList),
         }
     }
 
@@ -193,14 +201,14 @@ impl Rule {
                 let choices = allowed.iter().map(described);
                 (!found).then(|| format!("be one of {}", listed(choices, ", ")))
             }
-            (Self::Pattern { written, whole }, _) => match whole.is_match(&*value.text()?) {
-                Ok(true) => None,
-                Ok(false) => Some(format!("match {}", quoted(written))),
-                Err(_) => Some(format!(
-                    "match {}, which takes too long to try",
-                    quoted(written)
-                )),
-            },
+            (Self::Pattern(pattern), _) => {
+                let written = quoted(pattern.written());
+                match pattern.matches(&value.text()?) {
+                    Some(true) => None,
+                    Some(false) => Some(format!("match {written}")),
+                    None => Some(format!("match {written}, which takes too long to try")),
+                }
+            }
         }
     }
 }

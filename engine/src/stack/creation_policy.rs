@@ -5,11 +5,10 @@
 
 use stepclock_resources::resource::Value;
 
-use super::environment::TypeName;
 use super::fields::Fields;
 use super::loader::{Loader, Meaning};
-use super::node::{Entry, Node, Shape};
-use super::position::Span;
+use super::node::{Entry, Node};
+use super::registry::TypeName;
 use super::report::Report;
 use super::template::Kind;
 use super::wording::quoted;
@@ -26,14 +25,14 @@ pub(super) fn handle_name(condition: &str) -> String {
 
 /// The resources, with each such condition in two.
 pub(super) fn expand(
-    loader: &mut Loader<'_>,
+    loader: &mut Loader,
     folder: &str,
     written: &[Entry<Node>],
 ) -> Vec<Entry<Node>> {
     let mut resources = Vec::with_capacity(written.len());
     for resource in written {
         match resource.value.entry("CreationPolicy") {
-            Some(policy) if is_condition(loader, folder, &resource.value) => {
+            Some(policy) if is_condition(loader, folder, resource) => {
                 let name = handle_name(&resource.key);
                 if written.iter().any(|other| *other.key == name) {
                     let message = format!(
@@ -52,8 +51,8 @@ pub(super) fn expand(
     resources
 }
 
-fn is_condition(loader: &mut Loader<'_>, folder: &str, resource: &Node) -> bool {
-    let Some(written) = field(resource, ["type", "Type"]) else {
+fn is_condition(loader: &mut Loader, folder: &str, resource: &Entry<Node>) -> bool {
+    let Some(written) = field(&resource.value, ["type", "Type"]) else {
         return false;
     };
     let type_name = TypeName {
@@ -65,8 +64,13 @@ fn is_condition(loader: &mut Loader<'_>, folder: &str, resource: &Node) -> bool 
         span: written.span,
         folder: folder.to_owned(),
     };
-    type_name.name == CONDITION
-        && matches!(loader.meaning(type_name), Meaning::Kind(Kind::Leaf(leaf)) if leaf.name == CONDITION)
+    if type_name.name != CONDITION {
+        return false;
+    }
+    loader.trail.push(resource.key.to_string());
+    let meaning = loader.meaning(type_name);
+    loader.trail.pop();
+    matches!(meaning, Meaning::Kind(Kind::Leaf(leaf)) if leaf.name == CONDITION)
 }
 
 fn handle(condition: &Entry<Node>) -> Entry<Node> {
@@ -83,7 +87,7 @@ fn handle(condition: &Entry<Node>) -> Entry<Node> {
             Node::scalar(old.span, handle_name(path).into()),
         ));
     }
-    entry(&handle_name(&condition.key), map(span, fields))
+    entry(&handle_name(&condition.key), Node::map(span, fields))
 }
 
 fn condition(resource: &Entry<Node>, policy: &Entry<Node>, report: &mut Report) -> Entry<Node> {
@@ -125,14 +129,14 @@ fn condition(resource: &Entry<Node>, policy: &Entry<Node>, report: &mut Report) 
     let name = Node::scalar(span, handle_name(&resource.key).into());
     properties.push(entry(
         "Handle",
-        map(span, vec![entry("get_resource", name)]),
+        Node::map(span, vec![entry("get_resource", name)]),
     ));
 
     let mut fields = resource.value.as_map().unwrap_or_default().to_vec();
     fields.retain(|it| !["CreationPolicy", "properties", "Properties"].contains(&&*it.key));
-    fields.push(entry("Properties", map(span, properties)));
+    fields.push(entry("Properties", Node::map(span, properties)));
     Entry {
-        value: map(resource.value.span, fields),
+        value: Node::map(resource.value.span, fields),
         ..resource.clone()
     }
 }
@@ -148,9 +152,4 @@ fn entry(key: &str, value: Node) -> Entry<Node> {
         span: value.span,
         value,
     }
-}
-
-fn map(span: Span, entries: Vec<Entry<Node>>) -> Node {
-    let shape = Shape::Map(entries.into());
-    Node { span, shape }
 }

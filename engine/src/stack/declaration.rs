@@ -1,22 +1,25 @@
 //! One resource of a scope.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use stepclock_resources::resource::Value;
+use stepclock_resources::resource::{Map, Value};
 
 use super::bundle;
 use super::evaluate::Facts;
 use super::expression::Expression;
 use super::group::{MEMBER_PROPERTIES, Members};
-use super::limits::ITEM_WEIGHT;
+use super::limits::{self, ITEM_WEIGHT};
 use super::problem::Problems;
 use super::properties::Given;
+use super::registry::Restrictions;
 use super::report::Report;
 use super::scope::{Body, Group, Scope};
 use super::template::{Definition, Kind, MovedFrom, Template};
 use super::update_policy::UpdatePolicy;
+use super::vocabulary::FACADE;
 
 /// A resource that a stack asks for.
 #[derive(Clone)]
@@ -82,6 +85,15 @@ impl Declaration {
         };
         let written = self.definition().protect.as_deref()?;
         instance.decide(Some(written), &mut Report::default())
+    }
+
+    /// What the registry forbids a run to do to it.
+    pub(crate) fn restrictions(&self) -> Restrictions {
+        let registry = &self.scope.tree.binding.environment.registry;
+        if !registry.has_restrictions() {
+            return Restrictions::default();
+        }
+        registry.restrictions(&Vec::from_iter(self.path().split('/')))
     }
 
     /// The paths that its `moved_from` may mean, the nearest first.
@@ -171,7 +183,13 @@ impl Declaration {
                 let declared = template.parameters.len() + template.resources.len();
                 report.charge(declared * ITEM_WEIGHT, self.definition().span);
                 let arguments = self.given(facts, report).arguments(template, report);
-                tree.instantiate(template, path, arguments, report)?
+                // A template can be its own member if a parameter names it.
+                if self.depth() >= limits::NESTING {
+                    report.stop(Some(self.definition().span), limits::too_deep());
+                    return None;
+                }
+                let facade = template.uses_facade.then(|| self.facade(facts, report));
+                tree.instantiate(template, path, arguments, facade, report)?
             }
             Kind::Group(member) => {
                 let members = Members::new(&self.given(facts, report), report);
@@ -183,6 +201,7 @@ impl Declaration {
                     level: level + 1,
                     member: member.clone(),
                     indexes: (0..members.count?).collect(),
+                    removed: BTreeSet::new(),
                     removals: members.removals.clone()?,
                     policy: self.update_policy(facts, report)?,
                     members: members.into(),
@@ -192,6 +211,43 @@ impl Declaration {
         };
         scope.parent = Some(self.clone().into());
         scope.enrol(Some(self.definition().span), report)
+    }
+
+    /// How many nested templates are around it.
+    fn depth(&self) -> usize {
+        let outer = std::iter::successors(self.scope.parent.as_deref(), |it| {
+            it.scope.parent.as_deref()
+        });
+        outer
+            .filter(|it| matches!(it.kind(), Kind::Template(_)))
+            .count()
+    }
+
+    /// What the template that is its type can read of it.
+    fn facade(&self, facts: &dyn Facts, report: &mut Report) -> Value {
+        let [metadata, update_policy] = match &*self.scope.body {
+            Body::Template(instance, _) => [
+                &self.definition().metadata,
+                &self.definition().update_policy,
+            ]
+            .map(|written| {
+                written
+                    .as_ref()
+                    .map(|it| instance.evaluate(it, facts, report))
+            }),
+            Body::Group(group) => [group.members.metadata.clone(), None],
+        };
+        let or_empty = |part: Option<Value>| {
+            part.filter(|it| !it.is_null())
+                .unwrap_or_else(|| Map::new().into())
+        };
+        let deletion_policy = if self.retain() { "Retain" } else { "Delete" };
+        let parts = [
+            or_empty(metadata),
+            deletion_policy.into(),
+            or_empty(update_policy),
+        ];
+        Map::from_iter(FACADE.into_iter().zip(parts)).into()
     }
 
     fn update_policy(&self, facts: &dyn Facts, report: &mut Report) -> Option<UpdatePolicy> {

@@ -1,20 +1,20 @@
 //! Reading one resource.
 
 use super::compile::Compiler;
-use super::environment::TypeName;
 use super::expression::{Expression, Form};
 use super::fields::{self, Fields};
-use super::limits;
 use super::loader::Meaning;
 use super::node::{Entry, Node};
 use super::position::Span;
+use super::registry::{ANY_MEMBER, TypeName};
 use super::report::Report;
 use super::template::{Definition, Kind, MovedFrom};
 use super::wording::quoted;
+use super::{external, limits};
 
 pub(super) const DELETION_POLICIES: &[&str] = &["delete", "retain", "Delete", "Retain"];
 
-pub(super) fn read(compiler: &mut Compiler<'_, '_>, entry: &Entry<Node>) -> Definition {
+pub(super) fn read(compiler: &mut Compiler<'_>, entry: &Entry<Node>) -> Definition {
     check_name(entry, compiler.report());
     let fields = Fields::read(
         &entry.value,
@@ -22,21 +22,24 @@ pub(super) fn read(compiler: &mut Compiler<'_, '_>, entry: &Entry<Node>) -> Defi
         fields::RESOURCE,
         compiler.report(),
     );
-    let kind = kind(compiler, entry, &fields);
-    let is_group = matches!(kind, Kind::Group(_));
+    let kind = kind(compiler, &entry.key, entry, &fields);
+    let has_policy = matches!(kind, Kind::Group(_)) || kind.uses_facade();
+    let deletion_policy = fields
+        .get("deletion_policy")
+        .map(|node| compiler.constant(node));
     let report = compiler.report();
     fields.text("description", report);
+    fields.text("Version", report);
     for key in ["update_policy", "UpdateReplacePolicy", "CreationPolicy"] {
         if let Some(entry) = fields.entry(key)
-            && !(is_group && key == "update_policy")
+            && !(has_policy && key == "update_policy")
         {
             cloud_only(&entry.key, entry.span, &kind, report);
         }
     }
     let moved_from = moved_from(&fields, &kind, report);
-    let retain = fields
-        .get("deletion_policy")
-        .is_some_and(|node| retains(node, &kind, report));
+    let retain =
+        deletion_policy.is_some_and(|node| !node.is_null() && retains(&node, &kind, report));
 
     let named = fields
         .get("depends_on")
@@ -56,7 +59,7 @@ pub(super) fn read(compiler: &mut Compiler<'_, '_>, entry: &Entry<Node>) -> Defi
         Some(other) => other,
         None => Form::Map([].into()).at(entry.span),
     };
-    Definition {
+    let definition = Definition {
         span: entry.span,
         kind,
         properties,
@@ -73,9 +76,39 @@ pub(super) fn read(compiler: &mut Compiler<'_, '_>, entry: &Entry<Node>) -> Defi
             .map(|node| compiler.condition(node).into()),
         update_policy: fields
             .get("update_policy")
-            .filter(|_| is_group)
+            .filter(|_| has_policy)
             .map(|node| compiler.value(node).into()),
         moved_from,
+    };
+    match fields.entry(external::ID).filter(|id| !id.value.is_null()) {
+        Some(id) => as_external(compiler, definition, id),
+        None => definition,
+    }
+}
+
+/// Its properties have been checked for mistakes, and count for nothing more.
+fn as_external(
+    compiler: &mut Compiler<'_>,
+    definition: Definition,
+    id: &Entry<Node>,
+) -> Definition {
+    if let Some(&(_, span)) = definition.depends_on.first() {
+        compiler.report().error(
+            span,
+            "a resource with an external_id cannot depend on another",
+        );
+    }
+    let id = Entry {
+        key: id.key.clone(),
+        span: id.span,
+        value: compiler.value(&id.value),
+    };
+    Definition {
+        kind: external::in_place_of(&definition.kind),
+        properties: Form::Map([id].into()).at(definition.span),
+        metadata: None,
+        update_policy: None,
+        ..definition
     }
 }
 
@@ -114,8 +147,8 @@ fn check_name(Entry { key, span, .. }: &Entry<Node>, report: &mut Report) {
     report.error(*span, format!("the name of a resource cannot {fault}"));
 }
 
-/// `owner` is a resource, or the `resource_def` of a group.
-fn kind(compiler: &mut Compiler<'_, '_>, owner: &Entry<Node>, fields: &Fields<'_>) -> Kind {
+/// `owner` is a resource, or the `resource_def` of a group. The registry knows it by `name`.
+fn kind(compiler: &mut Compiler<'_>, name: &str, owner: &Entry<Node>, fields: &Fields<'_>) -> Kind {
     let Some(node) = fields.get("type") else {
         if owner.value.as_map().is_some() || owner.value.is_null() {
             let message = format!("{} needs a \"type\"", quoted(&owner.key));
@@ -123,25 +156,68 @@ fn kind(compiler: &mut Compiler<'_, '_>, owner: &Entry<Node>, fields: &Fields<'_
         }
         return Kind::Invalid;
     };
-    let Some(name) = node.text("a type", compiler.report()) else {
+    let mut node = node.clone();
+    if name == ANY_MEMBER {
+        node = compiler.constant(&node);
+    }
+    if is_unknown_type(compiler, &node) {
+        return Kind::Invalid;
+    }
+    let Some(type_name) = node.text("a type", compiler.report()) else {
         return Kind::Invalid;
     };
-    let (span, folder) = (node.span, compiler.folder.to_owned());
-    match compiler.loader.meaning(TypeName { name, span, folder }) {
+    let written = TypeName {
+        name: type_name,
+        span: node.span,
+        folder: compiler.folder.to_owned(),
+    };
+    compiler.loader.trail.push(name.to_owned());
+    let kind = match compiler.loader.meaning(written) {
         Meaning::Kind(kind) => kind,
         Meaning::Group => group(compiler, owner.span, fields.get("properties")),
-    }
+    };
+    compiler.loader.trail.pop();
+    kind
 }
 
-fn group(compiler: &mut Compiler<'_, '_>, span: Span, properties: Option<&Node>) -> Kind {
-    let Some(member) = properties.and_then(|node| node.entry("resource_def")) else {
+fn group(compiler: &mut Compiler<'_>, span: Span, properties: Option<&Node>) -> Kind {
+    let loader = &mut *compiler.loader;
+    loader
+        .environment
+        .registry
+        .check_group(&loader.trail, &mut loader.report);
+    let properties = properties.map(|node| compiler.computed(node));
+    if properties
+        .as_ref()
+        .is_some_and(|node| is_unknown_type(compiler, node))
+    {
+        return Kind::Invalid;
+    }
+    let Some(written) = properties
+        .as_ref()
+        .and_then(|node| node.entry("resource_def"))
+    else {
         let message = "a group needs the property \"resource_def\", with the type of its members";
         compiler.report().error(span, message);
         return Kind::Invalid;
     };
+    let member = Entry {
+        value: compiler.computed(&written.value),
+        ..written.clone()
+    };
+    if is_unknown_type(compiler, &member.value) {
+        return Kind::Invalid;
+    }
     let keys: fields::Keys = &[&["type"], &["properties"], &["metadata"], &["moved_from"]];
     let fields = Fields::read(&member.value, "resource_def", keys, compiler.report());
-    Kind::Group(kind(compiler, member, &fields).into())
+    Kind::Group(kind(compiler, ANY_MEMBER, &member, &fields).into())
+}
+
+/// Whether a type, or the map that holds it, has to wait for the parameters.
+fn is_unknown_type(compiler: &mut Compiler<'_>, node: &Node) -> bool {
+    compiler.require(node);
+    compiler.loader.features.computed_types |= node.is_unknown();
+    node.is_unknown()
 }
 
 fn retains(node: &Node, kind: &Kind, report: &mut Report) -> bool {

@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use stepclock_resources::resource::{Map, Value};
 
+use super::binding::Binding;
 use super::budget::{Budget, Excess};
 use super::expression::{Expression, Form};
 use super::function::{Function, Stop, select_path};
 use super::position::Span;
-use super::pseudo::Pseudo;
 use super::report::Report;
 use super::template::Template;
 use super::wording::described;
@@ -41,37 +41,52 @@ impl Facts for NoFacts {
     }
 }
 
-/// A template, with values for its parameters and conditions.
-#[derive(Debug)]
-pub(super) struct Instance {
-    pub(super) template: Arc<Template>,
+/// What a template gets from the place where it is used.
+#[derive(Clone, Debug)]
+pub(super) struct Inputs {
     /// Where it stands in the stack: empty at the top.
     pub(super) path: String,
     pub(super) parameters: Vec<Value>,
     /// `None` when a file is checked by itself. Then nothing is known, and every branch is tried.
-    pseudo: Option<Arc<Pseudo>>,
+    pub(super) binding: Option<Arc<Binding>>,
+    /// What `resource_facade` reads. The main template has none.
+    pub(super) facade: Option<Value>,
+}
+
+impl Inputs {
+    pub(super) fn unknown(template: &Template) -> Self {
+        Self {
+            path: String::new(),
+            parameters: vec![Value::UNKNOWN; template.parameters.len()],
+            binding: None,
+            facade: Some(Value::UNKNOWN),
+        }
+    }
+}
+
+/// A template, with values for its parameters and conditions.
+#[derive(Debug)]
+pub(super) struct Instance {
+    pub(super) template: Arc<Template>,
+    pub(super) inputs: Inputs,
     conditions: Vec<Value>,
+    /// Whether all its conditions have been worked out, so that a parameter can name any of them.
+    has_conditions: bool,
 }
 
 impl Instance {
-    pub(super) fn new(
-        template: Arc<Template>,
-        path: String,
-        parameters: Vec<Value>,
-        pseudo: Option<Arc<Pseudo>>,
-        report: &mut Report,
-    ) -> Self {
+    pub(super) fn new(template: Arc<Template>, inputs: Inputs, report: &mut Report) -> Self {
         let mut instance = Self {
             conditions: vec![Value::UNKNOWN; template.conditions.len()],
             template: template.clone(),
-            path,
-            parameters,
-            pseudo,
+            inputs,
+            has_conditions: false,
         };
         for &index in &template.condition_order {
             let decision = instance.decide(Some(&template.conditions[index]), report);
             instance.conditions[index] = decision.map_or(Value::UNKNOWN, Value::from);
         }
+        instance.has_conditions = true;
         instance
     }
 
@@ -85,7 +100,42 @@ impl Instance {
             return Some(true);
         };
         let value = self.evaluate(condition, &NoFacts, report);
-        decision(&value, condition.span, report)
+        self.decision(&value, condition.span, report)
+    }
+
+    fn decision(&self, value: &Value, span: Span, report: &mut Report) -> Option<bool> {
+        let decision = scalar::boolean(value);
+        if decision.is_some() || value.is_unknown() {
+            return decision;
+        }
+        let name = value.as_str().filter(|_| self.has_conditions);
+        if let Some(index) = name.and_then(|name| self.template.conditions.get_index_of(name)) {
+            return self.conditions[index].as_bool();
+        }
+        report.error(
+            span,
+            format!(
+                "a condition must be true or false, not {}",
+                described(value)
+            ),
+        );
+        None
+    }
+
+    /// How a message ends that is about this expression, if that uses a region which was not given.
+    pub(super) fn advice(&self, expression: &Expression) -> String {
+        let is_placeholder = |name| {
+            self.inputs
+                .binding
+                .as_ref()
+                .is_some_and(|it| it.pseudo.is_placeholder(name))
+        };
+        let found =
+            expression.find(&|form| matches!(form, Form::Pseudo(name) if is_placeholder(name)));
+        match found.map(|it| &it.form) {
+            Some(Form::Pseudo(name)) => format!("; give {name} a value with -p {name}=VALUE"),
+            _ => String::new(),
+        }
     }
 
     /// The branch that an `if` takes, if that is known.
@@ -156,20 +206,6 @@ pub(super) struct References {
     pub(super) complete: bool,
 }
 
-fn decision(value: &Value, span: Span, report: &mut Report) -> Option<bool> {
-    let decision = scalar::boolean(value);
-    if decision.is_none() && !value.is_unknown() {
-        report.error(
-            span,
-            format!(
-                "a condition must be true or false, not {}",
-                described(value)
-            ),
-        );
-    }
-    decision
-}
-
 /// What stands at one place of a list or a map.
 enum Slot {
     Filled(Value),
@@ -209,10 +245,9 @@ impl Evaluator<'_> {
         }
         let Instance {
             template,
-            path,
-            parameters,
-            pseudo,
+            inputs,
             conditions,
+            ..
         } = self.instance;
         let fetched = match &expression.form {
             Form::Absent => return Slot::Empty,
@@ -229,15 +264,19 @@ impl Evaluator<'_> {
                 return Slot::Filled(filled.collect::<Map>().into());
             }
             Form::Call(function, name, arguments) => {
-                return Slot::Filled(self.call(*function, name, arguments));
+                return self.call(*function, name, arguments);
             }
             Form::Literal(value) => value.clone(),
-            Form::Condition(index) => conditions[*index].clone(),
-            Form::Pseudo(name) => pseudo
+            // A constant inside a condition is worked out before there are any.
+            Form::Condition(index) => conditions.get(*index).cloned().unwrap_or(Value::UNKNOWN),
+            Form::Facade(part) => self.facade(part, expression.span),
+            Form::Pseudo(name) => inputs
+                .binding
                 .as_ref()
-                .map_or(Value::UNKNOWN, |all| all.value(name, path)),
+                .map_or(Value::UNKNOWN, |it| it.pseudo_value(name, &inputs.path)),
             Form::Parameter(index, steps) => {
-                select_path(&parameters[*index], &self.values(steps)).unwrap_or_else(|| "".into())
+                select_path(&inputs.parameters[*index], &self.values(steps))
+                    .unwrap_or_else(|| "".into())
             }
             Form::Reference(index) => {
                 let named = template.resources.get_index(*index);
@@ -258,10 +297,11 @@ impl Evaluator<'_> {
     }
 
     fn choice(&mut self, [condition, then, otherwise]: &[Expression; 3]) -> Slot {
-        if let Some(holds) = decision(&self.value(condition), condition.span, self.report) {
+        let value = self.value(condition);
+        if let Some(holds) = self.instance.decision(&value, condition.span, self.report) {
             return self.slot(if holds { then } else { otherwise });
         }
-        if self.instance.pseudo.is_none()
+        if self.instance.inputs.binding.is_none()
             && let [Slot::Filled(_), Slot::Filled(_)] = [self.slot(then), self.slot(otherwise)]
         {
             return Slot::Filled(Value::UNKNOWN);
@@ -285,22 +325,46 @@ impl Evaluator<'_> {
         }
     }
 
-    fn call(&mut self, function: Function, name: &str, arguments: &Expression) -> Value {
+    fn facade(&mut self, part: &str, span: Span) -> Value {
+        let Some(facade) = &self.instance.inputs.facade else {
+            self.report.error(
+                span,
+                "only a template that is the type of a resource can read that resource",
+            );
+            return Value::UNKNOWN;
+        };
+        select_path(facade, &[part.into()]).unwrap_or_default()
+    }
+
+    fn call(&mut self, function: Function, name: &str, arguments: &Expression) -> Slot {
         let values = self.value(arguments);
-        match function.call(&values, &self.instance.template.mappings, &mut self.budget) {
-            Ok(value) => return value,
+        let Instance {
+            template, inputs, ..
+        } = self.instance;
+        match function.call(
+            &values,
+            &template.mappings,
+            inputs.binding.as_deref(),
+            &mut self.budget,
+        ) {
+            Ok(value) => return Slot::Filled(value),
+            Err(Stop::Absent) => return Slot::Empty,
             Err(Stop::Unknown) => {}
             Err(Stop::Usage) => {
                 self.report
                     .error(arguments.span, format!("{name} takes {}", function.usage()));
             }
-            Err(Stop::Bad(place, message)) => {
-                let span = arguments.locate(place.as_slice()).span;
-                self.report.error(span, format!("{name}: {message}"));
+            Err(Stop::Bad(place, mut message)) => {
+                let argument = arguments.locate(place.as_slice());
+                if function == Function::FindInMap {
+                    message += &self.instance.advice(argument);
+                }
+                self.report
+                    .error(argument.span, format!("{name}: {message}"));
             }
             Err(Stop::Excess(excess)) => drop(self.paid(Err(excess), arguments.span)),
         }
-        Value::UNKNOWN
+        Slot::Filled(Value::UNKNOWN)
     }
 
     fn paid(&mut self, payment: Result<(), Excess>, span: Span) -> Option<()> {

@@ -6,14 +6,14 @@ use super::function::Function;
 use super::node::Entry;
 use super::position::Span;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Expression {
     pub(super) span: Span,
     pub(super) form: Form,
 }
 
 /// Each number is a place among the template's parameters, conditions or resources.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Form {
     Literal(Value),
     List(Box<[Expression]>),
@@ -21,6 +21,8 @@ pub(super) enum Form {
     /// A parameter, and a path into it.
     Parameter(usize, Box<[Expression]>),
     Pseudo(&'static str),
+    /// A part of the resource that the template is the type of.
+    Facade(&'static str),
     Condition(usize),
     Reference(usize),
     /// A resource, then the name of an attribute and a path into that.
@@ -50,6 +52,14 @@ impl Expression {
             _ => (&[], &[]),
         };
         items.iter().chain(entries.iter().map(|entry| &entry.value))
+    }
+
+    /// The first part of it that passes a test, at any depth, itself included.
+    pub(super) fn find(&self, test: &impl Fn(&Form) -> bool) -> Option<&Self> {
+        if test(&self.form) {
+            return Some(self);
+        }
+        self.parts().find_map(|part| part.find(test))
     }
 
     pub(super) fn entry(&self, key: &str) -> Option<&Entry<Self>> {

@@ -116,10 +116,17 @@ fn prepare(scope: &Scope) {
 fn template_digest(template: &Template) -> &str {
     template.digest.get_or_init(|| {
         let mut digester = Digester::new(template, None);
-        for (name, parameter) in &template.parameters {
+        for (name, parameter) in template.parameters.iter() {
             digester.hasher.add(name);
             digester.hasher.add(parameter.kind.described());
             digester.value(parameter.default.as_ref().unwrap_or(&Value::NULL));
+        }
+        // What has been read of a generic template has gaps.
+        if let Some((root, _)) = &template.generic {
+            let sections = root.as_map().unwrap_or_default().iter();
+            for section in sections.filter(|it| !it.key.eq_ignore_ascii_case("parameters")) {
+                digester.value(&section.value.data());
+            }
         }
         for condition in template.conditions.values() {
             digester.expression(condition, Literals::Covered);
@@ -158,6 +165,9 @@ impl<'a> Digester<'a> {
         self.optional(definition.condition.as_deref());
         self.optional(definition.protect.as_deref());
         self.optional(definition.update_policy.as_deref());
+        if definition.kind.uses_facade() {
+            self.optional(definition.metadata.as_deref());
+        }
         self.hasher.add([u8::from(definition.retain)]);
     }
 
@@ -170,6 +180,9 @@ impl<'a> Digester<'a> {
             self.hasher.add(&*entry.key);
             match (kind, entry.value.entry("properties")) {
                 (Kind::Group(member), Some(inner)) if *entry.key == *"resource_def" => {
+                    if member.uses_facade() {
+                        self.optional(entry.value.entry("metadata").map(|it| &it.value));
+                    }
                     self.resource(member, &inner.value);
                 }
                 _ if takes_secret(kind, &entry.key) => {
@@ -228,7 +241,7 @@ impl<'a> Digester<'a> {
             Form::Pseudo(name) => {
                 self.hasher.add(name);
                 if let Some(scope) = self.scope {
-                    self.value(&scope.tree.pseudo.value(name, scope.path()));
+                    self.value(&scope.tree.binding.pseudo.value(name, scope.path()));
                 }
             }
             Form::Condition(index) if self.scope.is_some() => {
@@ -237,6 +250,7 @@ impl<'a> Digester<'a> {
             Form::Condition(index) => self.hasher.add(format!("condition {index}")),
             Form::Reference(index) => self.other_resource("reference", *index),
             Form::Attribute(index, _) => self.other_resource("attribute", *index),
+            Form::Facade(part) => self.facade(part),
             Form::If(_) => self.hasher.add("if"),
             Form::Absent => self.hasher.add("absent"),
             Form::Call(function, name, _) => {
@@ -266,6 +280,24 @@ impl<'a> Digester<'a> {
                 }
                 self.hasher.add("end");
             }
+        }
+    }
+
+    /// The digest that the enclosing template has of the resource covers all of its facade.
+    fn facade(&mut self, part: &str) {
+        self.hasher.add(part);
+        let Some(parent) = self.scope.and_then(|scope| scope.parent.as_deref()) else {
+            return;
+        };
+        let mut outermost = parent;
+        while let (Body::Group(_), Some(group)) = (&*outermost.scope.body, &outermost.scope.parent)
+        {
+            outermost = group;
+        }
+        prepare(&outermost.scope);
+        let known = lock(&outermost.scope.digests.known);
+        if let Some(digest) = known.get(&Shared::Nested(outermost.position())) {
+            self.hasher.add(digest);
         }
     }
 
@@ -307,7 +339,7 @@ impl<'a> Digester<'a> {
                 }
             }
             (None, Body::Template(instance, _)) if literals == Literals::Covered => {
-                self.value(&instance.parameters[index]);
+                self.value(&instance.inputs.parameters[index]);
             }
             (None, _) => {}
         }

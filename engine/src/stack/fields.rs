@@ -21,6 +21,9 @@ pub(super) const TEMPLATE: Keys = &[
     &["conditions", "Conditions"],
     &["resources", "Resources"],
     &["outputs", "Outputs"],
+    &["Rules"],
+    &["Transform"],
+    &["capabilities"],
     &["ignore_unknown_properties"],
 ];
 
@@ -53,6 +56,8 @@ pub(super) const RESOURCE: Keys = &[
     &["update_policy", "UpdatePolicy"],
     &["UpdateReplacePolicy"],
     &["CreationPolicy"],
+    &["external_id"],
+    &["Version"],
     &["protect", "Protect"],
     &["moved_from", "MovedFrom"],
 ];
@@ -64,18 +69,8 @@ pub(super) const OUTPUT: Keys = &[
     &["Export"],
 ];
 
-/// Keys that Heat or CloudFormation has and we lack.
-const UNSUPPORTED: &[&str] = &[
-    "Transform",
-    "Rules",
-    "Hooks",
-    "Fn::Transform",
-    "capabilities",
-    "external_id",
-    "encrypted_param_names",
-    "event_sinks",
-    "parameter_merge_strategies",
-];
+/// Keys that CloudFormation has and we lack.
+const UNSUPPORTED: &[&str] = &["Hooks", "Fn::Transform"];
 
 /// A map whose keys have been checked.
 pub(super) struct Fields<'a>(Vec<(&'static str, &'a Entry<Node>)>);

@@ -1,16 +1,21 @@
 //! `OS::Heat::ResourceGroup`: some copies of one resource.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
+
+use indexmap::IndexSet;
 
 use stepclock_resources::resource::{Attribute, Kind, Map, Property, Schema, Value};
 
 use super::budget::Budget;
 use super::evaluate::Facts;
 use super::expression::Expression;
-use super::pattern::Pattern;
-use super::properties::Given;
+use super::function::select_path;
+use super::member_properties::MemberProperties;
+use super::properties::{Given, not_empty};
 use super::report::Report;
-use super::{limits, template};
+use super::scope::Group;
+use super::{attribute, limits};
 
 pub(crate) const TYPE: &str = "OS::Heat::ResourceGroup";
 
@@ -28,10 +33,6 @@ pub(super) static SCHEMA: LazyLock<Schema> = LazyLock::new(|| {
         "The `type` and `properties` of each.",
     );
     let index = "The text in a member's properties that stands for its number, from 0.";
-    let not_empty = |text: &Value| match text.as_str() {
-        Some("") => Err("must not be empty".to_owned()),
-        _ => Ok(()),
-    };
     let removal = "Members to delete, by number or reference. Their numbers are not used again.";
     let listed = Property::new("resource_list", Kind::list(Kind::String), "The members.");
     let removals = Kind::list(Kind::Object(vec![listed]));
@@ -70,7 +71,9 @@ pub(super) struct Members {
     /// `None` if it is not known yet.
     pub(super) count: Option<usize>,
     /// `None` if the text that stands for the index is not known yet.
-    properties: Option<Pattern>,
+    properties: Option<MemberProperties>,
+    /// That of `resource_def`.
+    pub(super) metadata: Option<Value>,
     /// `None` if they are not known yet.
     pub(super) removals: Option<Removals>,
 }
@@ -100,19 +103,20 @@ impl Members {
         let own = given.coerce(TYPE, &SCHEMA, report);
         let get = |name| own.get(name).cloned().unwrap_or_default();
         let path = MEMBER_PROPERTIES.map(Value::from);
-        let properties = super::function::select_path(&given.value, &path).unwrap_or_default();
+        let properties = select_path(&given.value, &path).unwrap_or_default();
         Self {
             count: get("count").as_u64().map(|count| count as usize),
             properties: get("index_var")
                 .as_str()
-                .map(|it| Pattern::new(&properties, it)),
+                .map(|it| MemberProperties::new(&properties, it)),
+            metadata: select_path(&given.value, &["resource_def".into(), "metadata".into()]),
             removals: Removals::read(&get("removal_policies"), &get("removal_policies_mode")),
         }
     }
 
     /// The text that stands for a member's number, if that is known.
     pub(super) fn placeholder(&self) -> Option<&str> {
-        self.properties.as_ref().map(Pattern::placeholder)
+        self.properties.as_ref().map(MemberProperties::placeholder)
     }
 
     /// The properties of one member, which are `written` there. A member that is nested stores none
@@ -126,7 +130,7 @@ impl Members {
     ) -> Given<'a> {
         let mut budget = Budget::default();
         let value = match &self.properties {
-            Some(pattern) => pattern.fill(index, !is_nested, &mut budget),
+            Some(properties) => properties.fill(index, !is_nested, &mut budget),
             None => Ok(Value::UNKNOWN),
         };
         report.charge(budget.spent(), written.span);
@@ -137,19 +141,28 @@ impl Members {
 }
 
 /// The attributes of a group, from the facts about its members.
-pub(super) fn attributes(member: &template::Kind, indexes: &[usize], facts: &dyn Facts) -> Map {
-    let names: Vec<_> = indexes.iter().map(usize::to_string).collect();
-    let gathered = |attribute| -> Value {
+pub(super) fn attributes(group: &Group, facts: &dyn Facts) -> Map {
+    let names: Vec<_> = group.indexes.iter().map(usize::to_string).collect();
+    let gathered = |attribute: &str| -> Value {
         names
             .iter()
             .map(|name| facts.attribute(name, attribute).unwrap_or_default())
             .collect()
     };
-    let mut all: Map = member
-        .attributes()
-        .into_iter()
-        .map(|name| (name, gathered(name)))
-        .collect();
+    let mut known =
+        IndexSet::<String>::from_iter(group.member.attributes().into_iter().map(str::to_owned));
+    for member in &names {
+        known.extend(attribute::extra_names(&group.member, &|it| {
+            facts.attribute(member, it)
+        }));
+    }
+    let mut all: Map = known.iter().map(|name| (name, gathered(name))).collect();
+    // Heat sorts them as text.
+    let removed = BTreeSet::from_iter(group.removed.iter().map(usize::to_string));
+    all.insert(
+        attribute::REMOVED,
+        removed.into_iter().map(Value::from).collect(),
+    );
     let references: Map = names
         .iter()
         .map(|name| (name, facts.reference(name)))

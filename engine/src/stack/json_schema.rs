@@ -8,8 +8,7 @@ use stepclock_resources::resource::{Kind, Property, Schema, Types};
 
 use super::definition::DELETION_POLICIES;
 use super::fields::{self, Keys};
-use super::vocabulary::WORDS;
-use super::{parameter, schemas};
+use super::{for_each, parameter, schemas, vocabulary};
 
 /// A JSON Schema (draft 7) of the stack files that use these types.
 pub fn json_schema(types: &Types) -> Json {
@@ -21,7 +20,7 @@ pub fn json_schema(types: &Types) -> Json {
     let names: Vec<_> = schemas(types).map(|(name, _)| name).collect();
     let mut resource = object(fields::RESOURCE, |key| match key {
         "type" => suggesting(&names),
-        "deletion_policy" => suggesting(DELETION_POLICIES),
+        "deletion_policy" => or_function(suggesting(DELETION_POLICIES)),
         _ => json!({}),
     });
     resource["allOf"] = schemas(types).flat_map(rules_of_type).collect();
@@ -32,11 +31,14 @@ pub fn json_schema(types: &Types) -> Json {
             "outputs" => "#/definitions/output",
             _ => return json!({}),
         };
-        json!({"type": ["object", "null"], "additionalProperties": {"$ref": each}})
+        json!({
+            "type": ["object", "null"],
+            "patternProperties": {format!("^{}", for_each::PREFIX): {"type": "array"}},
+            "additionalProperties": {"$ref": each},
+        })
     });
-    let functions: Map<_, _> = WORDS
-        .iter()
-        .map(|&(name, _)| (name.to_owned(), json!({})))
+    let functions: Map<_, _> = vocabulary::names()
+        .map(|name| (name.to_owned(), json!({})))
         .collect();
     root["$schema"] = "http://json-schema.org/draft-07/schema#".into();
     root["title"] = "A stepclock stack".into();
@@ -71,9 +73,10 @@ fn suggesting(names: &[&str]) -> Json {
 
 fn rules_of_type((name, schema): (&str, &Schema)) -> [Json; 2] {
     [("type", "properties"), ("Type", "Properties")].map(|(type_key, properties_key)| {
-        let properties = match schema.takes_anything() {
-            true => json!({}),
-            false => or_function(record(schema.properties())),
+        let properties = if schema.takes_anything() {
+            json!({})
+        } else {
+            or_function(record(schema.properties()))
         };
         json!({
             "if": {"properties": {type_key: {"const": name}}, "required": [type_key]},

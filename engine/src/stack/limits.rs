@@ -24,6 +24,12 @@ pub(super) const TOTAL_VALUE_WEIGHT: usize = 1024 * MIB;
 pub(super) const RESOURCES: usize = 250_000;
 /// The bytes of a resource's name.
 pub(super) const NAME_BYTES: usize = 255;
+/// The subnets that one `Fn::Cidr` makes. This is CloudFormation's limit.
+pub(super) const SUBNETS: u128 = 256;
+
+/// The bytes of a compiled pattern.
+pub(super) const PATTERN_BYTES: usize = 256 * MIB;
+
 /// The steps back that matching a pattern may take.
 pub(super) const BACKTRACKING: usize = 1_000_000;
 /// The errors that are reported together, and the warnings.
@@ -32,4 +38,8 @@ pub(super) const PROBLEMS: usize = 100;
 /// One of the sizes above, for a message.
 pub(super) fn in_mib(bytes: usize) -> String {
     format!("{} MiB", bytes / MIB)
+}
+
+pub(super) fn too_deep() -> String {
+    format!("templates are nested more than {NESTING} deep")
 }

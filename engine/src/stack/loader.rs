@@ -1,15 +1,18 @@
 //! Following a stack from file to file.
 
 use std::collections::HashMap;
+use std::mem::swap;
 use std::sync::Arc;
 
 use stepclock_resources::resource::{Types, Value};
 
 use super::bundle::{folder_of, join};
-use super::environment::{Environment, NO_VALUE, TypeName};
+use super::environment::{Environment, NO_VALUE};
+use super::evaluate::Inputs;
 use super::node::Node;
 use super::position::{Files, Span};
 use super::reader::{Reader, Unreadable};
+use super::registry::TypeName;
 use super::report::Report;
 use super::template::{Kind, Leaf, Template};
 use super::wording::{listed, nearest, quoted};
@@ -22,30 +25,49 @@ pub(super) enum Meaning {
     Group,
 }
 
-pub(super) struct Loader<'a> {
-    types: &'a Types,
+/// What any template of a stack uses. Each costs something, which other stacks are spared.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Features {
+    pub(super) imports: bool,
+    /// An attribute such as `resource.NAME`.
+    pub(super) inner_resources: bool,
+    /// A group whose members get their type from a parameter.
+    pub(super) computed_types: bool,
+}
+
+/// The path of a template, and the [entries of the registry](super::registry::Registry::entries_inside)
+/// that it is read with.
+type TemplateKey = (String, Vec<(usize, usize)>);
+
+pub(super) struct Loader {
+    types: Types,
     pub(super) reader: Reader,
     pub(super) files: Files,
     pub(super) report: Report,
-    pub(super) environment: Environment,
+    pub(super) environment: Arc<Environment>,
+    pub(super) features: Features,
+    /// The names from the top down to the resource that is being read.
+    pub(super) trail: Vec<String>,
     aliased: usize,
     contents: HashMap<String, Value>,
     /// The names that have been resolved, but for paths.
     meanings: HashMap<String, Meaning>,
     /// Each template that has been read, or `None` if that failed.
-    templates: HashMap<String, Option<Arc<Template>>>,
+    templates: HashMap<TemplateKey, Option<Arc<Template>>>,
     /// The templates being read, outermost first.
     open: Vec<String>,
 }
 
-impl<'a> Loader<'a> {
-    pub(super) fn new(reader: Reader, types: &'a Types) -> Self {
+impl Loader {
+    pub(super) fn new(reader: Reader, types: &Types) -> Self {
         Self {
-            types,
+            types: types.clone(),
             reader,
             files: Files::default(),
             report: Report::default(),
-            environment: Environment::default(),
+            environment: Arc::default(),
+            features: Features::default(),
+            trail: Vec::new(),
             aliased: 0,
             contents: HashMap::new(),
             meanings: HashMap::new(),
@@ -56,15 +78,23 @@ impl<'a> Loader<'a> {
 
     /// Reads and checks everything, and gives the main template.
     pub(super) fn load(&mut self) -> Option<Arc<Template>> {
+        let mut environment = Environment::default();
         for path in self.reader.read.environments.clone() {
             // Without its registry, a template would draw errors that are not its own.
             let root = self.document(&path, None)?;
-            self.environment
-                .add(&root, &folder_of(&path), &mut self.report);
+            environment.add(&root, &folder_of(&path), &mut self.report);
         }
+        self.environment = environment.into();
         let main = self.template(&self.reader.read.entry.clone(), None)?;
+        if self.features.computed_types {
+            // No file is read later, when a parameter turns out to name one of these.
+            for target in self.environment.clone().registry.templates() {
+                self.meaning(target.clone());
+            }
+        }
         let declared = || self.templates.values().flatten().map(|one| &one.parameters);
-        for (name, entry) in &self.environment.defaults {
+        for (name, layers) in &self.environment.defaults {
+            let entry = &layers.last;
             if !declared().any(|parameters| parameters.contains_key(name)) {
                 let message = if entry.value.is_null() {
                     NO_VALUE.to_owned()
@@ -82,6 +112,22 @@ impl<'a> Loader<'a> {
         let mut templates = Vec::from_iter(self.templates.values().flatten().cloned());
         templates.sort_by(|a, b| a.path.cmp(&b.path));
         templates
+    }
+
+    /// Reads a template again, now that its parameters have values.
+    pub(super) fn specialize(
+        &mut self,
+        template: &Template,
+        root: &Node,
+        inputs: Inputs,
+        report: &mut Report,
+    ) -> Arc<Template> {
+        swap(&mut self.report, report);
+        self.trail.clone_from(&template.trail);
+        let specialized = Arc::new(sections::read_again(self, template, root, inputs));
+        check::template(&specialized, &mut self.report);
+        swap(&mut self.report, report);
+        specialized
     }
 
     /// What `get_file` gives. All its uses share one copy.
@@ -118,17 +164,6 @@ impl<'a> Loader<'a> {
         None
     }
 
-    pub(super) fn refuse_url(&mut self, path: &str, span: Span) -> Option<()> {
-        if path.contains("://") {
-            self.report.error(
-                span,
-                "a URL is not supported; save the file, and give its path",
-            );
-            return None;
-        }
-        Some(())
-    }
-
     fn document(&mut self, path: &str, wanted: Option<Span>) -> Option<Node> {
         let text = self.text(path, wanted)?;
         let file = self.files.add(self.reader.shown(path), text.clone());
@@ -149,18 +184,18 @@ impl<'a> Loader<'a> {
             self.report.error(wanted, message);
             return None;
         }
-        let known = self.templates.get(path).cloned();
+        let key = (
+            path.to_owned(),
+            self.environment.registry.entries_inside(&self.trail),
+        );
+        let known = self.templates.get(&key).cloned();
         let height = known
             .iter()
             .flatten()
             .map(|template| template.height)
             .sum::<usize>();
         if self.open.len() + height > limits::NESTING {
-            let limit = limits::NESTING;
-            self.report.error(
-                wanted,
-                format!("templates are nested more than {limit} deep"),
-            );
+            self.report.error(wanted, limits::too_deep());
             return None;
         }
         if let Some(known) = known {
@@ -173,7 +208,7 @@ impl<'a> Loader<'a> {
         if let Some(template) = &template {
             check::template(template, &mut self.report);
         }
-        self.templates.insert(path.to_owned(), template.clone());
+        self.templates.insert(key, template.clone());
         template
     }
 
@@ -186,7 +221,10 @@ impl<'a> Loader<'a> {
             return Meaning::Kind(Kind::Invalid);
         };
         // How deep a template stands must be checked wherever it is used.
-        if !is_path && !matches!(meaning, Meaning::Kind(Kind::Template(_))) {
+        if !is_path
+            && !self.environment.registry.has_own_types()
+            && !matches!(meaning, Meaning::Kind(Kind::Template(_)))
+        {
             self.meanings.insert(name, meaning.clone());
         }
         meaning
@@ -198,7 +236,7 @@ impl<'a> Loader<'a> {
         while !current.is_path() {
             let name = &current.name;
             let ours = name == group::TYPE || self.types.schema(name).is_some();
-            let Some(next) = self.environment.mapping(name, ours) else {
+            let Some(next) = self.environment.registry.mapping(&self.trail, name, ours) else {
                 return self.built_in(&current);
             };
             let circles = trail.contains(&next.name) || trail.len() > limits::NESTING;
@@ -213,7 +251,7 @@ impl<'a> Loader<'a> {
             }
             current = next;
         }
-        self.refuse_url(&current.name, current.span)?;
+        self.report.refuse_url(&current.name, current.span)?;
         let path = join(&current.folder, &current.name);
         let wanted = if self.open.contains(&path) {
             used
@@ -235,7 +273,8 @@ impl<'a> Loader<'a> {
         }
         if !self.report.is_full() {
             let known = self.types.names().chain([group::TYPE]);
-            let advice = match nearest(name, known.chain(self.environment.mapped_names())) {
+            let advice = match nearest(name, known.chain(self.environment.registry.mapped_names()))
+            {
                 Some(nearest) => format!("did you mean {}?", quoted(nearest)),
                 None => "use a program that has it as a plugin, or map it to OS::Heat::None or a \
                          template, in the resource_registry of an environment file"

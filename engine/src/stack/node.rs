@@ -1,9 +1,10 @@
 //! A file as a tree, each part with its place.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
-use stepclock_resources::resource::{Map, Value};
+use stepclock_resources::resource::{Data, Map, Value};
 
+use super::limits::ITEM_WEIGHT;
 use super::position::Span;
 use super::report::Report;
 use super::scalar;
@@ -18,8 +19,8 @@ pub(super) struct Node {
 #[derive(Clone, Debug)]
 pub(super) enum Shape {
     Scalar(Value),
-    List(Rc<[Node]>),
-    Map(Rc<[Entry<Node>]>),
+    List(Arc<[Node]>),
+    Map(Arc<[Entry<Node>]>),
 }
 
 /// A key, where it is written, and its value.
@@ -33,6 +34,26 @@ pub(super) struct Entry<T> {
 impl Node {
     pub(super) fn scalar(span: Span, value: Value) -> Self {
         let shape = Shape::Scalar(value);
+        Self { span, shape }
+    }
+
+    /// A value that a function at `span` has given.
+    pub(super) fn of(span: Span, value: &Value) -> Self {
+        let entry = |(key, value): (&str, &Value)| Entry {
+            key: key.into(),
+            span,
+            value: Self::of(span, value),
+        };
+        let shape = match value.data() {
+            Data::List(items) => Shape::List(items.iter().map(|it| Self::of(span, it)).collect()),
+            Data::Map(map) => Shape::Map(map.iter().map(entry).collect()),
+            _ => Shape::Scalar(value.clone()),
+        };
+        Self { span, shape }
+    }
+
+    pub(super) fn map(span: Span, entries: Vec<Entry<Self>>) -> Self {
+        let shape = Shape::Map(entries.into());
         Self { span, shape }
     }
 
@@ -61,6 +82,28 @@ impl Node {
         self.as_scalar().is_some_and(Value::is_null)
     }
 
+    /// Whether it stands for something that needs the values of the parameters.
+    pub(super) fn is_unknown(&self) -> bool {
+        self.as_scalar().is_some_and(Value::is_unknown)
+    }
+
+    /// The items of a list, or the values of a map.
+    pub(super) fn children(&self) -> impl Iterator<Item = &Self> {
+        let values = self.as_map().unwrap_or_default().iter().map(|it| &it.value);
+        self.as_list().unwrap_or_default().iter().chain(values)
+    }
+
+    /// What a copy of it counts for, against the limits.
+    pub(super) fn weight(&self) -> usize {
+        let text = self.as_scalar().and_then(Value::as_str).map_or(0, str::len);
+        let keys = self
+            .as_map()
+            .unwrap_or_default()
+            .iter()
+            .map(|it| it.key.len());
+        ITEM_WEIGHT + text + keys.chain(self.children().map(Self::weight)).sum::<usize>()
+    }
+
     pub(super) fn entry(&self, key: &str) -> Option<&Entry<Node>> {
         self.as_map()?.iter().find(|entry| *entry.key == *key)
     }
@@ -84,9 +127,10 @@ impl Node {
         }
     }
 
-    /// Reports that `what` must be something else.
+    /// Reports that `what` must be something else, unless it is not known yet.
     pub(super) fn refuse(&self, what: &str, wanted: &str, report: &mut Report) {
         let found = match &self.shape {
+            Shape::Scalar(value) if value.is_unknown() => return,
             Shape::Scalar(value) => value.kind_name(),
             Shape::List(_) => "a list",
             Shape::Map(_) => "a map",

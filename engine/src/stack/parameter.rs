@@ -12,6 +12,7 @@ use super::node::{Entry, Node};
 use super::position::Span;
 use super::report::Report;
 use super::scalar;
+use super::version::Version;
 use super::wording::{described, quoted};
 use crate::sync::lock;
 
@@ -90,7 +91,7 @@ impl ParameterType {
         }
     }
 
-    fn convert(self, value: &Value) -> Option<Value> {
+    pub(super) fn convert(self, value: &Value) -> Option<Value> {
         let converted = match (self, value.data()) {
             (_, Data::Unknown) | (Self::String, Data::String(_)) => value.clone(),
             (Self::String, _) => Value::from(&*value.text()?),
@@ -121,9 +122,12 @@ impl ParameterType {
             Self::Numbers => Self::Number,
             _ => Self::String,
         };
-        let convert = |item: &Value| match item.is_null() {
-            true => Some(kind.empty()),
-            false => kind.convert(item),
+        let convert = |item: &Value| {
+            if item.is_null() {
+                Some(kind.empty())
+            } else {
+                kind.convert(item)
+            }
         };
         items
             .iter()
@@ -139,6 +143,7 @@ pub(super) struct Parameter {
     pub(super) span: Span,
     pub(super) kind: ParameterType,
     pub(super) hidden: bool,
+    pub(super) immutable: bool,
     pub(super) default: Option<Value>,
     constraints: Vec<Constraint>,
     /// The latest value that it has accepted, and what that became. The members of a group
@@ -150,15 +155,12 @@ impl Parameter {
     /// Reads all but the default, which is given back as written.
     pub(super) fn read<'a>(
         entry: &'a Entry<Node>,
+        version: Version,
         report: &mut Report,
     ) -> (Self, Option<&'a Node>) {
         let fields = Fields::read(&entry.value, "a parameter", fields::PARAMETER, report);
         for key in ["label", "description"] {
             fields.text(key, report);
-        }
-        if fields.flag("immutable", report) {
-            let span = fields.entry("immutable").map_or(entry.span, |key| key.span);
-            report.unsupported(span, "an immutable parameter");
         }
         let kind = read_type(entry, &fields, report);
         let parameter = Self {
@@ -166,8 +168,11 @@ impl Parameter {
             span: entry.span,
             kind: kind.unwrap_or(ParameterType::String),
             hidden: fields.flag("hidden", report),
+            immutable: fields.flag("immutable", report),
             default: None,
-            constraints: kind.map_or(Vec::new(), |kind| constraint::read(&fields, kind, report)),
+            constraints: kind.map_or(Vec::new(), |kind| {
+                constraint::read(&fields, kind, version, report)
+            }),
             accepted: Mutex::default(),
         };
         (parameter, fields.get("default"))

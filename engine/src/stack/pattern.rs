@@ -1,117 +1,71 @@
-//! The properties of a group's members. What does not hold the index is shared among them.
+//! The regular expression of a constraint, with the meaning that Python or Java gives it.
 
-use stepclock_resources::resource::{Data, Map, Value};
+mod translate;
 
-use super::budget::{Budget, Excess};
-use super::function::{Keys, substitute};
+use std::sync::OnceLock;
 
+use fancy_regex::{Regex, RegexBuilder};
+
+pub(super) use self::translate::Dialect;
+use self::translate::{Subject, translate};
+use super::limits;
+
+/// A pattern that the whole of a text must match.
 #[derive(Debug)]
 pub(super) struct Pattern {
-    placeholder: String,
-    root: Part,
-}
-
-#[derive(Debug)]
-enum Part {
-    /// It is the same for every member, and has this weight.
-    Shared(Value, usize),
-    /// A string with the placeholder in it.
-    Text(Value),
-    List {
-        items: Vec<Part>,
-        is_secret: bool,
-    },
-    Map {
-        entries: Vec<(String, Part)>,
-        is_secret: bool,
-    },
+    written: String,
+    /// None if it is valid only in the syntax of the regex library.
+    dialect: Option<Dialect>,
+    for_simple_text: Regex,
+    /// Unicode classes make it slow to compile, so that waits for a text that needs it.
+    for_any_text: OnceLock<Option<Regex>>,
 }
 
 impl Pattern {
-    pub(super) fn new(properties: &Value, placeholder: &str) -> Self {
-        Self {
-            placeholder: placeholder.to_owned(),
-            root: Part::new(properties, placeholder),
+    /// A pattern that is not valid in its own dialect is tried in Python's, and then as it is.
+    pub(super) fn new(written: &str, own: Dialect) -> Result<Self, String> {
+        if written.contains(r"\N{") {
+            return Err(r"\N{NAME} is not supported; write the character, or \uXXXX".to_owned());
         }
+        let translated = [own, Dialect::Python].into_iter().find_map(|dialect| {
+            let regex = compile(&translate(written, dialect, Subject::Simple)?).ok()?;
+            Some((Some(dialect), regex))
+        });
+        let (dialect, for_simple_text) = match translated {
+            Some(found) => found,
+            None => (None, compile(written)?),
+        };
+        Ok(Self {
+            written: written.to_owned(),
+            dialect,
+            for_simple_text,
+            for_any_text: OnceLock::new(),
+        })
     }
 
-    pub(super) fn placeholder(&self) -> &str {
-        &self.placeholder
+    pub(super) fn written(&self) -> &str {
+        &self.written
     }
 
-    /// The properties of one member. If it `is_stored`, it pays for the shared parts too.
-    pub(super) fn fill(
-        &self,
-        index: usize,
-        is_stored: bool,
-        budget: &mut Budget,
-    ) -> Result<Value, Excess> {
-        self.root
-            .fill(&[(&self.placeholder, &index.into())], is_stored, budget)
+    /// `None` if finding out would pass a limit.
+    pub(super) fn matches(&self, text: &str) -> Option<bool> {
+        let regex = match self.dialect {
+            Some(dialect) if Subject::of(text) == Subject::Any => {
+                let build = || compile(&translate(&self.written, dialect, Subject::Any)?).ok();
+                self.for_any_text.get_or_init(build).as_ref()?
+            }
+            _ => &self.for_simple_text,
+        };
+        regex.is_match(text).ok()
     }
 }
 
-impl Part {
-    fn new(value: &Value, placeholder: &str) -> Self {
-        if !holds(value, placeholder) {
-            let mut budget = Budget::default();
-            // The evaluation that made it has kept it within the limits.
-            let weight = budget
-                .take(value, 0)
-                .map_or(usize::MAX, |()| budget.spent());
-            return Self::Shared(value.clone(), weight);
-        }
-        let is_secret = value.is_secret();
-        let part = |value| Self::new(value, placeholder);
-        match value.data() {
-            Data::List(items) => Self::List {
-                items: items.iter().map(part).collect(),
-                is_secret,
-            },
-            Data::Map(map) => Self::Map {
-                entries: map
-                    .iter()
-                    .map(|(key, value)| (key.to_owned(), part(value)))
-                    .collect(),
-                is_secret,
-            },
-            _ => Self::Text(value.clone()),
-        }
-    }
-
-    fn fill(
-        &self,
-        pairs: &[(&str, &Value)],
-        is_stored: bool,
-        budget: &mut Budget,
-    ) -> Result<Value, Excess> {
-        match self {
-            Self::Shared(value, weight) if is_stored => {
-                budget.spend(0, *weight).map(|()| value.clone())
-            }
-            Self::Shared(value, _) => budget.spend(1, 0).map(|()| value.clone()),
-            Self::Text(text) => substitute(text, pairs, Keys::Kept, budget),
-            Self::List { items, is_secret } => {
-                budget.spend(1, 0)?;
-                let items = items.iter().map(|item| item.fill(pairs, is_stored, budget));
-                Ok(items.collect::<Result<Value, _>>()?.secret_if(*is_secret))
-            }
-            Self::Map { entries, is_secret } => {
-                let mut map = Map::new();
-                for (key, part) in entries {
-                    budget.spend(0, key.len())?;
-                    map.insert(key, part.fill(pairs, is_stored, budget)?);
-                }
-                budget.spend(1, 0)?;
-                Ok(Value::from(map).secret_if(*is_secret))
-            }
-        }
-    }
-}
-
-fn holds(value: &Value, placeholder: &str) -> bool {
-    value
-        .as_str()
-        .is_some_and(|text| text.contains(placeholder))
-        || value.parts().any(|part| holds(part, placeholder))
+fn compile(pattern: &str) -> Result<Regex, String> {
+    // Alone first: a stray parenthesis would pair up with those that are put round it.
+    fancy_regex::Expr::parse_tree(pattern).map_err(|error| error.to_string())?;
+    RegexBuilder::new(&format!(r"\A(?:{pattern})\z"))
+        .backtrack_limit(limits::BACKTRACKING)
+        .delegate_size_limit(limits::PATTERN_BYTES)
+        .build()
+        .map_err(|error| error.to_string())
 }

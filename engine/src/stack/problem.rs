@@ -10,8 +10,8 @@ use super::position::Position;
 /// An error or a warning. It prints as `stack.yaml:12:7: message`, with the line beneath
 /// unless that may hold a secret.
 ///
-/// Whatever is in a file has a position. A file that cannot be opened, or a parameter that was
-/// given and is not declared, has none.
+/// A problem inside a file has a position. There is no position for a file that cannot be opened,
+/// or for a parameter that was given but is not declared.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
     pub(super) message: String,

@@ -124,3 +124,11 @@ impl Given<'_> {
         arguments.collect()
     }
 }
+
+/// The check of a property whose text must not be empty.
+pub(super) fn not_empty(text: &Value) -> Result<(), String> {
+    match text.as_str() {
+        Some("") => Err("must not be empty".to_owned()),
+        _ => Ok(()),
+    }
+}

@@ -27,6 +27,12 @@ pub(super) struct Pseudo {
 }
 
 impl Pseudo {
+    /// Whether it would be a cloud's to say, and the user has not given it.
+    pub(super) fn is_placeholder(&self, name: &str) -> bool {
+        matches!(name, REGION | "AWS::AccountId" | "OS::project_id")
+            && !self.overrides.contains_key(name)
+    }
+
     /// The value of one of [`NAMES`] in the nested template at `path`, which is empty at the top.
     pub(super) fn value(&self, name: &str, path: &str) -> Value {
         let or = |local| self.overrides.get(name).map_or(local, String::as_str);

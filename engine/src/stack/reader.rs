@@ -50,6 +50,12 @@ impl Reader {
         }
     }
 
+    /// Gives all that it has read. From then on it has no files.
+    pub(super) fn close(&mut self) -> Bundle {
+        let nothing = Bundle::named(self.read.entry.clone(), Vec::new());
+        std::mem::replace(self, Self::from_bundle(nothing)).read
+    }
+
     /// What to call a file in a message: a path that works where the user is.
     pub(super) fn shown(&self, path: &str) -> String {
         match &self.origin {

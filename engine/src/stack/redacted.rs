@@ -1,9 +1,10 @@
-//! A stack's files without the values of its hidden parameters, as the history keeps them.
+//! A stack's files without the values of its hidden parameters and secure references, as the history keeps them.
 //!
 //! A file that has such a value is written anew from its tree, with a gap for the value. That way an
 //! alias of the value has a gap too. The gaps are filled with the values of a later stack.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -12,7 +13,7 @@ use stepclock_resources::resource::{Data, Value};
 use super::node::{Entry, Node, Shape};
 use super::position::{Files, Span};
 use super::report::Report;
-use super::{Bundle, Stack, yaml};
+use super::{Bundle, Stack, dynamic_reference, yaml};
 
 #[derive(Deserialize, Serialize)]
 pub(crate) struct RedactedFiles {
@@ -146,8 +147,10 @@ fn documents(stack: &Stack) -> Vec<Document> {
             documents.extend(Document::of_template(stack, &template.path, is_hidden));
         }
     }
-    if !hidden_anywhere.is_empty() {
-        for path in &stack.bundle().environments {
+    let may_hide =
+        |text: &Arc<str>| !hidden_anywhere.is_empty() || text.contains(dynamic_reference::SECTION);
+    for path in &stack.bundle().environments {
+        if stack.bundle().texts.get(path).is_some_and(may_hide) {
             documents.extend(Document::of_environment(stack, path, &hidden_anywhere));
         }
     }
@@ -187,6 +190,11 @@ impl Document {
         for entry in document.section("parameter_defaults") {
             if hidden_anywhere.contains(&*entry.key) {
                 document.hide(&entry.key, "parameter_defaults", &entry.value);
+            }
+        }
+        for entry in document.section(dynamic_reference::SECTION) {
+            if dynamic_reference::is_secure_reference(&entry.key) {
+                document.hide(&entry.key, dynamic_reference::SECTION, &entry.value);
             }
         }
         for entry in document.section("parameters") {

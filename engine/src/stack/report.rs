@@ -64,6 +64,25 @@ impl Report {
         self.error(span, format!("{feature} is not supported"));
     }
 
+    pub(super) fn refuse_url(&mut self, path: &str, span: Span) -> Option<()> {
+        if path.contains("://") {
+            self.error(
+                span,
+                "a URL is not supported; save the file, and give its path",
+            );
+            return None;
+        }
+        Some(())
+    }
+
+    /// Makes warnings of the errors in a part of a file that is then ignored.
+    pub(super) fn warn_of_errors(&mut self, other: Self, what: &str) {
+        for mut finding in other.errors {
+            finding.message = format!("{what} is ignored: {}", finding.message);
+            add(&mut self.warnings, finding);
+        }
+    }
+
     /// Reports that a limit on the whole stack has been reached, which ends the checking.
     pub(super) fn stop(&mut self, span: Option<Span>, message: String) {
         if !self.stopped {

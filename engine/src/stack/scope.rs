@@ -2,22 +2,26 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use stepclock_resources::resource::{Map, Value};
 
+use super::binding::{Binding, Missing};
 use super::declaration::Declaration;
-use super::evaluate::{Facts, Instance};
+use super::evaluate::{Facts, Inputs, Instance};
+use super::exports::{Export, Exports};
 use super::expression_digest::Digests;
 use super::group::{self, Members, Removals};
+use super::immutables::Immutables;
+use super::imports::{ImportTable, Imports};
 use super::layout::Layout;
 use super::position::Span;
 use super::problem::{Problem, Problems};
-use super::pseudo::Pseudo;
 use super::report::Report;
 use super::template::{Kind, Output, Template};
 use super::update_policy::UpdatePolicy;
-use super::{Stack, limits};
+use super::{Stack, attribute, limits, rules};
+use crate::sync::lock;
 
 /// The output by which a nested template sets its own reference.
 const REFERENCE: &str = "OS::stack_id";
@@ -38,7 +42,7 @@ pub(crate) struct Scope {
 /// What all the scopes that come from one binding share.
 pub(super) struct Tree {
     pub(super) stack: Stack,
-    pub(super) pseudo: Arc<Pseudo>,
+    pub(super) binding: Arc<Binding>,
     scope_sizes: Mutex<ScopeSizes>,
 }
 
@@ -66,15 +70,17 @@ pub(super) struct Group {
     pub(super) members: Arc<Members>,
     /// The numbers of its members, in order.
     pub(super) indexes: Vec<usize>,
+    /// The numbers that it leaves out.
+    pub(super) removed: BTreeSet<usize>,
     pub(super) removals: Removals,
     pub(super) policy: UpdatePolicy,
 }
 
 impl Tree {
-    pub(super) fn new(stack: Stack, pseudo: Pseudo) -> Arc<Self> {
+    pub(super) fn new(stack: Stack, binding: Binding) -> Arc<Self> {
         Arc::new(Self {
             stack,
-            pseudo: pseudo.into(),
+            binding: binding.into(),
             scope_sizes: Mutex::default(),
         })
     }
@@ -85,12 +91,45 @@ impl Tree {
         template: &Arc<Template>,
         path: String,
         arguments: Vec<Value>,
+        facade: Option<Value>,
         report: &mut Report,
     ) -> Option<Scope> {
-        let pseudo = Some(self.pseudo.clone());
-        let instance = Instance::new(template.clone(), path, arguments, pseudo, report);
+        let inputs = Inputs {
+            path,
+            parameters: arguments,
+            binding: Some(self.binding.clone()),
+            facade,
+        };
+        let instance = Instance::new(self.specialize(template, &inputs, report)?, inputs, report);
+        // Binding checks those of the main template.
+        if !instance.inputs.path.is_empty() {
+            rules::check(&instance, report);
+        }
         let layout = Layout::new(&instance, report)?;
         Some(self.scope(Body::Template(instance, layout)))
+    }
+
+    /// The template itself, unless it is generic. `None` if it needs a value that is not known yet.
+    fn specialize(
+        &self,
+        template: &Arc<Template>,
+        inputs: &Inputs,
+        report: &mut Report,
+    ) -> Option<Arc<Template>> {
+        let Some(((root, _), loader)) = template.generic.as_ref().zip(self.stack.0.loader.as_ref())
+        else {
+            return Some(template.clone());
+        };
+        let specialized = lock(loader).specialize(template, root, inputs.clone(), report);
+        let Some((_, unknown)) = specialized.generic else {
+            return Some(specialized).filter(|_| !report.has_errors());
+        };
+        let has_all_values = self.binding.missing == Missing::Refused
+            && inputs.parameters.iter().all(Value::is_fully_known);
+        if has_all_values && !report.has_errors() {
+            report.error(unknown, "this must be known before any resource exists");
+        }
+        None
     }
 
     pub(super) fn scope(self: &Arc<Self>, body: Body) -> Scope {
@@ -134,6 +173,7 @@ impl Scope {
         let indexes = (0..).filter(|index| !removed.contains(index));
         let group = Group {
             indexes: indexes.take(group.indexes.len()).collect(),
+            removed: removed.clone(),
             ..group.clone()
         };
         Self {
@@ -176,7 +216,28 @@ impl Scope {
     /// If an output cannot be evaluated.
     pub(crate) fn as_resource(&self, facts: &dyn Facts) -> Result<(Value, Map), Problems> {
         let mut report = Report::default();
-        let attributes = self.attributes(facts, &mut report);
+        let mut attributes = self.attributes(facts, &mut report);
+        if let (Body::Template(instance, _), Some(parent)) = (&*self.body, &self.parent) {
+            if matches!(parent.kind(), Kind::Template(it) if it.has_unknown_outputs) {
+                let names = instance.template.outputs.keys();
+                attributes.insert(
+                    attribute::NAMES,
+                    names.map(|it| it.as_str().into()).collect(),
+                );
+            }
+            if self.stack().0.features.inner_resources {
+                let describe = |it: Declaration| {
+                    (
+                        it.name().to_owned(),
+                        attribute::describe(it.kind(), it.name(), facts),
+                    )
+                };
+                attributes.insert(
+                    attribute::INSIDE,
+                    Map::from_iter(self.resources().map(describe)).into(),
+                );
+            }
+        }
         let chosen = attributes
             .get(REFERENCE)
             .filter(|_| matches!(*self.body, Body::Template(..)));
@@ -184,16 +245,58 @@ impl Scope {
         self.tree.verdict(&report, (reference, attributes))
     }
 
-    /// The values of its hidden parameters.
+    /// Those of its own outputs. One whose name cannot be worked out, or is secret, is left out.
+    pub(crate) fn exports(&self, facts: &dyn Facts) -> Exports {
+        let mut exports = Exports::default();
+        let Body::Template(instance, _) = &*self.body else {
+            return exports;
+        };
+        for written in instance.template.outputs.values() {
+            let report = &mut Report::default();
+            if let Some(name) = &written.export
+                && instance.decide(written.condition.as_ref(), report) == Some(true)
+                && let name = instance.evaluate(name, facts, report)
+                && let Some(name) = name.text().filter(|_| !name.is_secret())
+            {
+                let value = instance.evaluate(&written.value, facts, report);
+                exports.add(name.into_owned(), Export::Value(value));
+            }
+        }
+        exports
+    }
+
+    /// What its stack takes from the others of its state.
+    pub(crate) fn imports(&self) -> Imports {
+        let table = self.tree.binding.imports.as_ref();
+        table.map(ImportTable::taken).unwrap_or_default()
+    }
+
+    pub(crate) fn immutables(&self) -> Immutables {
+        match &*self.body {
+            Body::Template(instance, _) => Immutables::of(instance),
+            Body::Group(_) => Immutables::default(),
+        }
+    }
+
+    /// The values of its hidden parameters. At the top, the secret imports and references too.
     pub(crate) fn secrets(&self) -> Vec<Value> {
         let Body::Template(instance, _) = &*self.body else {
             return Vec::new();
         };
-        let values = instance.parameters.iter();
+        let mut values = instance.inputs.parameters.clone();
+        values.retain(|value| value.is_secret() && value.is_fully_known());
+        if self.parent.is_none() {
+            let references = self
+                .tree
+                .binding
+                .environment
+                .dynamic_references
+                .values()
+                .cloned();
+            let imports = self.imports().into_values().map(|import| import.value);
+            values.extend(references.chain(imports).filter(Value::has_secret));
+        }
         values
-            .filter(|value| value.is_secret() && value.is_fully_known())
-            .cloned()
-            .collect()
     }
 
     pub(super) fn attributes(&self, facts: &dyn Facts, report: &mut Report) -> Map {
@@ -204,13 +307,13 @@ impl Scope {
                     .map(|(name, written)| (name, output(instance, written, facts, report)))
                     .collect()
             }
-            Body::Group(group) => group::attributes(&group.member, &group.indexes, facts),
+            Body::Group(group) => group::attributes(group, facts),
         }
     }
 
     pub(super) fn path(&self) -> &str {
         match &*self.body {
-            Body::Template(instance, _) => &instance.path,
+            Body::Template(instance, _) => &instance.inputs.path,
             Body::Group(group) => &group.path,
         }
     }
@@ -224,11 +327,7 @@ impl Scope {
 
     /// Counts its resources among the stack's. Too many are reported at `span`.
     pub(super) fn enrol(self, span: Option<Span>, report: &mut Report) -> Option<Self> {
-        let mut scope_sizes = self
-            .tree
-            .scope_sizes
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut scope_sizes = lock(&self.tree.scope_sizes);
         let before = scope_sizes.sizes.get(self.path()).copied().unwrap_or(0);
         let total = scope_sizes.total - before + self.size();
         if total > limits::RESOURCES {

@@ -1,42 +1,31 @@
 //! Reading a template, section by section.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use stepclock_resources::resource::{Map, Value};
 
-use super::compile::{Compiler, Names};
+use super::budget::Budget;
+use super::compile::{Compiler, Purpose};
+use super::evaluate::{Inputs, Instance};
 use super::expression::{Expression, Form};
 use super::fields::{self, Fields};
 use super::loader::Loader;
+use super::names::{Names, keys};
 use super::node::{Entry, Node};
 use super::parameter::{self, Parameter};
 use super::report::Report;
+use super::rules::Rule;
 use super::template::{Output, Template};
+use super::version::Version;
 use super::wording::quoted;
-use super::{bundle, creation_policy, definition, order};
+use super::{bundle, creation_policy, definition, for_each, order};
 
-const HOT_VERSIONS: &[&str] = &[
-    "2021-04-16",
-    "2018-08-31",
-    "2018-03-02",
-    "2017-09-01",
-    "2017-02-24",
-    "2016-10-14",
-    "2016-04-08",
-    "2015-10-15",
-    "2015-04-30",
-    "2014-10-16",
-    "2013-05-23",
-    "wallaby",
-    "rocky",
-    "queens",
-    "pike",
-    "ocata",
-    "newton",
-];
+/// The one transform that is no macro. Its functions work in every template.
+const LANGUAGE_EXTENSIONS: &str = "AWS::LanguageExtensions";
 
-pub(super) fn read(loader: &mut Loader<'_>, path: &str, root: &Node) -> Template {
+/// Reads a template with no values for its parameters.
+pub(super) fn read(loader: &mut Loader, path: &str, root: &Node) -> Template {
     let report = &mut loader.report;
     if root.is_null() {
         report.error(
@@ -46,64 +35,135 @@ pub(super) fn read(loader: &mut Loader<'_>, path: &str, root: &Node) -> Template
     }
     let fields = Fields::read(root, "a template", fields::TEMPLATE, report);
     fields.text("description", report);
-    let version = fields
-        .entry("heat_template_version")
-        .and_then(|entry| version(entry, report));
-    let [parameters, conditions, resources, outputs] =
-        ["parameters", "conditions", "resources", "outputs"]
-            .map(|name| fields.entries(name, report));
-
-    let folder = bundle::folder_of(path);
-    let written = keys(resources);
-    let resources = &creation_policy::expand(loader, &folder, resources);
-    let names = Names {
-        implied: keys(resources)
-            .into_iter()
-            .filter(|it| !written.contains(it))
-            .collect(),
-        parameters: keys(parameters),
-        conditions: keys(conditions),
-        resources: keys(resources),
-    };
-    let mut compiler = Compiler {
-        loader,
-        names,
-        folder: &folder,
-        encodes_base64: !matches!(version, Some("2012-12-12" | "2013-05-23")),
-        in_condition: false,
-    };
-    let parameters = each(parameters, |entry| read_parameter(compiler.loader, entry));
-    let conditions = each(conditions, |entry| compiler.condition(&entry.value));
-    let resources = each(resources, |entry| definition::read(&mut compiler, entry));
-    let outputs = each(outputs, |entry| read_output(&mut compiler, entry));
-
+    fields.entries("capabilities", report);
+    for transform in fields.get("Transform").map_or(&[][..], Node::one_or_many) {
+        let name = transform
+            .entry("Name")
+            .map_or(transform, |entry| &entry.value);
+        if let Some(name) = name
+            .text("a transform", report)
+            .filter(|it| it != LANGUAGE_EXTENSIONS)
+        {
+            report.unsupported(transform.span, &format!("the macro {}", quoted(&name)));
+        }
+    }
+    let version = Version::read(&fields, report);
+    let declared = fields.entries("parameters", report);
+    let parameters = each(declared, |entry| read_parameter(loader, entry, version));
     let report = &mut loader.report;
     parameter::check_groups(
         fields.items("parameter_groups", report),
         &parameters,
         report,
     );
-    Template {
+    let head = Template {
         path: path.to_owned(),
-        folder,
-        parameters,
+        folder: bundle::folder_of(path),
+        trail: loader.trail.clone(),
+        parameters: parameters.into(),
         ignores_unknown_properties: fields.flag("ignore_unknown_properties", report),
         mappings: mappings(fields.entries("mappings", report), report),
-        condition_order: order::of_conditions(&conditions, report),
+        ..Template::default()
+    };
+    let inputs = Inputs::unknown(&head);
+    read_body(loader, &head, root, inputs)
+}
+
+/// Reads a generic template again.
+pub(super) fn read_again(
+    loader: &mut Loader,
+    template: &Template,
+    root: &Node,
+    inputs: Inputs,
+) -> Template {
+    loader.report.charge(root.weight(), root.span);
+    read_body(loader, template, root, inputs)
+}
+
+/// A copy of the sections of a template that no parameter can change.
+fn head_of(template: &Template) -> Template {
+    Template {
+        path: template.path.clone(),
+        folder: template.folder.clone(),
+        trail: template.trail.clone(),
+        parameters: template.parameters.clone(),
+        ignores_unknown_properties: template.ignores_unknown_properties,
+        mappings: template.mappings.clone(),
+        ..Template::default()
+    }
+}
+
+/// Reads the other sections. Mistakes in conditions are reported when the template is checked.
+fn read_body(loader: &mut Loader, head: &Template, root: &Node, mut inputs: Inputs) -> Template {
+    let fields = Fields::read(root, "a template", fields::TEMPLATE, &mut loader.report);
+    let [conditions, resources, outputs, rules] = ["conditions", "resources", "outputs", "Rules"]
+        .map(|name| fields.entries(name, &mut loader.report));
+    inputs.facade = Some(Value::UNKNOWN);
+    let constants =
+        |template| Instance::new(Arc::new(template), inputs.clone(), &mut Report::default());
+    let mut compiler = Compiler {
+        version: Version::read(&fields, &mut loader.report),
+        loader,
+        names: Names {
+            parameters: head.parameters.keys().cloned().collect(),
+            resources: keys(resources),
+            ..Names::default()
+        },
+        folder: &head.folder,
+        purpose: Purpose::Value,
+        constants: constants(head_of(head)),
+        first_unknown: None,
+        uses_facade: false,
+    };
+    let mut budget = Budget::default();
+
+    let conditions = for_each::expand(&mut compiler, conditions, &mut budget);
+    compiler.names.conditions = keys(&conditions.entries);
+    compiler.names.is_partial = conditions.is_partial;
+    let conditions = each(&conditions.entries, |entry| {
+        compiler.condition(&entry.value)
+    });
+    let condition_order = order::of_conditions(&conditions, compiler.report());
+    compiler.constants = constants(Template {
+        conditions: conditions.clone(),
+        condition_order: condition_order.clone(),
+        ..head_of(head)
+    });
+
+    let written = for_each::expand(&mut compiler, resources, &mut budget);
+    let resources = creation_policy::expand(compiler.loader, &head.folder, &written.entries);
+    compiler.names.resources = keys(&resources);
+    compiler.names.implied = compiler
+        .names
+        .resources
+        .difference(&keys(&written.entries))
+        .cloned()
+        .collect();
+    compiler.names.is_partial |= written.is_partial;
+    let resources = each(&resources, |entry| definition::read(&mut compiler, entry));
+
+    let outputs = for_each::expand(&mut compiler, outputs, &mut budget);
+    compiler.report().charge(budget.spent(), root.span);
+    Template {
         conditions,
+        condition_order,
+        rules: rules
+            .iter()
+            .map(|entry| Rule::read(&mut compiler, entry))
+            .collect(),
         height: resources
             .values()
             .map(|one| one.kind.height())
             .max()
             .unwrap_or(0),
         resources,
-        outputs,
+        outputs: each(&outputs.entries, |entry| read_output(&mut compiler, entry)),
+        has_unknown_outputs: outputs.is_partial,
+        uses_facade: compiler.uses_facade,
+        generic: compiler.first_unknown.map(|span| (root.clone(), span)),
         digest: OnceLock::new(),
+        ..head_of(head)
     }
-}
-
-fn keys(entries: &[Entry<Node>]) -> IndexSet<&str> {
-    entries.iter().map(|entry| &*entry.key).collect()
 }
 
 fn each<T>(
@@ -116,22 +176,10 @@ fn each<T>(
         .collect()
 }
 
-fn version(Entry { key, value, .. }: &Entry<Node>, report: &mut Report) -> Option<&'static str> {
-    let known = match &**key {
-        "AWSTemplateFormatVersion" => &["2010-09-09"],
-        "HeatTemplateFormatVersion" => &["2012-12-12"],
-        _ => HOT_VERSIONS,
-    };
-    let version = value.text(key, report)?;
-    let found = known.iter().copied().find(|known| *known == version);
-    if found.is_none() {
-        report.unknown(value.span, ("version", &version, ""), known.iter().copied());
-    }
-    found
-}
-
-fn read_parameter(loader: &mut Loader<'_>, entry: &Entry<Node>) -> Parameter {
-    let (mut parameter, written) = Parameter::read(entry, &mut loader.report);
+fn read_parameter(loader: &mut Loader, entry: &Entry<Node>, version: Version) -> Parameter {
+    let report = &mut loader.report;
+    let (mut parameter, written) = Parameter::read(entry, version, report);
+    parameter.hidden |= loader.environment.hidden.contains(&parameter.name);
     if parameter.hidden {
         // Its default may be misspelled, and a constraint may repeat it.
         for field in entry.value.as_map().unwrap_or_default() {
@@ -140,18 +188,9 @@ fn read_parameter(loader: &mut Loader<'_>, entry: &Entry<Node>) -> Parameter {
             }
         }
     }
-    let default = loader
-        .environment
-        .defaults
-        .get(&*entry.key)
-        .map(|entry| &entry.value);
-    for node in [written, default]
-        .into_iter()
-        .flatten()
-        .filter(|node| !node.is_null())
-    {
-        parameter.default = Some(parameter.accept(&node.data(), node.span, &mut loader.report));
-    }
+    let own = written.map(|node| parameter.accept(&node.data(), node.span, report));
+    let layers = loader.environment.defaults.get(&parameter.name);
+    parameter.default = layers.and_then(|it| it.value(&parameter, report)).or(own);
     parameter
 }
 
@@ -170,16 +209,10 @@ fn mappings(entries: &[Entry<Node>], report: &mut Report) -> Map {
         .collect()
 }
 
-fn read_output(compiler: &mut Compiler<'_, '_>, entry: &Entry<Node>) -> Output {
+fn read_output(compiler: &mut Compiler<'_>, entry: &Entry<Node>) -> Output {
     let report = compiler.report();
     let fields = Fields::read(&entry.value, "an output", fields::OUTPUT, report);
     fields.text("description", report);
-    if let Some(export) = fields.entry("Export") {
-        report.warn(
-            export.span,
-            "Export only means something to a cloud, and is ignored".to_owned(),
-        );
-    }
     let value = match fields.entry("value") {
         Some(written) => compiler.value(&written.value),
         None if entry.value.as_map().is_none() && !entry.value.is_null() => {
@@ -192,5 +225,27 @@ fn read_output(compiler: &mut Compiler<'_, '_>, entry: &Entry<Node>) -> Output {
         }
     };
     let condition = fields.get("condition").map(|node| compiler.condition(node));
-    Output { value, condition }
+    let export = fields
+        .get("Export")
+        .and_then(|node| export_name(compiler, node));
+    Output {
+        value,
+        condition,
+        export,
+    }
+}
+
+/// A mistake in it is only a warning, since released stacks may have anything there.
+fn export_name(compiler: &mut Compiler<'_>, export: &Node) -> Option<Expression> {
+    let Some(name) = export.entry("Name") else {
+        compiler.report().warn(
+            export.span,
+            "this Export is ignored: it has no \"Name\"".to_owned(),
+        );
+        return None;
+    };
+    let (name, errors) = compiler.apart(&name.value);
+    let is_valid = !errors.has_errors();
+    compiler.report().warn_of_errors(errors, "this Export");
+    is_valid.then_some(name)
 }

@@ -7,22 +7,34 @@ use stepclock_resources::resource::{Map, Schema};
 
 use super::expression::Expression;
 use super::group;
+use super::node::Node;
 use super::parameter::Parameter;
 use super::position::Span;
+use super::rules::Rule;
 
-#[derive(Debug)]
+/// A template is first read with no values for its parameters. If those decide its resources, a name or
+/// a type, it is *generic*: that reading has gaps, and each use of the template reads it again.
+#[derive(Debug, Default)]
 pub(super) struct Template {
     /// Its path from the folder of the main template.
     pub(super) path: String,
     pub(super) folder: String,
-    pub(super) parameters: IndexMap<String, Parameter>,
+    /// The names from the top down to the resource for which it was read.
+    pub(super) trail: Vec<String>,
+    pub(super) parameters: Arc<IndexMap<String, Parameter>>,
     pub(super) ignores_unknown_properties: bool,
     pub(super) mappings: Map,
     pub(super) conditions: IndexMap<String, Expression>,
     /// The conditions, each after those that it uses.
     pub(super) condition_order: Vec<usize>,
+    pub(super) rules: Vec<Rule>,
     pub(super) resources: IndexMap<String, Definition>,
     pub(super) outputs: IndexMap<String, Output>,
+    /// Whether a loop makes outputs whose names are not known yet.
+    pub(super) has_unknown_outputs: bool,
+    pub(super) uses_facade: bool,
+    /// If it is generic: its file, and the first place that needs a value.
+    pub(super) generic: Option<(Node, Span)>,
     /// The levels of templates that it has inside it.
     pub(super) height: usize,
     /// Of all that it says, once that has been asked for.
@@ -40,7 +52,7 @@ pub(super) struct Definition {
     pub(super) depends_on: Vec<(usize, Span)>,
     pub(super) retain: bool,
     pub(super) protect: Option<Box<Expression>>,
-    /// Only a group has one.
+    /// Only a group has one, and a template that reads it.
     pub(super) update_policy: Option<Box<Expression>>,
     pub(super) moved_from: Vec<MovedFrom>,
 }
@@ -68,6 +80,8 @@ impl Definition {
 pub(super) struct Output {
     pub(super) value: Expression,
     pub(super) condition: Option<Expression>,
+    /// The name under which other stacks can import it.
+    pub(super) export: Option<Expression>,
 }
 
 /// What a resource's type stands for, once the registry has had its say.
@@ -77,7 +91,7 @@ pub(super) enum Kind {
     Template(Arc<Template>),
     /// A group, with the kind of its members.
     Group(Arc<Kind>),
-    /// A type that has been reported as wrong. No stack that loads has one.
+    /// A type that has been reported as wrong, or is not known in a generic template.
     Invalid,
 }
 
@@ -126,13 +140,18 @@ impl Kind {
         }
     }
 
-    pub(super) fn has_attribute(&self, name: &str) -> bool {
+    /// Whether it names this attribute itself, unlike a type that has them all.
+    pub(super) fn declares(&self, name: &str) -> bool {
         match self {
-            Self::Leaf(leaf) => self.is_open() || leaf.schema.find_attribute(name).is_some(),
+            Self::Leaf(leaf) => leaf.schema.find_attribute(name).is_some(),
             Self::Template(template) => template.outputs.contains_key(name),
-            Self::Group(member) => group::ATTRIBUTES.contains(&name) || member.has_attribute(name),
-            Self::Invalid => true,
+            Self::Group(member) => group::ATTRIBUTES.contains(&name) || member.declares(name),
+            Self::Invalid => false,
         }
+    }
+
+    pub(super) fn uses_facade(&self) -> bool {
+        matches!(self, Self::Template(template) if template.uses_facade)
     }
 
     pub(super) fn height(&self) -> usize {

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use stepclock_resources::resource::Value;
+pub(super) use stepclock_resources::text::nearest;
 
 /// The characters of a name or a value that a message quotes.
 const QUOTED: usize = 100;
@@ -43,7 +44,8 @@ pub(super) fn listed(items: impl IntoIterator<Item = impl Display>, separator: &
     shown.join(separator)
 }
 
-/// How a message about an unknown name ends: with the nearest known one, or else with a few.
+/// The hint that ends a message about an unknown name. It suggests the closest known name, or lists
+/// a few known names if none is close.
 ///
 /// ```
 /// use stepclock_engine::stack::suggestion;
@@ -58,25 +60,4 @@ pub fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> S
         None if known.is_empty() => "; there are none".to_owned(),
         None => format!("; expected one of: {}", listed(known, ", ")),
     }
-}
-
-/// The known name that `name` is most likely a slip for.
-pub(super) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    if name.len() > QUOTED {
-        return None;
-    }
-    let allowed = (name.len() / 3).clamp(1, 3);
-    let folded = name.to_lowercase();
-    let candidates = known.into_iter();
-    candidates
-        .filter(|candidate| candidate.len().abs_diff(name.len()) <= allowed)
-        .map(|candidate| {
-            (
-                strsim::osa_distance(&folded, &candidate.to_lowercase()),
-                candidate,
-            )
-        })
-        .filter(|&(distance, _)| distance <= allowed && distance < name.len())
-        .min_by_key(|&(distance, candidate)| (distance, strsim::osa_distance(name, candidate)))
-        .map(|(_, candidate)| candidate)
 }

@@ -1,6 +1,6 @@
 //! From YAML or JSON to a tree, with aliases, merge keys and short tags worked out.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use granit_parser::{ErrorKind, Event, Parser, ScanError, StrInput, Tag};
 use stepclock_resources::resource::Value;
@@ -221,7 +221,9 @@ impl<'a> Builder<'a> {
 
     fn map(&mut self, start: Span, depth: usize) -> Option<Measured> {
         let (nodes, mut map) = self.children(start, depth)?;
-        let (mut entries, mut merged, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        let mut entries = Vec::new();
+        let mut merged = Vec::new();
+        let mut seen = HashMap::new();
         for [key, value] in nodes.as_chunks().0 {
             let Some(text) = key.as_scalar().and_then(Value::text) else {
                 key.refuse("a key", "plain text", self.report);
@@ -231,19 +233,29 @@ impl<'a> Builder<'a> {
                 for source in value.one_or_many() {
                     merged.extend(source.entries("what << merges", self.report));
                 }
-            } else if seen.insert(text.clone()) {
-                let (span, value) = (key.span, value.clone());
+            } else if let Some(&first) = seen.get(&text) {
+                let name = quoted(&text);
+                if is_same(first, value) {
+                    self.report.warn(
+                        key.span,
+                        format!("the key {name} is repeated, with the same value"),
+                    );
+                } else {
+                    self.report.error(
+                        key.span,
+                        format!("duplicate key {name}; remove or rename one"),
+                    );
+                }
+            } else {
+                seen.insert(text.clone(), value);
                 entries.push(Entry {
                     key: text.into(),
-                    span,
-                    value,
+                    span: key.span,
+                    value: value.clone(),
                 });
-            } else {
-                let message = format!("duplicate key {}; remove or rename one", quoted(&text));
-                self.report.error(key.span, message);
             }
         }
-        merged.retain(|entry| seen.insert((*entry.key).into()));
+        merged.retain(|entry| seen.insert((*entry.key).into(), &entry.value).is_none());
         map.node.shape = Shape::Map(merged.into_iter().cloned().chain(entries).collect());
         Some(map)
     }
@@ -263,4 +275,26 @@ impl<'a> Builder<'a> {
         let shape = Shape::Map([Entry { key, span, value }].into());
         Node { span, shape }
     }
+}
+
+/// Scalars must be spelled the same too, since either may turn out to be text.
+fn is_same(left: &Node, right: &Node) -> bool {
+    fn is_spelled_alike(left: &Value, right: &Value) -> bool {
+        match left.as_map().zip(right.as_map()) {
+            Some((left, right)) => left.iter().all(|(key, value)| {
+                right
+                    .get(key)
+                    .is_some_and(|other| is_spelled_alike(value, other))
+            }),
+            None => {
+                left.text() == right.text()
+                    && left
+                        .parts()
+                        .zip(right.parts())
+                        .all(|(left, right)| is_spelled_alike(left, right))
+            }
+        }
+    }
+    let [left, right] = [left, right].map(Node::data);
+    left == right && is_spelled_alike(&left, &right)
 }

@@ -79,6 +79,15 @@ pub(crate) fn delete_order<'a>(
     })
 }
 
+/// These instances, and all that they need.
+pub(crate) fn needed_by(instances: &Instances, ids: &[InstanceId]) -> Vec<Arc<Instance>> {
+    let rows = Vec::from_iter(instances.iter().cloned());
+    let graph = delete_order(&rows, instances).reversed();
+    let needed = up_to(&graph, ids.iter().map(Stage::Delete));
+    let is_needed = |row: &&Arc<Instance>| needed.contains(&Stage::Delete(&row.id));
+    rows.iter().filter(is_needed).cloned().collect()
+}
+
 /// These stages, and all that have to come before them.
 pub(crate) fn up_to<'a>(
     graph: &Graph<Stage<'a>>,

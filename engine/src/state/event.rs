@@ -88,12 +88,13 @@ impl Event {
         self.status
     }
 
-    /// Whether the resource has only been given this name. The reason then has its old one.
+    /// Whether the resource was only renamed. The reason then has its old name.
     pub fn is_move(&self) -> bool {
         self.detail.as_ref().is_some_and(|detail| detail.is_move)
     }
 
-    /// Why, or nothing. It may hold any character, so escape it for a terminal.
+    /// The reason for the new status, which may be empty. It may hold any character, so escape it
+    /// for a terminal.
     pub fn reason(&self) -> &str {
         &self.reason
     }

@@ -13,11 +13,11 @@ use super::{Author, Phase, RunOutcome, Status, Timestamp};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum RequestKind {
-    /// The stack as its files had it.
+    /// An `up`: make the stack match its files.
     Up,
-    /// No resources.
+    /// A `down`: delete every resource.
     Down,
-    /// The stack as an earlier request had it.
+    /// A rollback: return the stack to what an earlier request asked for.
     Rollback,
 }
 

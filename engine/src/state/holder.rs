@@ -20,10 +20,10 @@ pub struct Holder {
     pub(crate) since: Timestamp,
     #[serde(default)]
     pub(crate) role: Role,
-    /// Whether it honours a request's [`ChangeOptions`](super::ChangeOptions). A holder that began
-    /// with format 1 would run the request without them.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) limits_changes: bool,
+    /// A holder that began with format 1 would run a request without its
+    /// [`ChangeOptions`](super::ChangeOptions), and cannot read a `stop` or a `start`.
+    #[serde(default, rename = "limits_changes", skip_serializing_if = "is_default")]
+    pub(crate) knows_format_2: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
@@ -46,7 +46,7 @@ impl Holder {
             pid: std::process::id(),
             since: Timestamp::now(cx),
             role,
-            limits_changes: true,
+            knows_format_2: true,
         }
     }
 

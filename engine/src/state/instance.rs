@@ -7,8 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value as Json;
 use stepclock_resources::resource::{Attribute, Data, Map, Schema, Value};
 
-use crate::state::Timestamp;
-use crate::state::{Action, Phase, Status};
+use crate::stack::Immutables;
+use crate::state::{Action, Phase, Secrets, Status, Timestamp};
 
 /// A path, and a number that tells a resource from its replacement.
 #[derive(Clone, Debug, Deserialize, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
@@ -61,9 +61,16 @@ pub(crate) struct Instance {
     /// Of a group: the number of the member that each entry of its `removal_policies` has named.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) removed_members: BTreeMap<String, usize>,
+    /// Of a nested template.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) immutables: Immutables,
     /// The secrets that its type last said it had read. None if it has never read any.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) read_secrets: Option<Vec<String>>,
+    /// Of a service that a person has stopped: the version of the latest request then. No run for
+    /// that request starts it again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    stopped_in: Option<i64>,
 }
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -178,7 +185,9 @@ impl Instance {
             former_paths: Vec::new(),
             replaced_in: None,
             removed_members: BTreeMap::new(),
+            immutables: Immutables::default(),
             read_secrets: None,
+            stopped_in: None,
         }
     }
 
@@ -265,6 +274,7 @@ impl Instance {
             checkpoint,
         });
         self.status.action = action;
+        self.stopped_in = None;
     }
 
     /// Records that the intended action is about to be called. With no time, it keeps the old one.
@@ -272,6 +282,7 @@ impl Instance {
         if let (Some(intent), Some(began)) = (&mut self.intent, began) {
             intent.began = began;
         }
+        self.stopped_in = None;
         self.set_unfinished(Phase::InProgress, Followup::Recover, reason);
     }
 
@@ -346,6 +357,45 @@ impl Instance {
     /// Records that it no longer runs.
     pub(crate) fn stop(&mut self, reason: &str) {
         self.set_status(Action::Update.at(Phase::Stopped), reason);
+    }
+
+    /// Records that it is to stay stopped until a request after this one.
+    pub(crate) fn keep_stopped(&mut self, request: i64) {
+        self.stopped_in = Some(request);
+    }
+
+    /// Takes back [`keep_stopped`](Self::keep_stopped).
+    pub(crate) fn let_start(&mut self) {
+        self.stopped_in = None;
+    }
+
+    /// Whether a person has stopped it, and no request after this one has come since.
+    pub(crate) fn stays_stopped(&self, request: i64) -> bool {
+        self.stopped_in.is_some_and(|latest| latest >= request)
+    }
+
+    /// Whether a person has stopped it, and nothing has started it since.
+    pub(crate) fn was_stopped_by_hand(&self) -> bool {
+        self.stopped_in.is_some()
+    }
+
+    /// Records that a person has stopped it after a start that did not succeed. It keeps its intent,
+    /// for whatever starts it next. Says whether that changes the record.
+    pub(crate) fn stop_unfinished(&mut self) -> bool {
+        let before = self.status;
+        match (self.followup(), self.status.action, self.phase()) {
+            (Some(Followup::Recover | Followup::Retry), Action::Update, _) => self.stop(""),
+            (Some(next), Action::Create, Phase::InProgress) => {
+                self.set_unfinished(Phase::Interrupted, next, "it was stopped");
+            }
+            _ => {}
+        }
+        self.status != before
+    }
+
+    /// Whether it has been created, and a later action has failed and may be tried again.
+    pub(crate) fn has_failed_update(&self) -> bool {
+        self.status == Action::Update.at(Phase::Failed) && self.followup() == Some(Followup::Retry)
     }
 
     /// Gives it the status of its last event. Its record is then removed.
@@ -451,8 +501,17 @@ impl Instance {
         let fields = self.state.as_ref().and_then(Value::as_map);
         let value = fields.and_then(|fields| fields.get(attribute.name()));
         let mut props = self.applied.iter().flat_map(|inputs| inputs.props.values());
-        let inherits = !attribute.is_never_secret() && props.any(Value::has_secret);
-        value.cloned().unwrap_or_default().secret_if(inherits)
+        let value = value.cloned().unwrap_or_default();
+        let inherits = props.any(Value::has_secret) || self.shows_read_secret(&value);
+        value.secret_if(inherits && !attribute.is_never_secret())
+    }
+
+    fn shows_read_secret(&self, value: &Value) -> bool {
+        let Some(secrets) = &self.read_secrets else {
+            return false;
+        };
+        let json = value.reveal().to_string();
+        Secrets::read(secrets).mask(&json) != json
     }
 }
 

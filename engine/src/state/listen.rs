@@ -49,7 +49,7 @@ impl Listen {
     ///
     /// # Errors
     ///
-    /// If the address cannot be had, or the URL or the certificate is unusable.
+    /// If the address cannot be bound, or the URL or the certificate is unusable.
     pub fn bind(&self) -> Result<Listener, ListenError> {
         let mut listener = match self.address.as_deref().map(str::trim) {
             None => Listener::loopback()?,

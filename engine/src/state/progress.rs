@@ -1,6 +1,6 @@
 //! How far a stack as a whole has got. Only its holder writes this.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -14,9 +14,12 @@ use super::{
     StateVersion, Status, StoredEvent, Summary, Tally, Timestamp,
 };
 use crate::digest::digest;
+use crate::stack::{Exports, Immutables};
 
 /// How many failures a stored result lists. The timeline has all of them.
 const KEPT_FAILURES: usize = 100;
+
+const KEPT_MACHINES: usize = 8;
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub(crate) struct Progress {
@@ -51,6 +54,19 @@ pub(crate) struct Progress {
     /// is there from now on is another resource, and stays.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) spent_moves: BTreeSet<(String, String)>,
+    /// The id and the host name of the latest machines that have run the stack, if several share the
+    /// store. Each has the logs of its own runs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) machines: Vec<(String, String)>,
+    /// As the latest run that succeeded has left them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) exports: Exports,
+    /// The stack that exports each name which a resource here may have used.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) imports: BTreeMap<String, String>,
+    /// Those of the main template.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) immutables: Immutables,
 }
 
 /// Where the listener was.
@@ -131,6 +147,10 @@ impl Progress {
             has_protection: false,
             log_names: LogNames::default(),
             spent_moves: BTreeSet::new(),
+            machines: Vec::new(),
+            exports: Exports::default(),
+            imports: BTreeMap::new(),
+            immutables: Immutables::default(),
         }
     }
 
@@ -147,6 +167,12 @@ impl Progress {
             _ => self.status,
         };
         status.phase == Phase::Failed
+    }
+
+    pub(crate) fn note_machine(&mut self, id: &str, host: &str) {
+        self.machines.retain(|(other, _)| other != id);
+        self.machines.insert(0, (id.to_owned(), host.to_owned()));
+        self.machines.truncate(KEPT_MACHINES);
     }
 
     /// Begins the first run for a request.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::instance::is_default;
 use super::{InputDigests, Instance, InstanceId, Listen, PlanRecord, Resolution};
-use crate::stack::Bundle;
+use crate::stack::{Bundle, Imports};
 
 /// An `up` or a `down`. A stack has one at a time, and a later one takes its place.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -66,6 +66,9 @@ pub(crate) struct UpRequest {
     pub(crate) sources: Bundle,
     pub(crate) directory: PathBuf,
     pub(crate) given: Remembered,
+    /// What its client has found, so that any holder binds the stack as the client did.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) imports: Imports,
 }
 
 /// What the last `up` was given beside its files. `down` forgets it.
@@ -75,7 +78,7 @@ pub(crate) struct UpRequest {
 pub struct Remembered {
     /// The parameters. Hidden ones are here as they were given.
     pub parameters: BTreeMap<String, String>,
-    /// Where its environment files were, from the folder of the stack file.
+    /// The paths of its environment files, relative to the folder of the stack file.
     pub environments: Vec<PathBuf>,
     /// The listener's options.
     pub listen: Option<Listen>,
@@ -91,9 +94,29 @@ pub(crate) struct RunOptions {
     pub(crate) keep_going: bool,
 }
 
-/// A `resolve` or a `restart` that the holder has yet to apply.
+/// Something that the holder is asked to do between runs.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-pub(crate) struct Command {
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Command {
+    Stop {
+        services: Vec<InstanceId>,
+        /// The version of the latest request. Only a later one starts them again.
+        request: i64,
+        /// Whether it is a `stop` of the whole stack, which has no supervisor any more.
+        is_final: bool,
+    },
+    Start {
+        services: Vec<InstanceId>,
+    },
+    /// Ends the supervisor that holds the stack when this is stored, and no later one.
+    EndSupervisor,
+    #[serde(untagged)]
+    Instance(InstanceCommand),
+}
+
+/// A `resolve` or a `restart`.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub(crate) struct InstanceCommand {
     pub(crate) instance: InstanceId,
     /// The key of the attempt that it is about, so that it cannot be applied to a later one.
     pub(crate) key: Option<String>,
@@ -110,7 +133,7 @@ impl Request {
     }
 }
 
-impl Command {
+impl InstanceCommand {
     /// Whether it is a `resolve` that still applies to the instance.
     pub(crate) fn resolves(&self, row: &Instance) -> bool {
         let is_open = !row.is_complete() || self.resolution == Resolution::Forget;

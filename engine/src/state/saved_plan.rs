@@ -1,27 +1,12 @@
 //! A plan as it is written to a file, and as a request keeps it.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use super::instance::is_default;
 use crate::digest::digest;
-
-/// The version of the file's form.
-const VERSION: u64 = 1;
-
-/// A plan that a later run must keep within. It holds no secret.
-///
-/// [`Plan::save`](crate::Plan::save) makes one. It prints as JSON, which
-/// [`from_json`](Self::from_json) reads.
-#[derive(Clone, Debug)]
-pub struct SavedPlan {
-    text: Arc<str>,
-    pub(crate) record: Arc<PlanRecord>,
-}
 
 /// The part of a plan that binds a run.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -103,10 +88,13 @@ pub(crate) fn json_pointer(keys: &[impl AsRef<str>]) -> String {
 }
 
 impl PlanRecord {
+    /// The version of the file's form.
+    pub(crate) const VERSION: u64 = 1;
+
     /// One that allows nothing, for the state with this key.
     pub(crate) fn new(stack: &str, key: &str) -> Self {
         Self {
-            version: VERSION,
+            version: Self::VERSION,
             stack: stack.to_owned(),
             state: digest([key]),
             down: false,
@@ -124,60 +112,5 @@ impl PlanRecord {
     /// The same for two plans only if they allow the same of the same state.
     pub(crate) fn id(&self) -> String {
         digest(serde_json::to_vec(self))
-    }
-}
-
-impl SavedPlan {
-    /// `text` is the record's JSON, with more keys for those who review it.
-    pub(crate) fn new(record: PlanRecord, text: String) -> Self {
-        Self {
-            text: text.into(),
-            record: Arc::new(record),
-        }
-    }
-
-    /// Reads what a plan has printed.
-    ///
-    /// # Errors
-    ///
-    /// With the reason, if the text is cut short, is no plan, or is that of a later version.
-    pub fn from_json(text: &str) -> Result<Self, String> {
-        #[derive(Deserialize)]
-        struct Header {
-            version: u64,
-        }
-
-        let record = serde_json::from_str::<PlanRecord>(text);
-        let version = match &record {
-            Ok(record) => Some(record.version),
-            Err(_) => serde_json::from_str(text)
-                .ok()
-                .map(|Header { version }| version),
-        };
-        match (version, record) {
-            (Some(version), _) if version > VERSION => Err(format!(
-                "it is a plan of version {version}, and this program reads up to {VERSION}; upgrade stepclock"
-            )),
-            (_, Ok(record)) => Ok(Self::new(record, text.to_owned())),
-            (_, Err(error)) if error.is_eof() => Err("it is cut short; make the plan again".into()),
-            // Serde's message may quote the text, which may be some other file with a secret.
-            (_, Err(error)) => Err(format!(
-                "it is not a file that `plan --out` wrote: see its line {}, column {}",
-                error.line(),
-                error.column()
-            )),
-        }
-    }
-
-    /// The parameters that it was made with, less the hidden ones. A run does not take them from it.
-    pub fn parameters(&self) -> &BTreeMap<String, String> {
-        &self.record.parameters
-    }
-}
-
-/// Its JSON.
-impl fmt::Display for SavedPlan {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
     }
 }

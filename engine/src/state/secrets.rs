@@ -15,6 +15,9 @@ use crate::state::Instance;
 /// those everywhere would garble every message and protect nothing.
 const MIN_DERIVED_BYTES: usize = 6;
 
+/// A handle's `signal` may be one of these. They hold nothing, and are common in any log.
+const EMPTY_JSON: [&str; 2] = ["null", "{}"];
+
 const URL_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'.')
@@ -76,7 +79,18 @@ impl Secrets {
         if let Some(state) = &row.state {
             self.learn(state);
         }
-        for text in row.read_secrets.iter().flatten() {
+        self.learn_read(row.read_secrets.as_deref().unwrap_or_default());
+    }
+
+    /// Only those that a type has read.
+    pub(crate) fn read(texts: &[String]) -> Self {
+        let mut secrets = Self::default();
+        secrets.learn_read(texts);
+        secrets
+    }
+
+    fn learn_read(&mut self, texts: &[String]) {
+        for text in texts {
             self.learn_from(&Value::from(text.as_str()).secret(), MIN_DERIVED_BYTES);
         }
     }
@@ -89,7 +103,8 @@ impl Secrets {
             // A secret of many lines may be printed a line at a time.
             let lines = text.lines().map(str::trim);
             let lines = lines.filter(|line| line.len() >= MIN_DERIVED_BYTES);
-            let whole = Some(text.trim()).filter(|whole| whole.len() >= min_bytes);
+            let whole = Some(text.trim())
+                .filter(|whole| whole.len() >= min_bytes && !EMPTY_JSON.contains(whole));
             for text in whole.into_iter().chain(lines) {
                 self.add(text);
             }

@@ -56,7 +56,7 @@ impl Summary {
         self.status
     }
 
-    /// Why it did not succeed, or nothing.
+    /// Why it did not succeed. Otherwise it is empty.
     pub fn reason(&self) -> &str {
         &self.reason
     }
@@ -66,7 +66,7 @@ impl Summary {
         self.interrupt.as_ref()
     }
 
-    /// The other process that ran it, if that goes on supervising the stack.
+    /// The supervisor that ran it, if that is another process and goes on supervising the stack.
     pub fn supervisor(&self) -> Option<&Holder> {
         self.supervisor.as_ref()
     }
@@ -82,7 +82,7 @@ impl Summary {
         &self.outputs
     }
 
-    /// If it failed under [`Up::rollback`](crate::Up::rollback): how the rollback went, or why that
+    /// If it failed under [`Up::rollback_on_failure`](crate::Up::rollback_on_failure): how the rollback went, or why that
     /// could not begin. The outputs are then those after the rollback.
     pub fn rollback(&self) -> Option<Result<&Summary, &str>> {
         let rollback = self.rollback.as_ref()?;
@@ -93,7 +93,7 @@ impl Summary {
         matches!(self.rollback(), Some(Ok(rollback)) if rollback.outcome == RunOutcome::Succeeded)
     }
 
-    /// How many resources it created. A replacement is one of these, and one deleted.
+    /// How many resources it created. A replacement counts as one created and one deleted.
     pub fn created(&self) -> usize {
         self.tally.created
     }
@@ -108,7 +108,7 @@ impl Summary {
         self.tally.deleted
     }
 
-    /// How many it found as they should be.
+    /// How many resources needed no change.
     pub fn unchanged(&self) -> usize {
         self.tally.unchanged
     }

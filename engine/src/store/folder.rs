@@ -136,8 +136,13 @@ impl Folder {
         self.path().join(format!("state.db-{name}"))
     }
 
+    /// Where a stack's commands run on a machine that lacks the folder of its file.
+    pub(crate) fn workplace(&self, stack: &str) -> PathBuf {
+        self.path().join("stacks").join(file_name(stack))
+    }
+
     pub(super) fn make_workplace(&self, stack: &str) -> Result<PathBuf, StoreError> {
-        let path = self.path().join("stacks").join(file_name(stack));
+        let path = self.workplace(stack);
         make_private(&path).map(|()| path)
     }
 

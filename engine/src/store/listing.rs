@@ -69,7 +69,8 @@ impl StackListing {
         self.status
     }
 
-    /// Why that did not succeed, or nothing. It may hold any character, so escape it for a terminal.
+    /// Why its latest run did not succeed. Otherwise it is empty. It may hold any character, so
+    /// escape it for a terminal.
     pub fn reason(&self) -> &str {
         &self.reason
     }

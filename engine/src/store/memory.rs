@@ -129,7 +129,9 @@ impl Tables {
             stack.handles.insert(token.clone(), Err(batch.run));
             self.open.remove(token);
         }
-        batch.entries.iter().for_each(|entry| stack.add(entry));
+        for entry in &batch.entries {
+            stack.add(entry);
+        }
         if !batch.closed.is_empty() {
             (stack.entries).retain(|_, (token, _)| self.open.contains_key(token));
         }

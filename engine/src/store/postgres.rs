@@ -26,7 +26,7 @@ use self::connector::Connector;
 use self::pool::Pool;
 use self::settings::Settings;
 use super::sql::{Database, Fault, Reader, Statement};
-use super::{Cluster, Folder, Holder, Home, Lease, Session, StoreError};
+use super::{Answer, Cluster, Folder, Holder, Home, Lease, Session, StoreError};
 
 /// With one for renewals and one for hints, a process has no more than eight connections.
 const CONNECTIONS: usize = 6;
@@ -65,25 +65,30 @@ impl Postgres {
     }
 
     /// `root` holds a folder for each database that this machine uses.
-    pub(super) async fn open(settings: Settings, root: PathBuf) -> Result<Self, StoreError> {
-        let place = settings.to_string();
-        let mut warnings = settings.warnings.clone();
-        let connector = Arc::new(Connector::new(settings));
-        let work = Pool::new(&connector, CONNECTIONS);
-        let migrated = migrate::migrate(&work, &place).await;
-        let (schema, warning) = migrated.map_err(|fault| explain(fault, &place))?;
-        warnings.extend(warning.map(|warning| format!("{place}: {warning}")));
-        connector.pin(schema.clone());
-        let (folder, home) = unblock(move || Folder::for_database(&root, &schema.identity)).await?;
-        Ok(Self {
-            renewals: Pool::new(&connector, 1),
-            idle_millis: AtomicU64::new(Session::DEFAULT_TERM.as_millis() as u64 / 2),
-            connector,
-            warnings,
-            place,
-            folder,
-            home,
-            work,
+    ///
+    /// The future is boxed so that the driver is not compiled again in each crate that awaits it.
+    pub(super) fn open(settings: Settings, root: PathBuf) -> Answer<'static, Self> {
+        Box::pin(async move {
+            let place = settings.to_string();
+            let mut warnings = settings.warnings.clone();
+            let connector = Arc::new(Connector::new(settings));
+            let work = Pool::new(&connector, CONNECTIONS);
+            let migrated = migrate::migrate(&work, &place).await;
+            let (schema, warning) = migrated.map_err(|fault| explain(fault, &place))?;
+            warnings.extend(warning.map(|warning| format!("{place}: {warning}")));
+            connector.pin(schema.clone());
+            let (folder, home) =
+                unblock(move || Folder::for_database(&root, &schema.identity)).await?;
+            Ok(Self {
+                renewals: Pool::new(&connector, 1),
+                idle_millis: AtomicU64::new(Session::DEFAULT_TERM.as_millis() as u64 / 2),
+                connector,
+                warnings,
+                place,
+                folder,
+                home,
+                work,
+            })
         })
     }
 

@@ -180,9 +180,10 @@ impl<D: Database> Backend for D {
             }
             // The lease is another's, or else this batch has been committed before.
             let fence = Statement::new("SELECT fence FROM stacks WHERE name = ?");
-            match self.integer(fence.bind(&lease.stack)).await? == Some(lease.fence) {
-                true => Ok(()),
-                false => Err(StoreError::Fenced.into()),
+            if self.integer(fence.bind(&lease.stack)).await? == Some(lease.fence) {
+                Ok(())
+            } else {
+                Err(StoreError::Fenced.into())
             }
         })
     }

@@ -13,7 +13,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteSynchronous};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, SqliteConnection, raw_sql};
 
 use super::sql::{self, Database, Fault, Reader, Row, Statement, decode, encode};
-use super::{Folder, Holder, Lease, StoreError};
+use super::{Answer, Folder, Holder, Lease, StoreError};
 
 /// A transaction that only later turns to writing fails at once if another got there first. One
 /// that says so from the start waits its turn.
@@ -38,10 +38,13 @@ pub(super) struct Sqlite {
 }
 
 impl Sqlite {
-    pub(super) async fn open(folder: Folder) -> Result<Self, StoreError> {
-        let connection = connect(&folder).await;
-        let connection = Mutex::new(connection.map_err(|fault| explain(fault, &folder))?);
-        Ok(Self { folder, connection })
+    /// The future is boxed so that the driver is not compiled again in each crate that awaits it.
+    pub(super) fn open(folder: Folder) -> Answer<'static, Self> {
+        Box::pin(async move {
+            let connection = connect(&folder).await;
+            let connection = Mutex::new(connection.map_err(|fault| explain(fault, &folder))?);
+            Ok(Self { folder, connection })
+        })
     }
 
     /// The connection, outside any transaction.
@@ -169,9 +172,10 @@ impl Database for Sqlite {
 
     async fn living_holder(&self, stack: &str) -> Result<Option<Holder>, Fault> {
         let (folder, name) = (self.folder.clone(), stack.to_owned());
-        match unblock(move || folder.is_locked(&name)).await? {
-            true => last_holder(&mut *self.db().await?, stack).await,
-            false => Ok(None),
+        if unblock(move || folder.is_locked(&name)).await? {
+            last_holder(&mut *self.db().await?, stack).await
+        } else {
+            Ok(None)
         }
     }
 

@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use stepclock::Cx;
-use stepclock_resources::resource::host::Hold;
+use stepclock_resources::resource::host::ChangeGuard;
 
 use super::{HealthTracker, Hooks};
 use crate::call::Effects;
@@ -32,7 +32,7 @@ impl Effects for CallEffects {
         }
     }
 
-    fn begin_change(&self, is_in_run: bool) -> (u64, Hold) {
+    fn begin_change(&self, is_in_run: bool) -> (u64, ChangeGuard) {
         self.hooks.begin_change(is_in_run && self.defers_hooks)
     }
 

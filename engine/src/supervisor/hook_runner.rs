@@ -112,10 +112,13 @@ impl HookRunner {
                 && row.followup() == Some(Followup::Retry)
                 && !row.is_being_deleted()
                 && !supervisor.has(&row.id);
+            let has_ended =
+                row.phase() == Phase::Stopped && supervisor.watchers.has_seen_change(&row.id);
             let has_new_change = self.hooks.pending_reload(&row).as_ref() == Some(&pending)
                 && self.hooks.queue().is_untried(&pending.hook);
             if supervisor.stays
-                && is_failed_service
+                && (is_failed_service || has_ended)
+                && !row.was_stopped_by_hand()
                 && has_new_change
                 && supervisor.allow_retry(&row.id)
             {

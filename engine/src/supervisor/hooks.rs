@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use stepclock::{Cx, Watch, WatchReader};
-use stepclock_resources::resource::host::Hold;
+use stepclock_resources::resource::host::ChangeGuard;
 use stepclock_resources::resource::{Map, Schema, Types, Value};
 
 use super::hook_queue::HookQueue;
@@ -145,7 +145,7 @@ impl Hooks {
         self.changed.reader()
     }
 
-    pub(super) fn begin_change(self: &Arc<Self>, is_in_run: bool) -> (u64, Hold) {
+    pub(super) fn begin_change(self: &Arc<Self>, is_in_run: bool) -> (u64, ChangeGuard) {
         let number = self.queue().begin_change();
         let change = Change {
             hooks: self.clone(),
@@ -196,6 +196,17 @@ impl Hooks {
             return Err(NotStored);
         }
         Ok(())
+    }
+
+    /// Stores a reload of the resource at `path`, which is due at once.
+    pub(super) async fn enqueue_reload(&self, cx: &Cx, path: &str) -> Result<(), NotStored> {
+        let change = self.queue().begin_change();
+        self.queue()
+            .enqueue(change, Hook::Reload(path.to_owned()), String::new());
+        let stored = self.journal.write(cx, |write| self.save(write)).await;
+        self.queue().end_change(change, false);
+        self.notify();
+        stored
     }
 
     fn reloads_on(&self, row: &Instance, path: &str) -> bool {

@@ -8,7 +8,8 @@ use stepclock::{Cx, OnFailure};
 use super::Supervisor;
 use crate::call::{StepError, first_error, step_group};
 use crate::state::delete_order::{Stage, delete_order};
-use crate::state::{Action, InstanceId, Phase};
+use crate::state::{Action, Instance, InstanceId, Phase};
+use crate::sync::lock;
 
 /// Which services a holder stops as it ends.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,35 +22,65 @@ pub(crate) enum Shutdown {
     StopAll,
 }
 
+/// With a request, the service stays stopped until a later one.
 pub(crate) async fn stop(
     cx: &Cx,
     supervisor: &Arc<Supervisor>,
     id: &InstanceId,
+    request: Option<i64>,
 ) -> Result<(), StepError> {
     let _guard = supervisor.guard(cx, id).await?;
-    let Some(mut row) = supervisor.journal.instance(id).map(Arc::unwrap_or_clone) else {
+    let Some(before) = supervisor.journal.instance(id) else {
         return Ok(());
     };
+    let mut row = Instance::clone(&before);
     match supervisor.caller.stop(cx, &row).await {
-        // The record of an action that did not succeed says more than `STOPPED` would.
-        Ok(())
-            if row.intent().is_some() || row.applied.is_none() || row.phase() == Phase::Stopped =>
-        {
-            Ok(())
-        }
-        Ok(()) => {
-            row.stop("");
-            Ok(supervisor.journal.put(cx, &row).await?)
-        }
-        Err(_) if cx.interrupt().is_some() => Err(StepError::Stopped),
+        Ok(()) => {}
+        Err(_) if cx.interrupt().is_some() => return Err(StepError::Stopped),
         Err(error) => {
             supervisor.give_up(cx, &mut row, &error).await?;
-            Err(StepError::of(&row))
+            return Err(StepError::of(&row));
         }
     }
+    if let Some(request) = request {
+        lock(&supervisor.state).retries.remove(id);
+        row.keep_stopped(request);
+    }
+    // The record of an action that did not succeed says more than `STOPPED` would.
+    if row.intent().is_none() && row.applied.is_some() && row.phase() != Phase::Stopped {
+        row.stop("");
+    }
+    if row != *before {
+        supervisor.journal.put(cx, &row).await?;
+    }
+    Ok(())
 }
 
-/// Ends all supervision. Each service that is to stop does so after those that need it.
+/// Stops each of these services after those that need it. They stay stopped until a later request.
+pub(crate) async fn stop_in_order(
+    cx: &Cx,
+    supervisor: &Arc<Supervisor>,
+    services: &HashSet<&InstanceId>,
+    request: i64,
+) -> Result<(), StepError> {
+    if services.is_empty() {
+        return Ok(());
+    }
+    let rows = Vec::from_iter(supervisor.journal.instances().iter().cloned());
+    let graph = delete_order(&rows, &supervisor.journal.instances());
+    let mut group = step_group().on_failure(OnFailure::Continue);
+    group.add_graph(&graph, |stage| async move {
+        match stage {
+            Stage::Delete(id) if services.contains(id) => {
+                Box::pin(stop(cx, supervisor, id, Some(request))).await
+            }
+            _ => Ok(()),
+        }
+    });
+    first_error(&group.run(cx).await)
+}
+
+/// Ends all supervision, and stops the services that `how` names.
 pub(crate) async fn shut_down(
     cx: &Cx,
     supervisor: &Arc<Supervisor>,
@@ -69,20 +100,8 @@ pub(crate) async fn shut_down(
 
     // Each service is supervised until its turn, so that dropping this task kills them all.
     supervisor.close(|id| stopping.contains(id));
-    let mut stopped = Ok(());
-    if !stopping.is_empty() {
-        let graph = delete_order(&rows, &journal.instances());
-        let mut group = step_group().on_failure(OnFailure::Continue);
-        group.add_graph(&graph, |stage| async move {
-            match stage {
-                Stage::Delete(id) if stopping.contains(id) => {
-                    Box::pin(stop(cx, supervisor, id)).await
-                }
-                _ => Ok(()),
-            }
-        });
-        stopped = first_error(&group.run(cx).await);
-    }
+    let request = journal.progress(|progress| progress.request).unwrap_or(0);
+    let stopped = stop_in_order(cx, supervisor, stopping, request).await;
     supervisor.close(|_| false);
 
     // A holder that has not run the stack has not taken over from a supervisor that died.

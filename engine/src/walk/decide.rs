@@ -189,7 +189,7 @@ impl<'a> Target<'a> {
     }
 
     fn is_delete_first(self) -> bool {
-        let exception = self.schema.create_first_property();
+        let exception = self.schema.delete_first_exception();
         let creates_first = exception.and_then(|name| self.inputs.props.get(name)?.as_bool());
         self.schema.is_delete_first() && creates_first != Some(true)
     }

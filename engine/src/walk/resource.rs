@@ -12,6 +12,9 @@ use crate::call::Queries;
 use crate::state::path::is_within;
 use crate::state::{Followup, Inputs, Instance, InstanceId, Phase};
 
+/// The type that every request replaces, as if `--replace` named it.
+pub(crate) const RENEWED_HANDLE: &str = "OS::Heat::UpdateWaitConditionHandle";
+
 /// A resource whose properties have been evaluated. In a plan, some may not be known yet.
 pub(crate) struct Resource<'a> {
     pub(crate) node: &'a Node<'a>,
@@ -111,10 +114,12 @@ impl<'a> Resource<'a> {
 
     fn is_to_replace(&self) -> bool {
         let path = &self.node.place.path;
-        self.options
-            .replace
-            .iter()
-            .any(|named| is_within(path, named))
+        self.node.declaration.type_name() == RENEWED_HANDLE
+            || self
+                .options
+                .replace
+                .iter()
+                .any(|named| is_within(path, named))
     }
 
     fn force(&self, latest: Option<&Arc<Instance>>, has_declined: bool) -> Force {

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use stepclock::Graph;
 use stepclock_resources::resource::{Map, Schema, Types, Value};
 
-use crate::stack::{Declaration, Facts, Scope};
+use crate::stack::{Declaration, Exports, Facts, Scope};
 use crate::state::path::child;
 use crate::state::{Instance, Instances};
 use crate::sync::lock;
@@ -40,27 +40,42 @@ impl ResourceValues {
 
 /// The values of the resources that have been visited so far, by name.
 #[derive(Default)]
-pub(crate) struct ScopeValues(Mutex<HashMap<String, ResourceValues>>);
+pub(crate) struct ScopeValues {
+    resources: Mutex<HashMap<String, ResourceValues>>,
+    /// Those of the nested stacks among them.
+    inner_exports: Mutex<Exports>,
+}
 
 impl ScopeValues {
     pub(super) fn insert(&self, name: &str, values: ResourceValues) {
-        lock(&self.0).insert(name.to_owned(), values);
+        lock(&self.resources).insert(name.to_owned(), values);
+    }
+
+    pub(super) fn add_exports(&self, exports: Exports) {
+        lock(&self.inner_exports).add_all(exports);
+    }
+
+    /// The exports of the scope that these are the values of, and of all inside it.
+    pub(crate) fn exports(&self, scope: &Scope) -> Exports {
+        let mut exports = scope.exports(self);
+        exports.add_all(lock(&self.inner_exports).clone());
+        exports
     }
 
     pub(super) fn generation(&self, name: &str) -> Option<u32> {
-        lock(&self.0).get(name)?.generation
+        lock(&self.resources).get(name)?.generation
     }
 }
 
 impl Facts for ScopeValues {
     fn reference(&self, resource: &str) -> Value {
-        lock(&self.0)
+        lock(&self.resources)
             .get(resource)
             .map_or(Value::UNKNOWN, |values| values.reference.clone())
     }
 
     fn attribute(&self, resource: &str, name: &str) -> Option<Value> {
-        match lock(&self.0)
+        match lock(&self.resources)
             .get(resource)
             .and_then(|values| values.attributes.as_ref())
         {

@@ -93,11 +93,12 @@ impl Cloud {
         self.world().acting -= 1;
         slept?;
         assert!(props.label != "panic", "a bug in {call}");
-        match self.world().broken.contains(&call) {
-            true => Err(ResourceError::new(
+        if self.world().broken.contains(&call) {
+            Err(ResourceError::new(
                 format!("cannot {call} {}", props.label).trim(),
-            )),
-            false => Ok(()),
+            ))
+        } else {
+            Ok(())
         }
     }
 }

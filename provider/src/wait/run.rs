@@ -16,7 +16,7 @@ use crate::protocol::Diagnostic;
 const PACE: Duration = Duration::from_secs(2);
 
 /// What a wait runs with.
-pub(crate) struct Surroundings<'a> {
+pub(crate) struct Context<'a> {
     pub(crate) inbox: &'a Inbox,
     /// Is set when the host asks for a stop.
     pub(crate) stop: &'a Watch<()>,
@@ -26,7 +26,7 @@ pub(crate) struct Surroundings<'a> {
 /// Gives the new state, which has the successes so far even after a failure, and what to say of it.
 pub(crate) async fn run(
     cx: &Cx,
-    around: &Surroundings<'_>,
+    context: &Context<'_>,
     planned: Object,
     wait: &Wait,
     work: Work,
@@ -43,7 +43,10 @@ pub(crate) async fn run(
         Senders::Ids(ids) => Some(ids.iter().cloned().collect()),
         Senders::Count(_) => None,
     };
-    let subscription = match around.inbox.subscribe(&wait.token, ids) {
+    let subscription = match context
+        .inbox
+        .subscribe(&wait.token, ids, wait.knows_machines_by_id())
+    {
         Ok(subscription) => subscription,
         Err(error) => {
             return (
@@ -60,7 +63,7 @@ pub(crate) async fn run(
     let condition = condition.tolerate(tolerated);
     let waiting = async { condition.wait(cx).await.map(|_| None) };
     let stopped = async {
-        Ok(around
+        Ok(context
             .stop
             .reader()
             .changed(cx)
@@ -71,7 +74,7 @@ pub(crate) async fn run(
         .race_all((
             waiting,
             stopped,
-            tell_progress(cx, around, &awaited, &subscription.handle),
+            tell_progress(cx, context, &awaited, &subscription.handle),
         ))
         .await
     {
@@ -102,7 +105,7 @@ pub(crate) async fn run(
         awaited: &awaited,
         heard: &heard,
     };
-    (around.tell)(&report.progress());
+    (context.tell)(&report.progress());
     (
         with_result(planned, &carried, cause.is_none()),
         report.diagnostic(cause),
@@ -111,7 +114,7 @@ pub(crate) async fn run(
 
 async fn tell_progress<T>(
     cx: &Cx,
-    around: &Surroundings<'_>,
+    context: &Context<'_>,
     awaited: &Senders,
     handle: &MemoryHandle,
 ) -> Result<T, WaitError> {
@@ -127,7 +130,7 @@ async fn tell_progress<T>(
         }
         .progress();
         if line != told {
-            (around.tell)(&line);
+            (context.tell)(&line);
             told = line;
         }
         cx.sleep(PACE).await?;

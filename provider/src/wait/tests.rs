@@ -9,7 +9,7 @@ use stepclock_resources::resource::host::SeededBytes;
 use stepclock_resources::wait::{Inbox as _, InboxError, Signal};
 use tempfile::TempDir;
 
-use super::run::{Surroundings, run};
+use super::run::{Context, run};
 use super::*;
 use crate::inbox::Inbox;
 use crate::lock;
@@ -55,7 +55,7 @@ fn apply_in(inbox: &Inbox, prior: Option<&Applied>, settings: Json, signals: &[S
     let wait = Wait::read(&planned).unwrap().unwrap();
     let work = wait.work_after(prior.and_then(Past::read).as_ref());
     let (clock, told) = (FakeClock::new(), Mutex::<Vec<String>>::default());
-    let around = Surroundings {
+    let context = Context {
         inbox,
         stop: &Watch::empty(),
         tell: &|line| lock(&told).push(line.to_owned()),
@@ -71,7 +71,7 @@ fn apply_in(inbox: &Inbox, prior: Option<&Applied>, settings: Json, signals: &[S
     };
     let (state, diagnostic) = TaskRunner::with_clock(clock.clone(), async |cx| {
         cx.race(
-            async { stepclock::ok(run(cx, &around, planned, &wait, work).await) },
+            async { stepclock::ok(run(cx, &context, planned, &wait, work).await) },
             send(cx),
         )
         .await
@@ -199,7 +199,8 @@ fn tolerance_passes_with_a_warning_and_still_needs_a_new_machine() {
 }
 
 #[test]
-fn a_signal_that_no_wait_has_used_is_there_for_the_next_apply_once_but_not_for_a_count() {
+fn a_signal_that_no_wait_has_used_is_there_for_the_next_apply_once_unless_it_counts_or_has_triggers()
+ {
     let folder = TempDir::new().unwrap();
     let process = || Inbox::new(folder.path().into());
     let deliver =
@@ -211,6 +212,10 @@ fn a_signal_that_no_wait_has_used_is_there_for_the_next_apply_once_but_not_for_a
     first.save().unwrap();
     for (settings, passes) in [
         (json!({"signals": 1}), false),
+        (
+            json!({"expect": ["a"], "triggers": {"machine": "new"}}),
+            false,
+        ),
         (json!({"expect": ["a"]}), true),
         (json!({"expect": ["a"]}), false),
     ] {

@@ -40,6 +40,8 @@ with_both_tools!(
     a_signal_during_the_plan_is_turned_away_until_the_apply,
     ctrl_c_ends_the_wait_and_kill_frees_the_port,
     bad_settings_are_refused_at_their_attribute,
+    a_success_outlasts_an_apply_that_fails_before_its_wait,
+    a_signal_arrives_over_https,
 );
 
 fn the_manuals_example_applies_and_plans_clean_and_is_destroyed(project: &Project) {
@@ -267,4 +269,45 @@ fn a_client_without_the_hosts_certificate_gets_nothing() {
     let _ = provider.kill();
     provider.wait().unwrap();
     assert_eq!(answers, [false, false, true]);
+}
+
+fn a_success_outlasts_an_apply_that_fails_before_its_wait(project: &Project) {
+    project.machines(&["a", "b"], "1m", "");
+    let apply = project.start_waiting("apply -auto-approve");
+    project.succeed(&["a"]);
+    assert_eq!(project.signal("b", "failure"), 200);
+    apply.finish().exits(1);
+
+    project.machines(&["a", "c"], "1m", "");
+    project.configure(
+        &project
+            .sandbox
+            .read("main.tf")
+            .replace(">url", ">url; false")
+            .replace("create_before_destroy = true", ""),
+    );
+    project.run("apply -auto-approve").exits(1);
+    assert!(!project.run("state list").stdout.contains("stepclock_wait"));
+
+    project.machines(&["a", "d"], "1m", "");
+    let apply = project.start_waiting("apply -auto-approve");
+    project.succeed(&["d"]);
+    apply.finish().exits(0);
+    assert_eq!(project.data(), json!({"a": "of-a", "d": "of-d"}));
+}
+
+fn a_signal_arrives_over_https(project: &Project) {
+    project.sandbox.make_certificate();
+    project.machines(&["a"], "1m", "");
+    let settings = "tls_cert = \"cert.pem\"\ntls_key = \"key.pem\"\nlisten =";
+    let text = project
+        .sandbox
+        .read("main.tf")
+        .replace("listen =", settings);
+    project.configure(&text.replace(
+        "\"echo ",
+        "\"curl -fsS --cacert cert.pem -d id=a -d data=safe ",
+    ));
+    project.run("apply -auto-approve").exits(0);
+    assert_eq!(project.data(), json!({"a": "safe"}));
 }

@@ -7,10 +7,10 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 /// The soft limit that this process was started with, if it has been raised since.
 static ORIGINAL: OnceLock<Option<u64>> = OnceLock::new();
 
-/// Raises this process's soft limit on open files to the hard one. Gives the old limit if that
-/// changed it.
+/// Raises this process's soft limit on open files to the hard one. Returns the old limit if it was
+/// lower.
 ///
-/// Commands still get the old one, since a program that uses `select` breaks above 1,024. Under a
+/// Commands still get the old limit, since a program that uses `select` breaks above 1,024. Under a
 /// [keeper](super::keeper) they have it from their first instant, and otherwise a moment later.
 pub fn raise_descriptor_limit() -> Option<u64> {
     *ORIGINAL.get_or_init(|| {

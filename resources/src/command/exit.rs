@@ -13,8 +13,10 @@ use crate::text::{Colours, masked, printable, readable};
 pub struct Exit {
     pub(super) ending: Ending,
     pub(super) last_output: String,
-    /// What is wrong with a script that a shell reports only as "not found".
-    pub(super) hint: Option<String>,
+    /// What is likely to be wrong, such as with a script that a shell reports only as "not found".
+    pub(crate) hint: Option<String>,
+    /// Whether it is that of a service which has put itself in the background.
+    pub(crate) has_detached: bool,
 }
 
 /// A keeper stores this.

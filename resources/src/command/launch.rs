@@ -1,5 +1,6 @@
 //! The one place where processes are started. Everything here blocks.
 
+use std::convert::Infallible;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
@@ -24,10 +25,11 @@ fn try_spawn(command: &Command) -> io::Result<Process> {
     let terminal = command.foreground.then(Terminal::open).flatten();
     // Whatever can fail comes first, so that an error means that nothing ran.
     let mut streams = Streams::new(command);
-    let stdin = match &command.stdin {
-        Some(bytes) => streams.feed(bytes.clone())?,
-        None if command.foreground => Stdio::inherit(),
-        None => Stdio::null(),
+    let stdin = match (&command.stdin_socket, &command.stdin) {
+        (Some(socket), _) => socket.try_clone()?.into(),
+        (None, Some(bytes)) => streams.feed(bytes.clone())?,
+        (None, None) if command.foreground => Stdio::inherit(),
+        (None, None) => Stdio::null(),
     };
     let [stdout, stderr] = match command.output {
         Output::Capture => streams.capture(false)?,
@@ -77,7 +79,14 @@ pub(super) fn other_user(command: &Command) -> Option<u32> {
 }
 
 pub(super) fn exec(command: &Command) -> StartError {
-    let Err(error) = start::<std::convert::Infallible>(command, |native| Err(native.exec()));
+    let exec = || {
+        let (mut native, account) = translate(command)?;
+        if let Some(account) = account {
+            account.assume(&mut native)?;
+        }
+        Err(native.exec())
+    };
+    let Err::<Infallible, _>(error) = exec();
     diagnosis::explain(command, &error)
 }
 
@@ -101,6 +110,13 @@ fn start<T: Send>(
     command: &Command,
     begin: impl FnOnce(&mut std::process::Command) -> io::Result<T> + Send,
 ) -> io::Result<T> {
+    match translate(command)? {
+        (mut native, Some(account)) => account.start(&mut native, begin),
+        (mut native, None) => begin(&mut native),
+    }
+}
+
+fn translate(command: &Command) -> io::Result<(std::process::Command, Option<Account>)> {
     let mut native = match &command.program {
         Program::Direct(program) => std::process::Command::new(program),
         Program::ShellLine(line) => {
@@ -125,8 +141,5 @@ fn start<T: Send>(
         }
         native.env(name, value);
     }
-    match account {
-        Some(account) => account.start(&mut native, begin),
-        None => begin(&mut native),
-    }
+    Ok((native, account))
 }

@@ -76,13 +76,13 @@ impl Process {
     ///
     /// # Errors
     ///
-    /// If it has become another user's.
+    /// If the process now belongs to another user.
     pub fn signal(&self, signal: UnixSignal) -> io::Result<()> {
         Ok(kill_process(self.tree.leader.pid(), signal.0)?)
     }
 
-    /// Waits for the process to exit, with any status. Its pipes are served only during this and
-    /// [`stop`](Self::stop).
+    /// Waits for the process to exit, with any status. Its pipes are read and written only during
+    /// this method and [`stop`](Self::stop).
     ///
     /// # Errors
     ///
@@ -99,6 +99,7 @@ impl Process {
             ending,
             last_output: self.streams.last_output(),
             hint,
+            has_detached: false,
         })
     }
 
@@ -126,8 +127,9 @@ impl Process {
     ///
     /// They get the [stop signal](Command::stop_signal), and `KILL` after the
     /// [stop timeout](Command::stop_timeout). This is shielded, so it works in an interrupted task.
-    /// After the process has exited, it stops what that left behind. A daemon that forked twice and
-    /// left the group can be traced only under a [`Subreaper`](super::Subreaper).
+    /// If the process has already exited, this stops the processes that it left behind. A daemon
+    /// that forked twice and left the group can be traced only under a
+    /// [`Subreaper`](super::Subreaper).
     ///
     /// # Errors
     ///
@@ -158,13 +160,42 @@ impl Process {
         self.stop(cx).await
     }
 
-    async fn ask_leader_to_stop(&mut self, cx: &Cx) {
+    /// As [`stop_from_the_top`](Self::stop_from_the_top), but `ask` takes the place of the stop
+    /// signal. That is sent only if `ask` fails.
+    pub(super) async fn stop_by_asking(
+        mut self,
+        cx: &Cx,
+        ask: impl Future<Output = Result<(), CommandError>>,
+    ) -> Result<Exit, CommandError> {
         let began = cx.now();
         let patience = self.command.stop_timeout;
+        let _ = self.signal(UnixSignal(Signal::CONT));
+        let asked = cx.timeout(patience, self.streams.during(ask)).await;
+        self.command.stop_timeout = patience.saturating_sub(cx.now() - began);
+        match asked {
+            Ok(()) => self.await_leader(cx).await,
+            Err(_) => self.ask_leader_to_stop(cx).await,
+        }
+        self.stop(cx).await
+    }
+
+    /// Whether anything that it started is still running. It blocks.
+    pub(super) fn has_descendants(&self) -> bool {
+        !self.tree.running().is_empty()
+    }
+
+    async fn ask_leader_to_stop(&mut self, cx: &Cx) {
         for signal in [self.command.stop_signal, UnixSignal(Signal::CONT)] {
             // If it refuses, it is found again as a survivor.
             let _ = self.signal(signal);
         }
+        self.await_leader(cx).await;
+    }
+
+    /// Waits for the process to exit, and takes that time from the stop timeout.
+    async fn await_leader(&mut self, cx: &Cx) {
+        let began = cx.now();
+        let patience = self.command.stop_timeout;
         let _ = cx.timeout(patience, self.wait(cx)).await;
         self.command.stop_signal = UnixSignal::TERM;
         self.command.stop_timeout = patience.saturating_sub(cx.now() - began);
@@ -211,6 +242,9 @@ impl Process {
     pub async fn release(mut self, cx: &Cx) -> stepclock::Result<()> {
         self.kill_on_drop = false;
         subreaper::release();
+        if self.streams.are_closed() {
+            return Ok(());
+        }
         cx.shield(cx.io(unblock(self.streams.abandon()))).await
     }
 }

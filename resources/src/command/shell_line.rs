@@ -4,8 +4,8 @@
 const SHELL_WORDS: &str = "! . : [[ { alias break case cd command continue eval exec exit export for \
     function if read readonly return set shift source time trap ulimit umask unset until wait while";
 
-/// Puts `exec` before the program of a shell line, so that no shell stands between it and its
-/// signals. A line that is more than one simple command is left as it is.
+/// Puts `exec` before the program of a shell line, so that signals reach the program directly, and
+/// not its shell. A line that is more than one simple command is left as it is.
 ///
 /// ```
 /// use stepclock_resources::command::with_exec;

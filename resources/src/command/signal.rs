@@ -43,7 +43,7 @@ impl fmt::Display for UnixSignal {
 }
 
 /// Names a signal number. Real-time signals have no name.
-pub(super) fn name_of(number: i32) -> String {
+pub(crate) fn name_of(number: i32) -> String {
     match nix::sys::signal::Signal::try_from(number) {
         Ok(signal) => signal.to_string(),
         Err(_) => format!("signal {number}"),

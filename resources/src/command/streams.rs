@@ -47,6 +47,7 @@ pub(super) type Callback = Arc<dyn Fn(Stream, &[u8]) + Send + Sync>;
 /// Our ends of a command's pipes. All progress is kept here, so its futures can be dropped freely.
 pub(super) struct Streams {
     input: Option<Input>,
+    is_stdin_open: bool,
     pipes: Vec<Pipe>,
     sink: Sink,
     /// The user that the command runs as, if that is another.
@@ -85,6 +86,7 @@ impl Streams {
         };
         Self {
             input: None,
+            is_stdin_open: command.is_stdin_open,
             pipes: Vec::new(),
             sink,
             user: launch::other_user(command),
@@ -147,17 +149,21 @@ impl Streams {
     pub(super) async fn until_closed(&mut self) {
         future::poll_fn(|context| {
             self.pump(context);
-            if self.pipes.iter().any(|pipe| pipe.reader.is_some()) {
-                return Poll::Pending;
+            if self.are_closed() {
+                return Poll::Ready(());
             }
-            Poll::Ready(())
+            Poll::Pending
         })
         .await;
     }
 
+    pub(super) fn are_closed(&self) -> bool {
+        self.pipes.iter().all(|pipe| pipe.reader.is_none())
+    }
+
     fn pump(&mut self, context: &mut Context<'_>) {
         self.input
-            .take_if(|input| input.poll_write(context).is_ready());
+            .take_if(|input| input.poll_write(context).is_ready() && !self.is_stdin_open);
         for pipe in &mut self.pipes {
             // One piece a poll: a command that prints without end must not hold up the step.
             if let Poll::Ready(1..) = pipe.poll_piece(context, &mut self.sink) {

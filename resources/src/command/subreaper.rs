@@ -8,15 +8,25 @@ use std::collections::HashMap;
 use std::io;
 use std::process::Child;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use async_signal::{Signal, Signals};
 use futures_lite::StreamExt;
-use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, getpid, waitid, waitpid};
+use futures_lite::future::{or, pending, poll_once};
+use rustix::io::Errno;
+use rustix::process::{
+    Pid, WaitId, WaitIdOptions, WaitIdStatus, WaitOptions, getpid, waitid, waitpid,
+};
+use stepclock::{Cx, TaskRunner};
 
 use super::table::{self, Entry};
 use crate::sync::lock;
 
 const MARK: &str = "STEPCLOCK_TREE";
+
+/// Finding the orphans means reading all of `/proc`. Most children that exit are not orphans, and
+/// their owners have reaped them after this long.
+const REAP_DELAY: Duration = Duration::from_millis(20);
 
 /// Being a subreaper is a property of the process, and so is this.
 static REGISTRY: Mutex<Option<Registry>> = Mutex::new(None);
@@ -42,7 +52,7 @@ struct Launch {
 /// This sets process-wide state, so it is for a program's `main`. The process adopts the orphans of
 /// its descendants, handles `SIGCHLD`, and reaps **every** child that [`Command`](super::Command)
 /// did not start. Commands get `STEPCLOCK_TREE` in their environment. Drop it before an `exec`,
-/// which would pass the adoption on. It does nothing but on Linux.
+/// which would pass the adoption on. It has an effect only on Linux.
 #[derive(Debug)]
 #[must_use = "orphans are adopted only while this lives"]
 pub struct Subreaper(());
@@ -57,11 +67,35 @@ impl Subreaper {
         let mut registry = lock(&REGISTRY);
         set_subreaper(true)?;
         let registry = registry.get_or_insert_default();
-        let any_child = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         // Children are inherited through `exec`, and a container's first process adopts everything.
-        registry.has_strangers |= getpid().is_init() || waitid(WaitId::All, any_child).is_ok();
+        registry.has_strangers |= getpid().is_init() || peek_at_children().is_ok();
         registry.guards += 1;
         Ok(Self(()))
+    }
+
+    /// If no descendant is left, forgets that any were released and gives true.
+    pub(super) fn reset_if_alone(&self) -> bool {
+        let is_alone = matches!(peek_at_children(), Err(Errno::CHILD));
+        if is_alone {
+            lock(&REGISTRY).get_or_insert_default().has_strangers = getpid().is_init();
+        }
+        is_alone
+    }
+
+    /// Reaps orphans in the caller's task while `work` runs, which saves starting a thread for it.
+    pub(super) async fn reap_during<T>(
+        &self,
+        cx: &Cx,
+        work: impl Future<Output = io::Result<T>>,
+    ) -> io::Result<T> {
+        let exits = Signals::new([Signal::Child])?;
+        lock(&REGISTRY).get_or_insert_default().is_reaping = true;
+        let reaping = async {
+            // It ends only at an interrupt, which `work` gets too.
+            let _ = reap_after_exits(cx, exits).await;
+            pending().await
+        };
+        or(work, reaping).await
     }
 }
 
@@ -85,6 +119,12 @@ fn set_subreaper(on: bool) -> io::Result<()> {
 #[cfg(not(target_os = "linux"))]
 fn set_subreaper(_: bool) -> io::Result<()> {
     Ok(())
+}
+
+/// Gives a child that has exited, and does not reap it. It fails if there is no child at all.
+fn peek_at_children() -> rustix::io::Result<Option<WaitIdStatus>> {
+    let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    waitid(WaitId::All, options)
 }
 
 fn active(registry: &mut Option<Registry>) -> Option<&mut Registry> {
@@ -118,14 +158,21 @@ pub(super) fn spawn(command: &mut std::process::Command) -> io::Result<Child> {
 
 /// An unreaped orphan would look alive to a script that waits for its daemon to end.
 fn start_reaping() -> io::Result<()> {
-    let mut exits = Signals::new([Signal::Child])?;
+    let exits = Signals::new([Signal::Child])?;
     std::thread::Builder::new()
         .name("stepclock-orphans".into())
-        .spawn(move || {
-            while async_io::block_on(exits.next()).is_some() {
-                reap(&table::scan());
-            }
-        })?;
+        .spawn(move || TaskRunner::new(async |cx| reap_after_exits(cx, exits).await).run())?;
+    Ok(())
+}
+
+async fn reap_after_exits(cx: &Cx, mut exits: Signals) -> stepclock::Result<()> {
+    while cx.io(exits.next()).await?.is_some() {
+        cx.sleep(REAP_DELAY).await?;
+        while let Some(Some(_)) = poll_once(exits.next()).await {}
+        if matches!(peek_at_children(), Ok(Some(_))) {
+            reap(&table::scan());
+        }
+    }
     Ok(())
 }
 

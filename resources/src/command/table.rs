@@ -1,6 +1,7 @@
 //! The system's process table, as `/proc` shows it.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
@@ -70,8 +71,11 @@ pub(super) fn pidfd(_: Pid) -> Option<OwnedFd> {
 
 impl Entry {
     pub(super) fn read(pid: Pid) -> Option<Self> {
-        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-        Self::parse(pid, &String::from_utf8_lossy(&stat))
+        // The kernel gives the whole line in one read, and the fields that are needed come first.
+        let mut stat = [0; 1024];
+        let mut file = File::open(format!("/proc/{pid}/stat")).ok()?;
+        let length = file.read(&mut stat).ok()?;
+        Self::parse(pid, &String::from_utf8_lossy(&stat[..length]))
     }
 
     fn parse(pid: Pid, stat: &str) -> Option<Self> {

@@ -63,7 +63,9 @@ mod tests {
             pieces in vec(vec(any::<u8>(), 0..3000), 0..6),
         ) {
             let (mut split, mut whole) = (Tail::default(), Tail::default());
-            pieces.iter().for_each(|piece| split.push(piece));
+            for piece in &pieces {
+                split.push(piece);
+            }
             whole.push(&pieces.concat());
             prop_assert_eq!(split.text(), whole.text());
             prop_assert!(split.text().len() <= MAX_BYTES);

@@ -66,7 +66,7 @@ impl Tree {
         let _ = kill_process_group(self.leader.pid(), Signal::KILL);
     }
 
-    fn running(&self) -> Vec<Entry> {
+    pub(super) fn running(&self) -> Vec<Entry> {
         let table = table::scan();
         let leader = self.leader.pid();
         let mut pending = subreaper::claim(leader, &table);

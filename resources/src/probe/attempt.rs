@@ -10,12 +10,11 @@ use blocking::unblock;
 use stepclock::Cx;
 
 use super::Probe;
-use super::search::Search;
 use super::target::Kind;
 use crate::command::{Command, CommandError};
 use crate::http::{Address, Request};
 use crate::net::{self, Fault, Stage, describe};
-use crate::text::{Colours, masked, readable, shortened};
+use crate::text::{Colours, Search, masked, readable, shortened};
 
 const FILE_PIECE_BYTES: u64 = 256 * 1024;
 const MAX_LINE_CHARS: usize = 200;
@@ -27,6 +26,9 @@ pub(super) async fn attempt(cx: &Cx, probe: &Probe) -> Result<String, Fault> {
         Kind::Unix(path) => socket(cx, path).await,
         Kind::File(path) => file(cx, probe, probe.folder.join(path)).await,
         Kind::Http(address) => Box::pin(get(cx, probe, address)).await,
+        Kind::Database(database) => Box::pin(database.ask(cx)).await,
+        #[cfg(feature = "local")]
+        Kind::Printed(flag) => printed(cx, flag.clone()).await,
         Kind::Command(_) => Box::pin(run(cx, &probe.command)).await,
     }
 }
@@ -40,6 +42,14 @@ async fn socket(cx: &Cx, path: &Path) -> Result<String, Fault> {
         }
         Err(error) => Err(path_fault(error)),
     }
+}
+
+#[cfg(feature = "local")]
+async fn printed(cx: &Cx, flag: PathBuf) -> Result<String, Fault> {
+    if Stage::File.io(cx, unblock(move || flag.exists())).await? {
+        return Ok("printed".into());
+    }
+    Err(Fault::Absent("not printed yet".into()))
 }
 
 fn path_fault(error: io::Error) -> Fault {
@@ -64,10 +74,12 @@ async fn file(cx: &Cx, probe: &Probe, path: PathBuf) -> Result<String, Fault> {
             .map_err(path_fault)?;
         return Ok("exists".into());
     };
-    let open = unblock(move || match path.metadata()?.is_file() {
-        true => File::open(path),
+    let open = unblock(move || {
         // Reading a pipe or a device would take its data, and might never end.
-        false => Err(io::Error::other("it is not a regular file")),
+        if !path.metadata()?.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        File::open(path)
     });
     let mut file = Stage::File.io(cx, open).await?.map_err(path_fault)?;
     let mut search = Search::new(text);

@@ -8,12 +8,13 @@ use std::str::FromStr;
 
 use url::Host;
 
+use super::database::Database;
 use crate::http::Address;
 use crate::net::Endpoint;
 use crate::text::{is_invisible, mask_credentials, masked, printable};
 
-const FORMS: &str =
-    "write host:port, :port, http://..., https://..., unix:///path, file:path or cmd:LINE";
+const FORMS: &str = "write host:port, :port, http://..., https://..., postgres://..., redis://..., unix:///path, \
+    file:path or cmd:LINE";
 
 /// Something to wait for. It is shown as it was written, with passwords masked.
 ///
@@ -21,6 +22,7 @@ const FORMS: &str =
 /// |---|---|
 /// | `host:port`, `[::1]:port`, `:port`, `tcp://host:port`, `tcp:host:port` | a connection opens |
 /// | `http://…`, `https://…` | a GET gives 2xx |
+/// | `postgres://…`, `redis://…` | the server says that it accepts work |
 /// | `unix:///path` | a connection opens |
 /// | `file:path` | it exists |
 /// | `cmd:SHELL LINE` | it exits 0 |
@@ -46,6 +48,10 @@ pub(super) enum Kind {
     Unix(PathBuf),
     File(PathBuf),
     Command(String),
+    Database(Database),
+    /// The file that a keeper makes once its command has printed a text.
+    #[cfg(feature = "local")]
+    Printed(PathBuf),
 }
 
 /// A text that is none of the forms of a [`Target`].
@@ -65,6 +71,27 @@ impl Target {
     /// Whether it is a `file:`.
     pub fn is_file(&self) -> bool {
         matches!(self.kind, Kind::File(_))
+    }
+
+    #[cfg(feature = "local")]
+    pub(crate) fn is_command(&self) -> bool {
+        matches!(self.kind, Kind::Command(_))
+    }
+
+    /// The text of a `log:` target, which only a service can have. `log:514` is a host and a port.
+    pub(crate) fn log_text(target: &str) -> Option<&str> {
+        target
+            .strip_prefix("log:")
+            .filter(|text| text.parse::<u16>().is_err())
+    }
+
+    /// A `log:` target. It is ready once `flag` exists.
+    #[cfg(feature = "local")]
+    pub(crate) fn printed(text: &str, flag: PathBuf) -> Self {
+        Self {
+            kind: Kind::Printed(flag),
+            shown: format!("log:{}", printable(&masked(text))),
+        }
     }
 }
 
@@ -136,12 +163,22 @@ fn parse(text: &str) -> Result<Kind, String> {
         "file" => file_path(rest).map(Kind::File),
         "cmd" if rest.trim().is_empty() => Err("the command is missing".into()),
         "cmd" => Ok(Kind::Command(rest.to_owned())),
+        "postgres" | "postgresql" if rest.starts_with("//") => {
+            Database::postgres(text).map(Kind::Database)
+        }
+        "redis" if rest.starts_with("//") => Database::redis(text).map(Kind::Database),
+        "rediss" if rest.starts_with("//") => {
+            Err("Redis over TLS is not supported; use cmd:redis-cli --tls ping".into())
+        }
+        _ if Target::log_text(text).is_some() => {
+            Err("only the `ready` of a service can wait for its log".into())
+        }
         _ if rest.starts_with("//") => Err(format!("unknown scheme; {FORMS}")),
         _ => endpoint(text).map(Kind::Tcp),
     }
 }
 
-fn endpoint(text: &str) -> Result<Endpoint, String> {
+pub(super) fn endpoint(text: &str) -> Result<Endpoint, String> {
     let split = text.rsplit_once(':').filter(|_| !text.ends_with(']'));
     let (name, port) = split.ok_or("it needs both a host and a port, as in db:5432")?;
     if port.contains('/') {

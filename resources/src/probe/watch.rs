@@ -48,7 +48,9 @@ impl<'a> Watcher<'a> {
         let (mut limit, longest_interval) = match &self.probe.target.kind {
             Kind::Tcp(endpoint) if endpoint.is_loopback() => (ATTEMPT_TIMEOUT, LOCAL_INTERVAL),
             Kind::Unix(_) | Kind::File(_) => (ATTEMPT_TIMEOUT, LOCAL_INTERVAL),
-            Kind::Tcp(_) | Kind::Http(_) => (ATTEMPT_TIMEOUT, REMOTE_INTERVAL),
+            #[cfg(feature = "local")]
+            Kind::Printed(_) => (ATTEMPT_TIMEOUT, LOCAL_INTERVAL),
+            Kind::Tcp(_) | Kind::Http(_) | Kind::Database(_) => (ATTEMPT_TIMEOUT, REMOTE_INTERVAL),
             Kind::Command(_) => (COMMAND_TIMEOUT, REMOTE_INTERVAL),
         };
         limit = self.probe.attempt_timeout.unwrap_or(limit);

@@ -84,7 +84,7 @@ pub(super) fn may_be_dotted_name(query: &str) -> bool {
 
 /// Whether it is an input from Consul that does not depend on the agent that is asked.
 pub(super) fn is_the_same_everywhere(key: &Key) -> bool {
-    let Some(&(_, lookup)) = LOOKUPS.iter().find(|(name, _)| **name == *key.function) else {
+    let Some(lookup) = lookup_of(key) else {
         return false;
     };
     lookup
@@ -94,6 +94,24 @@ pub(super) fn is_the_same_everywhere(key: &Key) -> bool {
             Lookup::Node => !selector.name.is_empty(),
             _ => selector.near.is_none_or(|near| !near.starts_with('_')),
         })
+}
+
+/// Whether it is a listing of keys that includes those under `prefix`.
+pub(super) fn lists(key: &Key, prefix: &str) -> bool {
+    let Some(lookup @ (Lookup::Folder | Lookup::Pairs)) = lookup_of(key) else {
+        return false;
+    };
+    let covers = |folder: &str| {
+        prefix
+            .trim_start_matches('/')
+            .starts_with(folder.trim_start_matches('/'))
+    };
+    lookup.selector(&key.name).is_ok_and(|it| covers(&it.name))
+}
+
+fn lookup_of(key: &Key) -> Option<Lookup> {
+    let found = LOOKUPS.iter().find(|(name, _)| **name == *key.function);
+    found.map(|&(_, lookup)| lookup)
 }
 
 impl Consul {

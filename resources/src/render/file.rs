@@ -1,9 +1,7 @@
 //! The source `file`.
 
 #[cfg(target_os = "linux")]
-mod notifier;
-#[cfg(target_os = "linux")]
-mod route;
+mod follow;
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
@@ -26,14 +24,14 @@ const POLL: Duration = Duration::from_secs(1);
 #[derive(Default)]
 pub(super) struct Files {
     #[cfg(target_os = "linux")]
-    notifier: notifier::Shared,
+    notifier: crate::notifier::Shared,
 }
 
 impl Source for Files {
     async fn watch(&self, cx: &Cx, name: &str, feed: &Feed) -> stepclock::Result<()> {
         loop {
             #[cfg(target_os = "linux")]
-            self.notifier.follow(cx, name.as_ref(), feed).await?;
+            follow::follow(cx, &self.notifier, name.as_ref(), feed).await?;
             feed.answer(look(cx, name.as_ref()).await?);
             cx.sleep(POLL).await?;
         }
@@ -64,7 +62,7 @@ fn is_absence(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
-fn read(path: &Path) -> io::Result<String> {
+pub(crate) fn read(path: &Path) -> io::Result<String> {
     // To open a named pipe would otherwise wait for a writer.
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);

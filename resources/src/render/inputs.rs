@@ -123,8 +123,8 @@ struct State {
     readers_ever: u64,
 }
 
-/// Where a [`Source`](super::Source) puts what it learns about one name. Saying the same again
-/// wakes nobody. Clones work from any thread.
+/// Where a [`Source`](super::Source) puts what it learns about one name. Repeating the last answer
+/// wakes no template. Clones work from any thread.
 #[derive(Clone)]
 pub struct Feed(Arc<Input>);
 
@@ -144,7 +144,8 @@ impl Feed {
         self.answer(Answer::Unusable(reason.to_string().into()));
     }
 
-    /// There is no telling for now. The last answer stands, and the reason is shown until the next.
+    /// The source cannot answer for now. Its last answer stays in use, and the reason is shown
+    /// until its next answer.
     pub fn unavailable(&self, reason: impl fmt::Display) {
         let (outage, mut state) = (Some(reason.to_string()), lock(&self.0.state));
         if state.outage != outage {

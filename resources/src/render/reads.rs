@@ -50,6 +50,8 @@ pub(super) struct Findings {
     /// Those whose names may be made from a secret.
     pub(super) private: HashSet<Key>,
     pub(super) has_read_time: bool,
+    /// Whether it has put off asking for a secret, until another input is there.
+    pub(super) has_put_off_secret: bool,
     /// Whether it needs what Vault would have to issue, and is only a preview.
     pub(super) is_withheld: bool,
 }
@@ -123,6 +125,7 @@ impl Reads {
         let key = key_of(&name.map_err(|reason| refuse(&reason))?);
         let answer = self.answers.get(&key).cloned();
         if answer.is_none() && self.may_issue_in_vain(&key) {
+            self.findings.has_put_off_secret = true;
             return Ok((key, None));
         }
 

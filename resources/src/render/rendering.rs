@@ -52,6 +52,8 @@ pub struct Rendering {
     /// The latest pass has found these.
     facts: Facts,
     secrets: BTreeSet<String>,
+    /// Whether a task among its watchers renews Vault's token.
+    keeps_token: bool,
 }
 
 /// What a file has to know of its template, beside the output.
@@ -73,6 +75,7 @@ impl Rendering {
             time: last.map_or(cx.wall_time(), |(time, _)| time),
             facts: Facts::default(),
             secrets: BTreeSet::new(),
+            keeps_token: false,
             sources,
             template: Arc::new(template),
             watchers,
@@ -83,8 +86,9 @@ impl Rendering {
         }
     }
 
-    /// Renders the template from the latest values. It waits for a first word about each input that
-    /// is new to it, but not for one that is absent or unavailable.
+    /// Renders the template from the latest values. It waits for the source's first answer about
+    /// each new input. It does not wait further if the answer is that the input is absent or
+    /// unavailable.
     ///
     /// # Errors
     ///
@@ -190,6 +194,10 @@ impl Rendering {
         for key in &findings.unknown {
             self.subscribe(cx, key, &findings.private);
         }
+        if findings.has_put_off_secret && !self.keeps_token {
+            let task = self.sources.vault.clone().keep_token(cx.clone());
+            self.keeps_token = self.watchers.submit("Vault's token", task).is_ok();
+        }
         self.awaited = findings
             .absent
             .iter()
@@ -247,7 +255,9 @@ impl Rendering {
         let Some(function) = self.sources.functions.get(&key.function).cloned() else {
             return;
         };
-        let is_shared = !private.contains(key) && self.sources.may_share(key);
+        let prefix = self.template.usage.shared_under.as_deref();
+        let is_shared =
+            !private.contains(key) && prefix.is_some_and(|it| self.sources.may_share(key, it));
         self.inputs.entry(key.clone()).or_insert_with(|| {
             match self.member.as_mut().filter(|_| is_shared) {
                 Some(member) => member.subscribe(cx, key, function, &self.notifiers),

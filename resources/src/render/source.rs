@@ -32,11 +32,13 @@ use super::Feed;
 /// let sources = Sources::new().with("ticks", Ticks);
 /// ```
 pub trait Source: Send + Sync + 'static {
-    /// Tells `feed` what `name` holds, or why that cannot be had, soon and then after each change.
-    /// It is interrupted when it is no longer needed. `Ok` means that nothing will change.
+    /// Tells `feed` the value of `name`, or why it cannot be read. It should do so promptly, and
+    /// again after each change. It is interrupted when it is no longer needed. `Ok` means that
+    /// nothing will change.
     ///
-    /// There is one call at a time for a name, however many templates read it. When the template
-    /// that began it goes and others stay, it is interrupted and called again.
+    /// There is one call at a time for a name, however many templates read it. If the template that
+    /// started the call goes away while others still read the name, the call is interrupted and
+    /// made again.
     fn watch(
         &self,
         cx: &Cx,

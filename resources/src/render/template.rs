@@ -89,7 +89,8 @@ impl Template {
         }
     }
 
-    /// Sets what the actions of a Go template begin and end with. An empty one stays as it is.
+    /// Sets the delimiters that begin and end the actions of a Go template. An empty string leaves
+    /// that delimiter unchanged.
     pub fn delimiters(mut self, left: &str, right: &str) -> Self {
         if let Some(options) = &mut self.go {
             for (delimiter, given) in [

@@ -174,6 +174,15 @@ impl Vault {
         })
     }
 
+    /// Keeps the token alive for a template that has yet to ask for its secret. The variables have
+    /// been read by then.
+    pub(super) async fn keep_token(self, cx: Cx) -> stepclock::Result<()> {
+        match self.client() {
+            Ok(client) => self.0.token.keep(&cx, client, &self.0.leases).await,
+            Err(_) => Ok(()),
+        }
+    }
+
     /// The first call blocks.
     fn client(&self) -> Result<&Client, String> {
         let client = self.0.client.get_or_init(|| Client::find(&self.0.settings));

@@ -106,7 +106,7 @@ impl Schema {
         finish(props, mismatches)
     }
 
-    /// What is doubtful in these coerced properties, and does not stop them from being used.
+    /// Warnings about these coerced properties. They can still be used.
     pub fn warnings(&self, props: &Map) -> Vec<Mismatch> {
         self.lint(props, Severity::Warning)
     }

@@ -59,7 +59,7 @@ impl ResourceError {
         self
     }
 
-    /// Whether the next run tries again unasked.
+    /// Whether the next run retries it without a `resolve`.
     pub fn is_retried(&self) -> bool {
         self.kind == ErrorKind::Failed
     }

@@ -9,13 +9,13 @@
 //! use std::sync::Arc;
 //!
 //! use stepclock::{Cx, FakeClock, TaskRunner};
-//! use stepclock_resources::resource::host::{Assignment, Host, Pending, Record};
+//! use stepclock_resources::resource::host::{Assignment, Host, BoxFuture, Record};
 //! use stepclock_resources::resource::{Mailbox, Map, ResourceError, Site};
 //!
 //! struct Forgetful;
 //!
 //! impl Host for Forgetful {
-//!     fn store<'a>(&'a self, _: &'a Cx, _: Record) -> Pending<'a, ()> {
+//!     fn store<'a>(&'a self, _: &'a Cx, _: Record) -> BoxFuture<'a, ()> {
 //!         Box::pin(async { Ok(()) })
 //!     }
 //!
@@ -61,16 +61,16 @@ pub use self::randomness::SeededBytes;
 use super::{Attempt, Health, LogFile, Mailbox, ResourceError};
 use crate::wait::Signal;
 
-/// What an erased action gives.
-pub type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T, ResourceError>> + Send + 'a>>;
+/// The boxed future that the methods of [`Driver`] and [`Host`] return.
+pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = Result<T, ResourceError>> + Send + 'a>>;
 
-/// Stands for a [`PendingChange`](super::PendingChange) that is under way, until it is dropped.
-pub type Hold = Box<dyn Send + Sync>;
+/// A guard that marks a [`PendingChange`](super::PendingChange) as under way, until it is dropped.
+pub type ChangeGuard = Box<dyn Send + Sync>;
 
-/// What a [`Site`](super::Site) needs done for it.
+/// The services that an engine provides to a [`Site`](super::Site).
 pub trait Host: Send + Sync {
     /// Stores a record, and ends once it is durable. It is called in a shield.
-    fn store<'a>(&'a self, cx: &'a Cx, record: Record) -> Pending<'a, ()>;
+    fn store<'a>(&'a self, cx: &'a Cx, record: Record) -> BoxFuture<'a, ()>;
 
     /// The mailbox of the handle with this path or URL.
     fn mailbox(&self, reference: &str) -> Option<Mailbox>;
@@ -79,7 +79,7 @@ pub trait Host: Send + Sync {
     ///
     /// # Errors
     ///
-    /// If there is none to be had.
+    /// If no randomness is available.
     fn fill_random(&self, bytes: &mut [u8]) -> Result<(), ResourceError>;
 
     /// Takes a line that a resource logs while it has no log file.
@@ -88,7 +88,7 @@ pub trait Host: Send + Sync {
     }
 
     /// Notes that a change has begun.
-    fn begin_change(&self) -> Hold {
+    fn begin_change(&self) -> ChangeGuard {
         Box::new(())
     }
 }
@@ -125,7 +125,8 @@ pub enum Entry {
     ClearFailures,
 }
 
-/// The facts of one action. Each is explained at the [`Site`](super::Site) method of its name.
+/// What an engine tells a [`Site`](super::Site) about one call. A field with no comment is
+/// explained at the `Site` method of the same name.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "documented on `Site`")]
@@ -135,15 +136,18 @@ pub struct Assignment {
     pub key: String,
     pub attempt: Attempt,
     pub began: SystemTime,
-    pub directory: PathBuf,
-    pub folder: Option<PathBuf>,
+    pub stack_folder: PathBuf,
+    pub own_folder: Option<PathBuf>,
     pub log_file: Option<LogFile>,
     pub last_checkpoint: Option<Json>,
     pub previous_state: Option<Json>,
     /// The names of the properties that hold a secret.
     pub secret_properties: Vec<String>,
-    /// The paths that the resource had before it was moved, and that no other has now.
-    pub former_names: Vec<String>,
+    /// The paths that the resource had before it was moved, except those that another resource has
+    /// now.
+    pub former_paths: Vec<String>,
+    /// The folder that holds the state of all resources.
+    pub state_folder: Option<PathBuf>,
     /// Whether this process goes on to supervise the resource, if it is live.
     pub will_be_supervised: bool,
 }
@@ -157,13 +161,14 @@ impl Assignment {
             key: String::new(),
             attempt: Attempt::First,
             began,
-            directory: ".".into(),
-            folder: None,
+            stack_folder: ".".into(),
+            own_folder: None,
             log_file: None,
             last_checkpoint: None,
             previous_state: None,
             secret_properties: Vec::new(),
-            former_names: Vec::new(),
+            former_paths: Vec::new(),
+            state_folder: None,
             will_be_supervised: false,
         }
     }

@@ -1,10 +1,11 @@
 //! What a live resource tells the engine.
 
 use std::fmt;
+use std::time::SystemTime;
 
 use stepclock::Cx;
 
-use super::host::{Hold, Record};
+use super::host::{ChangeGuard, Record};
 use super::{ResourceError, Site};
 
 /// How a resource is doing while it is [supervised](super::Resource::supervise).
@@ -14,27 +15,47 @@ pub enum Health {
     /// It is as it should be.
     #[default]
     Ready,
-    /// It is on its way back, for this reason. Steps that depend on it wait.
+    /// It is not ready for now, for this reason, and is expected to recover. Steps that depend on
+    /// it wait.
     Unready(String),
-    /// It cannot follow a change, for this reason. It is still of use as it was, so nothing waits.
+    /// It cannot apply a change, for this reason. It is still usable as it was, so its dependents
+    /// do not wait.
     Failing(String),
 }
 
+/// What is known of a service's process. See [`Resource::process_info`](super::Resource::process_info).
+#[derive(Clone, Debug, Default, Eq, PartialEq)]
+#[non_exhaustive]
+pub struct ProcessInfo {
+    /// The id of its latest process.
+    pub pid: Option<u32>,
+    /// When that was started.
+    pub started_at: Option<SystemTime>,
+    /// Whether none of its processes can be found on this machine.
+    pub has_ended: bool,
+    /// Whether it has failed its latest health check.
+    pub is_unhealthy: bool,
+    /// How often its supervision has restarted it.
+    pub restarts: u32,
+    /// How it last ended by itself.
+    pub last_exit: Option<String>,
+}
+
 /// A change that others have to follow, from [`Site::begin_change`]. Drop it once the change is
-/// made: what is [owed](Self::owe) for it is due from then on.
+/// made: the hooks that [`owe`](Self::owe) has stored can then run.
 #[must_use = "dropping a change ends it"]
 pub struct PendingChange<'a> {
     pub(super) site: &'a Site,
-    pub(super) _hold: Hold,
+    pub(super) _hold: ChangeGuard,
 }
 
 impl PendingChange<'_> {
-    /// Stores what the change will call for, so that no crash can lose it. Call it before the
-    /// change takes effect.
+    /// Stores the hooks that must run after the change, so that no crash can lose them. Call it
+    /// before the change takes effect.
     ///
-    /// That is a [reload](super::Resource::reload) of each resource that follows this one, and
-    /// with a `key`, a call of [`after_change`](super::Resource::after_change) before those. Of
-    /// the calls that are due together and have the same key, only the first is made.
+    /// Each resource that follows this one gets a [reload](super::Resource::reload). With a `key`,
+    /// [`after_change`](super::Resource::after_change) is called before the reloads. Of the calls
+    /// that are due together and have the same key, only the first is made.
     ///
     /// # Errors
     ///

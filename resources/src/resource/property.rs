@@ -80,7 +80,7 @@ impl fmt::Display for Kind {
 
 pub(super) type Check = fn(&Value) -> Result<(), String>;
 
-/// One property of a type. Unless it says more, it is optional, and a change replaces the resource.
+/// One property of a type. By default it is optional, and a change replaces the resource.
 ///
 /// ```
 /// use stepclock_resources::resource::{Kind, Property};
@@ -155,15 +155,16 @@ impl Property {
     }
 
     /// It changes [in place](Self::in_place), unless `test` says that the change needs another
-    /// resource. That gets all the old properties, and all the new. In a plan, some may be unknown.
+    /// resource. `test` gets all the old properties, and all the new. In a plan, some may be
+    /// unknown.
     pub fn replaces_if(mut self, test: fn(&Map, &Map) -> bool) -> Self {
         self.replaces_if = Some(test);
         self.in_place()
     }
 
-    /// A wrong value can make a delete fail, as a credential's can. If only such properties have
-    /// changed since a delete failed, the next `up` tries it with their new values. Do not say this
-    /// of a property that tells *what* to delete.
+    /// Marks a property, such as a credential, whose wrong value can make a delete fail. If only
+    /// such properties have changed since a delete failed, the next `up` tries it with their new
+    /// values. Do not say this of a property that tells *what* to delete.
     pub fn for_delete(mut self) -> Self {
         self.is_for_delete = true;
         self

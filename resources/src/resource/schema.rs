@@ -44,7 +44,7 @@ pub struct Schema {
     only_waits: bool,
     is_pure: bool,
     is_delete_first: bool,
-    create_first_property: Option<String>,
+    delete_first_exception: Option<String>,
     is_host_bound: bool,
     is_handle: bool,
     has_drift_check: bool,
@@ -92,14 +92,15 @@ impl Schema {
     }
 
     /// Makes a field of the state what `get_resource` and `Ref` give, in place of the resource's
-    /// path. It is as secret as the attribute of that name. For a field that is no attribute, an
-    /// [`Attribute`] in place of its name can say how secret it is.
+    /// path. It is as secret as the attribute of that name. If the field is not an attribute, pass
+    /// an [`Attribute`] instead of a name to say whether it is secret.
     pub fn reference(mut self, field: impl Into<Attribute>) -> Self {
         self.reference = Some(field.into());
         self
     }
 
-    /// It takes any properties, which all change in place, and has any attribute, as null.
+    /// The type accepts any properties, and they all change in place. Any attribute can be read,
+    /// and is null.
     pub fn accepts_anything(mut self) -> Self {
         self.takes_anything = true;
         self
@@ -112,9 +113,10 @@ impl Schema {
         self
     }
 
-    /// It [waits only](Self::waits_only), and for nothing but signals, for at most the duration in
-    /// this property. A worker may then put its stack out of memory until a signal comes or that
-    /// time has passed, and [recover](super::Resource::recover) the action as after a crash.
+    /// As [`waits_only`](Self::waits_only), for a type that waits for nothing but signals. This
+    /// property holds its timeout. A worker may then put its stack out of memory until a signal
+    /// comes or that time has passed, and [recover](super::Resource::recover) the action as after a
+    /// crash.
     pub fn waits_for_signals(mut self, timeout_property: impl Into<String>) -> Self {
         self.signal_timeout_property = Some(timeout_property.into());
         self.waits_only()
@@ -135,7 +137,7 @@ impl Schema {
 
     /// It is [delete-first](Self::delete_first), except where this property is true.
     pub fn delete_first_unless(mut self, property: impl Into<String>) -> Self {
-        self.create_first_property = Some(property.into());
+        self.delete_first_exception = Some(property.into());
         self.delete_first()
     }
 
@@ -185,11 +187,11 @@ impl Schema {
         self
     }
 
-    /// Its delete runs what the property `undo` says, in the folder that the property `folder`
-    /// names, and so may undo the work of any resource that has the same two.
+    /// Its delete runs the command in the property `undo`, in the folder that the property `folder`
+    /// names. So it may undo the work of any other resource with the same command and folder.
     ///
-    /// A resource that leaves a stack while an identical one arrives has then moved, and neither
-    /// acts. If the two only share these properties, the run is refused.
+    /// If such a resource leaves a stack while an identical one arrives, it counts as renamed, and
+    /// nothing is created or deleted. If the two only share these properties, the run is refused.
     pub fn undone_by(mut self, undo: impl Into<String>, folder: impl Into<String>) -> Self {
         self.undo_properties = Some((undo.into(), folder.into()));
         self
@@ -263,9 +265,9 @@ impl Schema {
         self.is_delete_first
     }
 
-    /// The property that makes an [exception](Self::delete_first_unless) to that.
-    pub fn create_first_property(&self) -> Option<&str> {
-        self.create_first_property.as_deref()
+    /// The property that was given to [`delete_first_unless`](Self::delete_first_unless).
+    pub fn delete_first_exception(&self) -> Option<&str> {
+        self.delete_first_exception.as_deref()
     }
 
     /// Whether it is [bound to its host](Self::host_bound).

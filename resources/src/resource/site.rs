@@ -16,7 +16,8 @@ use super::{Health, LogFile, Mailbox, PendingChange, ResourceError};
 use crate::sync::lock;
 use crate::text::{cannot, masked, printable};
 
-/// What the engine lends one action: who it is, where it may write, and how to be remembered.
+/// The context of one action: the resource's identity, its folders and log, and the means to store
+/// its progress.
 pub struct Site {
     assignment: Assignment,
     checkpoint: Mutex<Option<Json>>,
@@ -31,9 +32,9 @@ pub enum Attempt {
     First,
     /// An attempt that failed or was given up. This one has a new key.
     Retry,
-    /// The engine died during this attempt. Its key and its start stand.
+    /// The engine died during this attempt. Its key and its start time are unchanged.
     AfterCrash,
-    /// This attempt was interrupted. Its key stands, and it starts afresh.
+    /// This attempt was interrupted. Its key is unchanged, and its start time is new.
     AfterInterrupt,
 }
 
@@ -79,16 +80,17 @@ impl Site {
 
     /// The folder of the stack file, which paths in properties are relative to.
     pub fn stack_folder(&self) -> &Path {
-        &self.assignment.directory
+        &self.assignment.stack_folder
     }
 
-    /// A private folder of this resource's own, made if need be. It goes when the resource does.
+    /// A private folder of this resource's own, made if need be. It is removed when the resource is
+    /// deleted.
     ///
     /// # Errors
     ///
     /// If it cannot be made, or the stack's state is only in memory.
     pub async fn own_folder(&self, cx: &Cx) -> Result<&Path, ResourceError> {
-        let folder = self.assignment.folder.as_deref();
+        let folder = self.assignment.own_folder.as_deref();
         let folder = folder.ok_or_else(|| {
             ResourceError::new("this type needs a state folder, and the state is only in memory")
         })?;
@@ -117,8 +119,9 @@ impl Site {
             self.host.log(&line.into());
             return Ok(());
         };
-        let (copy, line) = (file.clone(), line.into() + "\n");
-        let written = blocking::unblock(move || copy.append(line.as_bytes()));
+        let copy = file.clone();
+        let line = line.into();
+        let written = blocking::unblock(move || copy.append_line(&line));
         let written = cx.shield(cx.io(written)).await?;
         Ok(written.map_err(cannot("write", file.path()))?)
     }
@@ -156,8 +159,8 @@ impl Site {
     }
 
     /// The [`State`](super::Resource::State) that was stored when this call began, if a create has
-    /// ever succeeded. So it tells [`recover`](super::Resource::recover) an update from a create.
-    /// Only an action and its recovery are given it.
+    /// ever succeeded. So [`recover`](super::Resource::recover) can use it to tell an update from a
+    /// create. Only an action and its recovery are given it.
     ///
     /// # Errors
     ///
@@ -195,8 +198,8 @@ impl Site {
         self.store(cx, Record::Health(health)).await
     }
 
-    /// Begins a change that others have to follow, such as the write of a file. What is due for
-    /// other changes waits a moment for this one, so that they are followed together.
+    /// Begins a change that others have to follow, such as the write of a file. The hooks of other
+    /// changes wait a moment for this change, so that all the hooks run together.
     pub fn begin_change(&self) -> PendingChange<'_> {
         PendingChange {
             site: self,
@@ -256,8 +259,19 @@ impl Site {
     }
 
     #[cfg(feature = "local")]
-    pub(crate) fn former_names(&self) -> &[String] {
-        &self.assignment.former_names
+    pub(crate) fn former_paths(&self) -> &[String] {
+        &self.assignment.former_paths
+    }
+
+    /// As [`own_folder`](Self::own_folder), but it may not exist.
+    #[cfg(feature = "local")]
+    pub(crate) fn own_path(&self) -> Option<&Path> {
+        self.assignment.own_folder.as_deref()
+    }
+
+    #[cfg(feature = "local")]
+    pub(crate) fn state_folder(&self) -> Option<&Path> {
+        self.assignment.state_folder.as_deref()
     }
 
     #[cfg(feature = "local")]
@@ -265,9 +279,13 @@ impl Site {
         self.assignment.will_be_supervised
     }
 
-    /// Has these texts masked from now on, and ends once that is durable.
-    #[cfg(feature = "local")]
-    pub(crate) async fn mask(&self, cx: &Cx, secrets: Vec<String>) -> Result<(), ResourceError> {
+    /// Masks these texts in logs and messages from now on, and returns once that is stored. Use it
+    /// for secrets that the type reads by itself. Each call replaces the resource's earlier list.
+    ///
+    /// # Errors
+    ///
+    /// If the state cannot be written, or the call is neither an action nor a supervision.
+    pub async fn mask(&self, cx: &Cx, secrets: Vec<String>) -> Result<(), ResourceError> {
         self.store(cx, Record::Secrets(secrets)).await
     }
 

@@ -17,7 +17,7 @@ use stepclock::Cx;
 
 pub use self::actions::coerce;
 pub use self::crashes::{Crashes, crash_everywhere};
-use super::host::{Assignment, Entry, Hold, Host, Pending, Record, SeededBytes};
+use super::host::{Assignment, BoxFuture, ChangeGuard, Entry, Host, Record, SeededBytes};
 use super::{Attempt, Health, LogFile, Mailbox, Map, ResourceError, Site};
 use crate::sync::lock;
 use crate::wait::Signal;
@@ -90,19 +90,20 @@ impl TestSite {
         }
     }
 
-    /// Takes `folder` for the stack file's, and keeps the resource's folder and log in it.
+    /// Uses `folder` as the folder of the stack file, and keeps the resource's folder and log in
+    /// it.
     #[must_use]
     pub fn stack_folder(self, folder: impl Into<PathBuf>) -> Self {
         let directory = folder.into();
         let mut memory = self.double.lock();
-        memory.assignment.folder = Some(directory.join("folder"));
+        memory.assignment.own_folder = Some(directory.join("folder"));
         memory.assignment.log_file = Some(LogFile::new(directory.join("log")));
-        memory.assignment.directory = directory;
+        memory.assignment.stack_folder = directory;
         drop(memory);
         self
     }
 
-    /// The mailbox of the handle with this name, which the stack has from now on.
+    /// The mailbox of the handle with this name. The handle is added to the stack if it is new.
     pub fn handle(&self, name: &str) -> Mailbox {
         let mut memory = self.double.lock();
         let mailbox = memory.mailboxes.entry(name.to_owned()).or_insert_with(|| {
@@ -172,7 +173,7 @@ impl Double {
 
 impl Host for Double {
     /// It yields on both sides of the write, so that a crash can fall on either.
-    fn store<'a>(&'a self, cx: &'a Cx, record: Record) -> Pending<'a, ()> {
+    fn store<'a>(&'a self, cx: &'a Cx, record: Record) -> BoxFuture<'a, ()> {
         Box::pin(async move {
             cx.yield_now().await?;
             match record {
@@ -201,7 +202,7 @@ impl Host for Double {
         Ok(())
     }
 
-    fn begin_change(&self) -> Hold {
+    fn begin_change(&self) -> ChangeGuard {
         Box::new(self.changes.clone())
     }
 }

@@ -69,7 +69,7 @@ impl Value {
         }
     }
 
-    /// Remembers how a number or a boolean was written, for where it turns out to be text.
+    /// Remembers how a number or a boolean was written, in case it is later used as text.
     #[must_use]
     pub fn spelled(mut self, text: &str) -> Self {
         if matches!(self.data, Data::Bool(_) | Data::Number(_)) {

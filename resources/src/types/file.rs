@@ -31,9 +31,10 @@ use crate::text::hex;
 
 /// `Local::File`, with templates that read from `sources`. Needs the `local` feature.
 ///
-/// [`local`](super::local) has it with the built-in sources. Add this after it to give templates a
-/// [source](crate::render::Source) of your own. `check` and `on_change` run under the keeper
-/// that the sources are [isolated](Sources::isolated) with, if there is one.
+/// [`local`](super::local) already includes this type, with the built-in sources. Add this one
+/// after `local` to give templates a [source](crate::render::Source) of your own. `check` and
+/// `on_change` run under the keeper that the sources are [isolated](Sources::isolated) with, if
+/// there is one.
 ///
 /// ```
 /// use stepclock_resources::{render::Sources, types};

@@ -2,7 +2,9 @@
 
 mod attempts;
 mod command;
+mod env_file;
 pub(super) mod inputs;
+mod missing;
 mod output;
 mod port;
 mod probe;

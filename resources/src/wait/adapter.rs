@@ -82,7 +82,8 @@ where
     ///
     /// # Panics
     ///
-    /// If a check has already given the error. After this one gives it, so does any other check.
+    /// If either check has already returned the error. Once this method has returned the error,
+    /// `check_create_complete` panics too.
     pub fn try_complete(&mut self) -> Result<bool, E> {
         if self.value().is_none()
             && let Poll::Ready(result) = self.runner.step()
@@ -98,8 +99,9 @@ where
         self.runner.set_waker(waker);
     }
 
-    /// How long the host may leave the task unchecked, unless its [waker](Self::set_waker) is woken.
-    /// `None` if only that can help, or if a check has given the result.
+    /// How long the host may leave the task unchecked, unless its [waker](Self::set_waker) is
+    /// woken. `None` if the task waits only for an outside event, or if a check has given the
+    /// result.
     pub fn next_wake(&self) -> Option<Duration> {
         self.runner.next_wake()
     }

@@ -18,9 +18,9 @@ use crate::probe::{ProbeError, Probes};
 /// - If the command fails, the wait ends at once.
 /// - If the signals or the probes fail, the command may still finish, within the deadline: one bad
 ///   machine must not abort a half-done deployment.
-/// - Success needs all three, and no `FAILURE` in the handle when the last of them is done, beyond
-///   those that the condition tolerates. If a tolerated one has replaced a success that was needed,
-///   the wait goes on until there is another.
+/// - The signals, the probes and the command must all succeed. When the last of them is done, the
+///   handle must hold no more failures than the condition tolerates. If a tolerated failure has
+///   replaced a success that was needed, the wait goes on until another sender succeeds.
 ///
 /// Stopping the command takes time, so give the runner a grace longer than its stop timeout.
 ///
@@ -65,8 +65,8 @@ pub enum BarrierError {
     Probe(ProbeError),
     /// The command failed.
     Command(CommandError),
-    /// Time ran out, with this shortfall if signals were among what was missing. The probes'
-    /// states say which of them were.
+    /// Time ran out. It holds the shortfall if signals were missing. The probes' states show which
+    /// probes were not ready.
     Timeout(Option<Shortfall>),
     /// The wait was cancelled, or it stalled on a fake clock.
     Interrupted(Interrupt),

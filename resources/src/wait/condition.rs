@@ -11,6 +11,10 @@ use super::goal::{Goal, Senders};
 use super::last_look::last_look;
 use super::{Counts, Handle, HandleError, Shortfall, Signals, WaitError};
 
+/// How often the last look asks a handle that gives transient errors. The first query after a
+/// restart may find a dead connection.
+const LAST_READS: usize = 3;
+
 /// A task that watches a [`Handle`] until enough signals have succeeded, one has failed, or time
 /// is up.
 ///
@@ -49,7 +53,7 @@ impl<H: Handle> WaitCondition<H> {
         }
     }
 
-    /// Waits for this many successes. Beside [`expect`](Self::expect) it has no effect.
+    /// Waits for this many successes. It has no effect if [`expect`](Self::expect) is set.
     ///
     /// # Panics
     ///
@@ -77,7 +81,7 @@ impl<H: Handle> WaitCondition<H> {
         self
     }
 
-    /// Lets this many failures pass. One more ends the wait. The default is none.
+    /// Allows this many failures. One more fails the wait. The default is none.
     ///
     /// With a [`count`](Self::count), that many successes are still needed: for three of five
     /// machines, count three and tolerate two. With [`expect`](Self::expect), the wait completes as
@@ -86,7 +90,8 @@ impl<H: Handle> WaitCondition<H> {
     ///
     /// # Panics
     ///
-    /// If it is as many as the expected ids, since then no success would be needed.
+    /// If `failures` is not less than the number of expected ids, since then no success would be
+    /// needed.
     #[track_caller]
     pub fn tolerate(mut self, failures: usize) -> Self {
         self.goal.tolerated = failures;
@@ -94,11 +99,11 @@ impl<H: Handle> WaitCondition<H> {
         self
     }
 
-    /// Once too many have failed, waits for the other senders' verdicts before it says so. The error
-    /// then has every failure, and no sender is still at work.
+    /// Once too many have failed, waits for the other senders to succeed or fail before it returns
+    /// the error. The error then has every failure, and no sender is still at work.
     ///
-    /// The senders are the expected ids, or else as many as the count and the tolerated failures
-    /// together. If time runs out first, the error is still the failure. Success is not delayed.
+    /// It waits for every expected id or, without `expect`, for `count + tolerate` senders. If time
+    /// runs out first, the error is still [`WaitError::Failure`]. Success is not delayed.
     pub fn all_verdicts(mut self) -> Self {
         self.goal.all_verdicts = true;
         self
@@ -120,8 +125,9 @@ impl<H: Handle> WaitCondition<H> {
 
     /// Gives up at this calendar time, or at the [`timeout`](Self::timeout) if that comes first.
     ///
-    /// A host that stores this can restart the wait with no gain of time. The calendar is read once,
-    /// when the wait starts. If the deadline has passed by then, the wait still takes its last look.
+    /// A host that stores the deadline can restart the wait without extending it. The calendar is
+    /// read once, when the wait starts. If the deadline has passed by then, the wait still takes
+    /// its last look.
     pub fn deadline(mut self, deadline: SystemTime) -> Self {
         self.deadline = Some(deadline);
         self
@@ -139,16 +145,17 @@ impl<H: Handle> WaitCondition<H> {
 
     /// Waits, and gives the signals. Those sent before it starts count.
     ///
-    /// It yields once, and then looks once for each tick or change. At its deadline, or at that of
-    /// an enclosing scope, it takes a last look, and counts all that it sees there.
+    /// It yields once, and then reads the handle after each tick or change. At its deadline, or at
+    /// that of an enclosing scope, it reads the handle once more. Every signal found by this last
+    /// look counts.
     ///
-    /// The last look goes on while the handle keeps waking it, for up to 1,000 steps, so it works
-    /// under a host that steps slowly. It ends when the handle has been silent for a second, or when
-    /// the grace of an enclosing scope is over.
+    /// The last look may take up to 1,000 steps, as long as the handle's query keeps waking the
+    /// task, so it works under a host that steps slowly. It ends when the query has not woken the
+    /// task for a second, or when the grace of an enclosing scope is over.
     ///
     /// # Errors
     ///
-    /// See [`WaitError`]. A failure that is not tolerated ends the wait, even beside enough
+    /// See [`WaitError`]. A failure that is not tolerated fails the wait, even if there are enough
     /// successes.
     pub async fn wait(&self, cx: &Cx) -> Result<Signals, WaitError> {
         let mut seen = Seen::default();
@@ -243,16 +250,18 @@ impl<H: Handle> WaitCondition<H> {
         interrupt: Interrupt,
     ) -> Result<Signals, WaitError> {
         let read = async {
-            match self.handle.counts().await {
-                Ok(counts) => seen.counts = counts,
-                Err(error) if error.is_transient() => seen.error = Some(error),
-                Err(error) => return Err(error),
+            for _ in 1..LAST_READS {
+                match self.read_all(&mut seen).await {
+                    Err(error) if error.is_transient() => seen.error = Some(error),
+                    answer => return answer,
+                }
             }
-            self.handle.signals().await
+            self.read_all(&mut seen).await
         };
         let found = last_look(cx, read).await;
         let unanswered = || Err(HandleError::transient("no answer at the deadline"));
 
+        let mut unread = None;
         let (signals, received) = match found.unwrap_or_else(unanswered) {
             Ok(signals) if self.goal.has_too_many_failures(signals.counts()) => {
                 return Err(WaitError::Failure(signals));
@@ -264,6 +273,7 @@ impl<H: Handle> WaitCondition<H> {
             }
             Err(error) if error.is_transient() => {
                 seen.error = Some(error);
+                unread = Some(Box::new(seen.counts));
                 (Signals::new(), self.known_to_count(&seen))
             }
             Err(error) => return Err(WaitError::Handle(error)),
@@ -272,9 +282,19 @@ impl<H: Handle> WaitCondition<H> {
             goal: self.goal.clone(),
             signals,
             received,
+            unread,
             handle_error: seen.error,
             interrupt,
         }))
+    }
+
+    async fn read_all(&self, seen: &mut Seen) -> Result<Signals, HandleError> {
+        match self.handle.counts().await {
+            Ok(counts) => seen.counts = counts,
+            Err(error) if error.is_transient() => seen.error = Some(error),
+            Err(error) => return Err(error),
+        }
+        self.handle.signals().await
     }
 
     /// How many successes are known to count, without reading the list again.

@@ -45,7 +45,8 @@ impl Counts {
         Self { refusals, ..self }
     }
 
-    /// Adds a number that any signal moves, so that a change shows even when the totals stay.
+    /// Adds a version number that changes with every signal, so that a change is seen even when the
+    /// totals stay the same.
     #[must_use]
     pub fn with_version(mut self, version: u64) -> Self {
         self.version = Some(version);

@@ -6,7 +6,7 @@ use stepclock::Interrupt;
 
 use super::excerpt::{item, write_list};
 use super::goal::Goal;
-use super::{HandleError, Received, SignalStatus, Signals};
+use super::{Counts, HandleError, Received, SignalStatus, Signals};
 
 /// Why a wait condition did not complete. It prints as one line, safe for a terminal.
 ///
@@ -74,6 +74,8 @@ pub struct Shortfall {
     pub(super) goal: Goal,
     pub(super) signals: Signals,
     pub(super) received: usize,
+    /// The last counts, if the signals could not be read.
+    pub(super) unread: Option<Box<Counts>>,
     pub(super) handle_error: Option<HandleError>,
     pub(super) interrupt: Interrupt,
 }
@@ -114,7 +116,16 @@ impl fmt::Display for Shortfall {
         let strays = successes().filter(|signal| !self.goal.wants(signal));
         let working = self.signals.with_status(SignalStatus::InProgress);
         write_part(f, " - ", counted.map(Received::reason), ";")?;
-        write_part(f, "; missing: ", self.missing(), ", ")?;
+        match self
+            .unread
+            .as_ref()
+            .map(|counts| (counts.successes(), counts.failures()))
+        {
+            None | Some((0, 0)) => write_part(f, "; missing: ", self.missing(), ", ")?,
+            // Any of the ids may be among those that were counted.
+            Some((_, 0)) => {}
+            Some((_, failures)) => write!(f, "; {failures} failed")?,
+        }
         let failed = self.signals.failures();
         write_part(f, "; failed: ", failed.map(id_and_reason), ", ")?;
         write_part(f, "; not expected: ", strays.map(Received::id), ", ")?;

@@ -10,8 +10,8 @@ use super::{BoxFuture, Counts, Signals};
 
 /// Somewhere that signals collect: a table, a queue, or a [`MemoryHandle`](super::MemoryHandle).
 ///
-/// [`counts`](Self::counts) and [`signals`](Self::signals) are called under [`Cx::io`], so a real
-/// query holds a fake clock. Either may be dropped before it ends.
+/// [`counts`](Self::counts) and [`signals`](Self::signals) are called under [`Cx::io`], so a fake
+/// clock does not jump during a real query. Either may be dropped before it ends.
 ///
 /// ```
 /// use stepclock::{FakeClock, TaskRunner};
@@ -37,7 +37,7 @@ pub trait Handle: Send + Sync {
     /// The totals. Asked at every poll, so it should be cheap.
     fn counts(&self) -> impl Future<Output = Result<Counts, HandleError>> + Send;
 
-    /// Every signal. Asked for the verdict.
+    /// Every signal. Called when the counts could decide the wait, and at the deadline.
     fn signals(&self) -> impl Future<Output = Result<Signals, HandleError>> + Send;
 
     /// Ends when the counts may differ from `since`. Ending early is harmless.
@@ -137,7 +137,7 @@ pub struct HandleError {
 }
 
 impl HandleError {
-    /// It may pass, as a lost connection does. The wait notes it and goes on.
+    /// An error that may go away, such as a lost connection. The wait notes it and goes on.
     pub fn transient(error: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
         Self {
             error: error.into().into(),
@@ -145,7 +145,7 @@ impl HandleError {
         }
     }
 
-    /// It will not pass. The wait ends with it.
+    /// An error that will not go away. The wait fails with it.
     pub fn permanent(error: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
         Self {
             transient: false,

@@ -39,10 +39,12 @@ use super::{BoxFuture, HandleFull, Signal, Token};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub trait Inbox: Send + Sync {
-    /// Whether this token opens a handle. Asked first, so that no stranger's body is read.
+    /// Whether this token opens a handle. Called first, so that the body of a request with an
+    /// unknown token is never read.
     fn check(&self, token: &Token) -> impl Future<Output = Result<(), InboxError>> + Send;
 
-    /// Stores a signal. `Ok` is the sender's 200, so a durable inbox gives it after the commit.
+    /// Stores a signal. On `Ok` the sender gets status 200, so a durable inbox must commit before
+    /// it returns.
     ///
     /// The handle may have gone since [`check`](Self::check).
     fn deliver(

@@ -140,8 +140,8 @@ impl Listener {
         self
     }
 
-    /// Keeps at most this many connections open; the default is 4,096. One more closes the one
-    /// that has been silent longest, so silent clients keep nobody out.
+    /// Keeps at most this many connections open; the default is 4,096. At the limit, a new
+    /// connection closes the one that has been silent longest, so silent clients keep nobody out.
     ///
     /// # Panics
     ///
@@ -172,7 +172,8 @@ impl Listener {
         }
     }
 
-    /// Says so if the address and the URL disagree about who can reach the listener.
+    /// Returns a warning if the bound address and the URL disagree about who can reach the
+    /// listener.
     pub fn reachability_warning(&self) -> Option<String> {
         let address = self.address;
         let url_is_local = match &self.advertised {

@@ -81,8 +81,8 @@ impl Serialize for Received {
 ///
 /// - An id counts once. A repeat replaces the earlier signal and keeps its place, but nothing
 ///   erases a `FAILURE`, and `IN_PROGRESS` never replaces a verdict.
-/// - A signal with no id is always a new one. It is shown as the next free number, which moves
-///   if a sender takes it later.
+/// - A signal with no id is always a new one. Its id is shown as the next free number, and changes
+///   if a sender later uses that number as its id.
 ///
 /// ```
 /// use stepclock_resources::wait::{Signal, Signals};

@@ -126,7 +126,7 @@ fn a_failure_a_missing_input_and_an_outage_each_keep_the_file_and_say_why() {
         assert_eq!(rig.engine.health(), Health::Ready);
         assert_eq!((rig.read("out"), rig.engine.debts().len()), ("2".into(), 2));
         assert_eq!(rig.engine.pending_changes(), 0);
-        assert_eq!(rig.listing(), ["log", "out"]);
+        assert_eq!(rig.listing(), ["log", "log.times", "out"]);
         Ok(())
     });
 }

@@ -109,7 +109,9 @@ fn what_is_no_text_file_fails_the_template_until_it_is_mended() {
 #[test]
 fn more_files_are_followed_than_a_user_has_inotify_instances() {
     let folder = TempDir::new().unwrap();
-    (0..300).for_each(|name| fs::write(folder.path().join(name.to_string()), "").unwrap());
+    for name in 0..300 {
+        fs::write(folder.path().join(name.to_string()), "").unwrap();
+    }
     let template = Template::new("{% for i in range(300) %}{{ file(i) }}{% endfor %}");
     let (sources, template) = (Board::with(&[]).sources(), template.folder(folder.path()));
     let rendered = TaskRunner::new(async |cx| {

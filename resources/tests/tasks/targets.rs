@@ -50,7 +50,7 @@ fn nothing_else_is_guessed_at() {
         ("[::1]", "both a host and a port"),
         ("tcp://db", "both a host and a port"),
         ("db:80/health", "begin with http://"),
-        ("postgres://db:5432", "unknown scheme"),
+        ("mysql://db:3306", "unknown scheme"),
         ("http:/db", "must begin with http://"),
         ("http:///health", "the host is missing"),
         ("http://:8080", "the host is missing"),

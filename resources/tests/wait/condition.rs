@@ -482,3 +482,30 @@ fn a_count_of_zero_panics() {
 fn expecting_nobody_panics() {
     let _ = holding([]).expect([""; 0]);
 }
+
+#[test]
+fn the_last_look_asks_again_after_a_transient_error() {
+    let handle = Script::new([Answer::Transient("reset"), successes(1)]);
+    let condition = WaitCondition::new(handle).deadline(std::time::SystemTime::UNIX_EPOCH);
+    let result =
+        TaskRunner::with_clock(FakeClock::new(), async |cx| condition.wait(cx).await).run();
+    assert_eq!(result.unwrap().len(), 1);
+}
+
+#[test]
+fn a_timeout_whose_signals_cannot_be_read_counts_the_failures_and_calls_nobody_missing() {
+    let handle = Script::new([
+        holds([Signal::failure().id("a")]),
+        Answer::Transient("reset"),
+    ]);
+    let condition = WaitCondition::new(handle)
+        .expect(["a", "b"])
+        .all_verdicts()
+        .timeout(Duration::from_secs(9));
+    let result =
+        TaskRunner::with_clock(FakeClock::new(), async |cx| condition.wait(cx).await).run();
+    assert_eq!(
+        result.unwrap_err().to_string(),
+        "WaitConditionTimeout: 0 of 2 received; 1 failed; last handle error: reset"
+    );
+}

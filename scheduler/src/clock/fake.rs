@@ -19,8 +19,8 @@ const CALENDAR_ORIGIN: Duration = Duration::from_secs(946_684_800);
 
 /// A clock that moves only when it is told to.
 ///
-/// It is a value, not a mode: clones share one time, and separate clocks have nothing to do with
-/// each other. [`advance`](Self::advance) moves it by hand. Under a runner's
+/// It is an ordinary value, with no global state: clones share one time, and separate clocks have
+/// nothing to do with each other. [`advance`](Self::advance) moves it by hand. Under a runner's
 /// [`run`](crate::TaskRunner::run), [`run_for`](crate::TaskRunner::run_for) and
 /// [`run_async`](crate::TaskRunner::run_async) it jumps to each next wake. Stepping or awaiting a
 /// runner never moves it. Its calendar starts at the first second of the year 2000, unless it is
@@ -99,8 +99,8 @@ impl FakeClock {
 
     /// Sets how much real time a run waits, in all, at each fake instant. The default is 5 s.
     ///
-    /// A run waits for a pending [`io`](crate::Cx::io) before it jumps, and for any wake at all
-    /// before it calls a task stalled.
+    /// A run spends this time waiting for a pending [`io`](crate::Cx::io) before the clock jumps,
+    /// and waiting for any wake before it reports the task as stalled.
     #[must_use]
     pub fn patience(mut self, patience: Duration) -> Self {
         self.settings.patience = patience;
@@ -205,7 +205,9 @@ impl FakeClock {
             let later = sleepers.split_off(&(self.now(), u64::MAX));
             mem::replace(sleepers, later)
         });
-        due.into_values().for_each(Waker::wake);
+        for waker in due.into_values() {
+            waker.wake();
+        }
     }
 
     fn with_sleepers<R>(

@@ -168,7 +168,9 @@ impl<'c, 'a, T, E: From<Interrupt>> Engine<'c, 'a, T, E> {
             self.shuffle(&mut due);
             for batch in due.chunks(BATCH) {
                 self.members.warm(batch);
-                batch.iter().for_each(|&member| self.turn(member));
+                for &member in batch {
+                    self.turn(member);
+                }
             }
             due.clear();
             self.due = due;

@@ -75,8 +75,8 @@ impl<E> GroupError<E> {
         }
     }
 
-    /// The interrupt of the task that ran the group, or the cancellation of a member that a handle
-    /// kept from starting.
+    /// The interrupt of the task that ran the group. If a handle stopped a member from starting, it
+    /// can be that member's cancellation.
     pub fn interrupt(&self) -> Option<&Interrupt> {
         self.interrupt.as_ref()
     }
@@ -88,7 +88,7 @@ impl<E> GroupError<E> {
         errors.map(|member| (member.name.as_str(), &member.error))
     }
 
-    /// The same, by value.
+    /// Like [`errors`](Self::errors), but by value.
     pub fn into_errors(self) -> impl ExactSizeIterator<Item = (String, E)> {
         let errors = self.errors.into_iter();
         errors.map(|member| (member.name, member.error))

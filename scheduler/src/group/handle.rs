@@ -92,7 +92,8 @@ impl<'a, T, E> GroupHandle<'a, T, E> {
     /// Starts nothing new until [`resume`](Self::resume). [`idle`](Self::idle) tells when the
     /// running members have ended.
     ///
-    /// A group that is paused when its last handle goes is [drained](Self::drain).
+    /// If the last handle is dropped while the group is paused, the group is
+    /// [drained](Self::drain).
     pub fn pause(&self) {
         self.0.post(|inbox| inbox.is_paused = true);
     }
@@ -108,7 +109,7 @@ impl<'a, T, E> GroupHandle<'a, T, E> {
         cx.wait(self.0.idle())
     }
 
-    /// Takes no more tasks. The group ends once all that it has have run, whatever handles remain.
+    /// Takes no more tasks. The group ends once all its members have run, even if handles remain.
     pub fn close(&self) {
         self.0.post(|inbox| inbox.is_closed = true);
     }
@@ -156,7 +157,8 @@ pub struct Submission<'h, 'a, T, E> {
 }
 
 impl<'a, T, E> Submission<'_, 'a, T, E> {
-    /// Has it wait for `dependencies`, which may have been added or submitted, and may have ended.
+    /// Makes the task wait for `dependencies`, which may have been added or submitted, and may have
+    /// ended.
     ///
     /// # Panics
     ///
@@ -170,7 +172,8 @@ impl<'a, T, E> Submission<'_, 'a, T, E> {
         self
     }
 
-    /// Interrupts it this long after it starts. An error that it then gives is its failure.
+    /// Interrupts the task this long after it starts. If it then returns an error, it counts as
+    /// failed, not as cancelled.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.slot.scope().set_timeout(timeout.into());
         self
@@ -191,7 +194,8 @@ impl<'a, T, E> Submission<'_, 'a, T, E> {
         self.submit_with(|outcome| outcome.bare())
     }
 
-    /// Submits it. The ticket gives what `extract` makes of its outcome, such as `Outcome::clone`.
+    /// Submits the task. The ticket gives the result of calling `extract` on the task's outcome.
+    /// `extract` can be `Outcome::clone`, for example.
     ///
     /// # Errors
     ///

@@ -23,7 +23,7 @@ pub enum Outcome<T, E = Interrupt> {
 pub enum SkipCause {
     /// This member failed.
     Failure(TaskId),
-    /// This member, itself or one that it depends on, was
+    /// The member with this id, which is the skipped member or one of its dependencies, was
     /// [cancelled](crate::GroupHandle::cancel).
     Cancelled(TaskId),
     /// The task that ran the group was interrupted.

@@ -86,9 +86,10 @@ impl<T, E> Report<T, E> {
     ///
     /// # Errors
     ///
-    /// The first failure, which no later timeout or failing clean-up hides. Otherwise the interrupt
-    /// of the task that ran the group. Otherwise, where a handle cancelled a member or drained the
-    /// group, the cancellation of the first member that did not succeed.
+    /// Returns the first failure, even if a timeout or a failed clean-up followed it. If no member
+    /// failed, returns the interrupt of the task that ran the group. If there is no interrupt
+    /// either, a handle cancelled a member or drained the group, and the error is the cancellation
+    /// of the first member that did not succeed.
     ///
     /// The other members' errors are dropped. [`into_full_result`](Self::into_full_result) keeps
     /// them.

@@ -51,6 +51,11 @@ impl<T, E: From<Interrupt>> Future for Run<'_, '_, T, E> {
         this.link.finish_and_pay();
         let interrupt = shared.interrupt();
         let interrupt = interrupt.map(|cause| shared.deliver(&cause, this.location));
-        Poll::Ready(engine.into_report(interrupt))
+        let is_interrupted = interrupt.is_some();
+        let report = engine.into_report(interrupt);
+        if is_interrupted && report.first_failure().is_some() {
+            shared.own_failures.set(shared.own_failures.get() + 1);
+        }
+        Poll::Ready(report)
     }
 }

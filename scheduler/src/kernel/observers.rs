@@ -38,6 +38,8 @@ impl Observers {
         path.reverse();
         let event = Event::new(shared.now(), node.0, &path, kind);
         let observers = lock(&self.all).clone();
-        observers.iter().for_each(|observer| observer(&event));
+        for observer in observers.iter() {
+            observer(&event);
+        }
     }
 }

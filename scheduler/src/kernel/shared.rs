@@ -6,7 +6,6 @@ use std::panic::Location;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::task::Waker;
 use std::time::Duration;
 
 use super::frame::Frame;
@@ -41,6 +40,9 @@ pub(crate) struct Shared {
     pub(crate) members_ended: Register<u64>,
     /// Counts deliveries of interrupts: a sign that a poll got somewhere.
     pub(crate) deliveries: Register<u64>,
+    /// Counts the failures in interrupted scopes that the interrupt does not explain: a shield that
+    /// fails or is cut off, and a group whose member has failed.
+    pub(crate) own_failures: Register<u64>,
 
     pub(crate) notifier: Arc<Notifier>,
     cancel_at: AtomicU64,
@@ -87,6 +89,7 @@ impl Shared {
             root_deadline: Register::new(Instant::NEVER),
             members_ended: Register::new(0),
             deliveries: Register::new(0),
+            own_failures: Register::new(0),
             notifier: Arc::default(),
             cancel_at: AtomicU64::new(Instant::NEVER.nanos()),
             has_outsiders: AtomicBool::new(false),
@@ -246,7 +249,9 @@ impl Shared {
         causes.ended = ended;
         drop(causes);
         let wakers = lock(&self.table).close(RosterId::OUTSIDERS);
-        wakers.into_iter().for_each(Waker::wake);
+        for waker in wakers {
+            waker.wake();
+        }
     }
 
     pub(crate) fn note(&self, note: Text) {

@@ -132,7 +132,9 @@ impl Timers {
             occupied: [0; LEVELS],
             buckets: vec![Vec::new(); LEVELS * BUCKETS],
         }));
-        timers.into_iter().for_each(|timer| far.push(timer));
+        for timer in timers {
+            far.push(timer);
+        }
     }
 }
 

@@ -13,6 +13,9 @@ use crate::kernel::{
 use crate::scope::{Level, Polled};
 use crate::{Activity, Instant, Interrupt, Result};
 
+/// The code that only tests run takes this, so that it is not compiled again for every future.
+type Erased<'a, T> = Pin<&'a mut (dyn Future<Output = T> + 'a)>;
+
 /// Who will end the wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Answerer {
@@ -109,7 +112,8 @@ impl<F: Future> Wait<'_, F> {
                 Polled::Pending(Wants::NOTHING)
             }
             _ if point.injection.is_some() => point.poll_injected(future, context, fallible),
-            _ => point.poll_future(future, context),
+            _ if point.holds_clock() => point.poll_holding_clock(future, context),
+            _ => future.poll(context).into(),
         };
         let result = match (polled, cause) {
             (Polled::Ready(value), _) => Ok(value),
@@ -187,26 +191,18 @@ impl Point<'_> {
     }
 
     #[inline]
-    fn poll_future<F: Future>(
-        &mut self,
-        future: Pin<&mut F>,
-        context: &mut Context<'_>,
-    ) -> Polled<F::Output> {
-        if self.answerer == Answerer::World && self.link.shared.is_fake {
-            self.poll_holding_clock(future, context)
-        } else {
-            future.poll(context).into()
-        }
+    fn holds_clock(&self) -> bool {
+        self.answerer == Answerer::World && self.link.shared.is_fake
     }
 
     /// Polls a call that the test kit delays, silences or fails.
     #[cold]
-    fn poll_injected<F: Future>(
+    fn poll_injected<T>(
         &mut self,
-        future: Pin<&mut F>,
+        future: Erased<'_, T>,
         context: &mut Context<'_>,
-        fallible: Option<&Fallible<F::Output>>,
-    ) -> Polled<F::Output> {
+        fallible: Option<&Fallible<T>>,
+    ) -> Polled<T> {
         let shared = self.link.shared;
         let failure = || (fallible?.failure)(shared.trap.get()?);
         // It counts as asleep, so that no `io` around it holds a fake clock.
@@ -224,7 +220,12 @@ impl Point<'_> {
             }
             _ => {}
         }
-        match (self.poll_future(future, context), injection) {
+        let polled = if self.holds_clock() {
+            self.poll_holding_clock(future, context)
+        } else {
+            future.poll(context).into()
+        };
+        match (polled, injection) {
             (Polled::Ready(_), Some(Injection::LoseAnswer)) => {
                 self.injection = Some(Box::new(Injection::AnswerLost));
                 self.release_clock();
@@ -259,11 +260,11 @@ impl Point<'_> {
     }
 
     /// Polls `future`, and holds the fake clock unless the future is a mock that sleeps on it.
-    fn poll_holding_clock<F: Future>(
+    fn poll_holding_clock<T>(
         &mut self,
-        future: Pin<&mut F>,
+        future: Erased<'_, T>,
         context: &mut Context<'_>,
-    ) -> Polled<F::Output> {
+    ) -> Polled<T> {
         let shared = self.link.shared;
         let sleeps_before = sleeps_polled();
         let polled = if shared.frame.is_here() {

@@ -7,8 +7,8 @@ use crate::sync::Monitor;
 
 /// Tells a [`reconcile`](crate::reconcile) loop to retry, skip or look again, from any thread.
 ///
-/// An order applies to the failure that is outstanding when it is given. If there is none it is
-/// refused, and never kept for a later one.
+/// `retry` and `skip` apply to the current failure. If there is none, they return `false`, and have
+/// no effect on a later failure.
 #[derive(Clone)]
 pub struct ReconcileHandle(Arc<Monitor<Inbox>>);
 
@@ -44,12 +44,13 @@ impl ReconcileHandle {
         self.give(Order::Retry)
     }
 
-    /// The same, but first has the resolver [skip](crate::Resolver::skip) the failed operation.
+    /// Like [`retry`](Self::retry), but first makes the resolver [skip](crate::Resolver::skip) the
+    /// failed operation.
     pub fn skip(&self) -> bool {
         self.give(Order::Skip)
     }
 
-    /// Has the resolver asked again, for when local state has changed behind the loop's back.
+    /// Makes the loop ask the resolver again. Call it when something else has changed local state.
     pub fn wake(&self) {
         self.0.update(|inbox| inbox.wakes += 1);
     }

@@ -30,8 +30,9 @@ pub trait Resolver {
 
     /// Chooses what follows a failure. The default is to retry.
     ///
-    /// `failures` counts them since an operation last succeeded or was skipped, or the loop was
-    /// idle, and includes this one. An interrupt of the loop is no failure, and never comes here.
+    /// `failures` is the number of failures since an operation last succeeded or was skipped, or
+    /// the loop was idle, and includes this one. An interrupt of the loop is no failure, and never
+    /// comes here.
     fn failed(
         &mut self,
         operation: &Self::Operation,

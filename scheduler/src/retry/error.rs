@@ -38,7 +38,7 @@ pub enum RetryError<E> {
         attempts: u32,
         /// The error of the last attempt that failed before the interrupt.
         last: Option<E>,
-        /// What the attempt that was under way made of the interrupt, if one was.
+        /// The error that the interrupted attempt returned, if an attempt was running.
         cut_short: Option<E>,
     },
 }

@@ -246,7 +246,9 @@ impl<'a> Step<'a> {
         if shared.has_outsiders() {
             let outsiders = RosterId::OUTSIDERS;
             let due = lock(&shared.table).fire_due(outsiders, None, now, frame.is_manual());
-            due.into_iter().for_each(Waker::wake);
+            for waker in due {
+                waker.wake();
+            }
         }
 
         if root.status == Status::NotStarted {

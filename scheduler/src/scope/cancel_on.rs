@@ -21,7 +21,8 @@ pub struct CancelOn<'a, S, F> {
     /// Dropped once the scope is interrupted, for any cause.
     #[pin]
     signal: Option<S>,
-    reason: Reason,
+    /// Is asked when the signal comes.
+    reason: Box<dyn Fn() -> Reason + Send + Sync + 'a>,
     scope: Scope,
     started: bool,
     link: Link<'a>,
@@ -32,7 +33,7 @@ impl<'a, S, F> CancelOn<'a, S, F> {
         Self {
             body: Some(body),
             signal: Some(signal),
-            reason: Reason::Cancelled(None),
+            reason: Box::new(|| Reason::Cancelled(None)),
             scope: Scope::new(),
             started: false,
             link: Link::new(shared),
@@ -40,8 +41,8 @@ impl<'a, S, F> CancelOn<'a, S, F> {
     }
 
     /// Has the interrupt's message say that the task was cancelled because of `clause`.
-    pub(crate) fn because(mut self, clause: &str) -> Self {
-        self.reason = Reason::cancelled_because(clause);
+    pub(crate) fn because(mut self, clause: impl Fn() -> String + Send + Sync + 'a) -> Self {
+        self.reason = Box::new(move || Reason::cancelled_because(clause()));
         self
     }
 
@@ -77,7 +78,7 @@ where
         {
             this.signal.set(None);
             let around = shared.frame.surroundings();
-            this.scope.cancel(shared, around, this.reason.clone());
+            this.scope.cancel(shared, around, (this.reason)());
         }
         let polled = match this.scope.cause() {
             Some(cause) if !*this.started => Polled::Ready(Err(cause.clone().into())),

@@ -37,7 +37,9 @@ struct Roster {
 impl Drop for Roster {
     fn drop(&mut self) {
         let survivors = lock(&self.table).close(self.id);
-        survivors.into_iter().for_each(Waker::wake);
+        for waker in survivors {
+            waker.wake();
+        }
     }
 }
 
@@ -80,7 +82,9 @@ impl Level {
         let due = table.fire_due(roster.id, phase, frame.now(), frame.is_manual());
         let fired = table.fired(roster.id);
         drop(table);
-        due.into_iter().for_each(Waker::wake);
+        for waker in due {
+            waker.wake();
+        }
         fired
     }
 

@@ -92,6 +92,7 @@ fn report(
     field: fn(&CleanUp) -> &OnceLock<ShieldSite>,
 ) {
     if let Some(cause) = shared.interrupt() {
+        shared.own_failures.set(shared.own_failures.get() + 1);
         let task = lock(&shared.tree).name(shared.frame.node()).clone();
         field(cause.clean_up()).get_or_init(|| ShieldSite { task, location });
     }

@@ -16,8 +16,8 @@ use crate::{Cx, FakeClock, Interrupt};
 const MOST_POINTS: usize = 10_000;
 const MOST_PAIRS: usize = 1_000_000;
 
-/// Runs a task undisturbed, and then once for each yield point that it passed: cancelling it there,
-/// again timing it out there, and again dropping it there as a crash would. It can also
+/// Runs a task undisturbed, and then three times for each yield point that it passed: one run
+/// cancels it there, one times it out, and one drops it as a crash would. It can also
 /// [lose answers and fail calls](Fault), and try [two faults](Everywhere::two_faults) in one run.
 ///
 /// A [`wait`](Cx::wait) or [`io`](Cx::io) that has to wait counts twice: before its future is
@@ -85,8 +85,9 @@ impl<S, T, E> Everywhere<'_, S, T, E> {
         self
     }
 
-    /// Once each fault has passed alone, follows it with a second at each later point. This strikes
-    /// clean-up and retries too. A finding has two faults only if no single one is enough.
+    /// After the runs with one fault have passed, tries each fault followed by a second one at each
+    /// later point. This tests clean-up and retries too. A finding has two faults only if no single
+    /// one is enough.
     pub fn two_faults(mut self) -> Self {
         self.tries_pairs = true;
         self
@@ -118,7 +119,13 @@ impl<S, T, E> Everywhere<'_, S, T, E> {
     }
 
     /// After [`only`](Self::only), adds the second fault that a [`Finding`] names.
+    ///
+    /// # Panics
+    ///
+    /// If `only` has not been called.
+    #[track_caller]
     pub fn then(mut self, fault: Fault, point: usize) -> Self {
+        assert!(!self.only.is_empty(), "`then` must come after `only`");
         self.only.push((fault, point));
         self
     }
@@ -143,7 +150,8 @@ impl<S, T, E> Everywhere<'_, S, T, E> {
     ///
     /// - If there are more than 10,000 points to try, or a million pairs of faults.
     /// - If [`only`](Self::only) names a point that the task does not reach.
-    /// - If a fault of calls was asked for, and there is no call or no error for it.
+    /// - If `LostAnswer`, `FailBefore` or `FailAfter` was asked for and the task makes no call that
+    ///   it applies to, or if a failing call has no [`call_error`](Self::call_error) of its type.
     pub fn try_check(self, mut invariant: impl FnMut(&S, &Trial<T, E>)) -> Result<usize, Finding> {
         block_on(self.run_all(async |world, trial| invariant(world, trial)))
     }

@@ -30,7 +30,7 @@ impl Finding {
         self.faults().next()
     }
 
-    /// All that was done to the task, in order. With any of it left out, the run passed.
+    /// The faults of this run, in order. The run passed when any one of them was left out.
     pub fn faults(&self) -> impl ExactSizeIterator<Item = (Fault, usize)> {
         let strikes = self.0.strikes.iter();
         strikes.map(|strike| (strike.fault, strike.point))

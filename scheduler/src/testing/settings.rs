@@ -62,8 +62,9 @@ macro_rules! setters {
 
         /// Runs the task on a clock from `make`, such as `TokioClock::new` on a paused runtime.
         ///
-        /// A clock that is not fake needs [`check_async`](Self::check_async). The task then stalls
-        /// once it has had no timer and no wake for the patience, or has passed the step limit.
+        /// A clock that is not fake needs [`check_async`](Self::check_async). On such a clock, the
+        /// task counts as stalled when it has no timer and is not woken within the
+        /// [patience](crate::FakeClock::patience), or when it passes the step limit.
         pub fn clock<C: crate::Clock>(mut self, make: impl Fn() -> C + $life) -> Self {
             self.rig.settings.make_clock = Some(Box::new(move || std::sync::Arc::new(make())));
             self

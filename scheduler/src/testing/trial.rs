@@ -85,7 +85,8 @@ impl<T, E> Trial<T, E> {
 
     /// The run's clock, as it was left. An invariant can run a recovery on it.
     ///
-    /// After a run on [another clock](super::Everywhere::clock), it has moved as far as that did.
+    /// After a run on [another clock](super::Everywhere::clock), this is a fake clock that has been
+    /// advanced by the run's duration.
     pub fn clock(&self) -> &FakeClock {
         &self.clock
     }

@@ -15,8 +15,8 @@ const MOST_SHOWN: usize = 20;
 /// card declined; did not finish: charge; undone: hotel; failed to undo: flight (no answer)
 /// ```
 ///
-/// Each list is in the order in which it happened. The `source` is the [`Interrupt`] that reached
-/// `with_undo` from outside, if one did. A timeout inside the body is only in the
+/// Each list has its steps in the order in which they ended. The `source` is the [`Interrupt`] that
+/// reached `with_undo` from outside, if one did. A timeout inside the body is only in the
 /// [`cause`](Self::cause).
 #[derive(Clone, Debug)]
 pub struct UndoError<E = Interrupt>(Box<Details<E>>);
@@ -34,7 +34,7 @@ struct Details<E> {
 pub(super) enum Undone<E> {
     Succeeded,
     Failed(E),
-    NeverRan,
+    NeverRun,
 }
 
 impl<E> UndoError<E> {
@@ -57,12 +57,12 @@ impl<E> UndoError<E> {
         &self.0.cause
     }
 
-    /// The same by value. What became of the steps is dropped.
+    /// Returns the [`cause`](Self::cause) by value, and drops the lists of steps.
     pub fn into_cause(self) -> E {
         self.0.cause
     }
 
-    /// The caller's interrupt, if that had arrived when the undoing began.
+    /// The interrupt of the task that called `with_undo`, if it arrived before the undoing began.
     pub fn interrupt(&self) -> Option<&Interrupt> {
         self.0.interrupt.as_ref()
     }
@@ -83,13 +83,13 @@ impl<E> UndoError<E> {
         let compensations = self.0.compensations.iter();
         compensations.filter_map(|(name, undone)| match undone {
             Undone::Failed(error) => Some((&**name, error)),
-            Undone::Succeeded | Undone::NeverRan => None,
+            Undone::Succeeded | Undone::NeverRun => None,
         })
     }
 
     /// The steps whose compensation never ran, because the grace was over.
     pub fn never_run(&self) -> impl Iterator<Item = &str> {
-        self.names(|undone| matches!(undone, Undone::NeverRan))
+        self.names(|undone| matches!(undone, Undone::NeverRun))
     }
 
     fn names(&self, is_wanted: fn(&Undone<E>) -> bool) -> impl Iterator<Item = &str> {
@@ -140,7 +140,7 @@ impl<E: fmt::Debug + fmt::Display> error::Error for UndoError<E> {
     }
 }
 
-/// Keeps the message, and the kind of the cause.
+/// Keeps the whole message, and takes its [`io::ErrorKind`] from the cause.
 impl From<UndoError<io::Error>> for io::Error {
     fn from(error: UndoError<io::Error>) -> Self {
         Self::new(error.cause().kind(), error)

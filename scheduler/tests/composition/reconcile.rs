@@ -303,7 +303,9 @@ fn a_source_that_fails_ends_the_loop_with_its_error_but_tears_no_operation() {
         };
         let result = TaskRunner::with_clock(clock.clone(), async |cx| {
             let source = async {
-                first.into_iter().for_each(|first| remote.set(first));
+                if let Some(first) = first {
+                    remote.set(first);
+                }
                 cx.sleep(secs(2)).await?;
                 Err(Fault::Denied)
             };

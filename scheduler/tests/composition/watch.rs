@@ -45,7 +45,9 @@ fn many_changes_wake_each_waiting_reader_once() {
         runner.set_waker(wakes.waker());
         runner
     });
-    (0..100).for_each(|value| watch.set(value));
+    for value in 0..100 {
+        watch.set(value);
+    }
     assert_eq!(wakes.take(), 3);
 }
 

@@ -3,7 +3,7 @@
 use std::future::pending;
 
 use stepclock::testing::{Fault, any_order, interrupt_everywhere};
-use stepclock::{Cx, FakeClock, TaskRunner, with_background};
+use stepclock::{Cx, FakeClock, OnFailure, TaskGroup, TaskRunner, with_background};
 
 use crate::fixture::{
     Counter, Error, FOREVER, Log, after, panic_of, secs, tidy, timed, timed_within,
@@ -32,7 +32,7 @@ fn a_failure_cancels_the_body_and_is_the_result() {
             assert!(
                 error
                     .to_string()
-                    .contains("because a background task failed")
+                    .contains("because the background task \"lease\" failed: lease lost")
             );
             Ok("carried on regardless")
         })
@@ -191,4 +191,62 @@ fn tasks_that_stop_at_once_need_no_grace() {
     });
     let interrupt = runner.timeout(secs(1)).grace(secs(0)).run().unwrap_err();
     assert!(!interrupt.clean_up_failed(), "{interrupt}");
+}
+
+#[test]
+fn a_failed_clean_up_of_the_body_is_not_hidden_by_the_task_that_cancelled_it() {
+    let (result, _) = timed(async |cx| {
+        with_background(cx, async |background| {
+            background.spawn("lease", after(cx, 2, Err("lease lost")));
+            fails_to_flush(cx).await
+        })
+        .await
+    });
+    assert_eq!(result, Err(Error::Own("cannot flush")));
+}
+
+#[test]
+fn a_timeout_stays_the_result_when_a_task_fails_during_the_clean_up() {
+    let (result, _) = timed_within(secs(1), async |cx| {
+        with_background(cx, async |background| {
+            background.spawn("lease", after(cx, 2, Err("lease lost")));
+            tidy::<()>(cx, 4).await
+        })
+        .await
+    });
+    let error = result.unwrap_err();
+    assert!(error.interrupt().is_timeout() && error.interrupt().clean_up_failed());
+}
+
+#[test]
+fn a_failure_in_a_group_of_a_task_that_is_then_cancelled_is_the_result() {
+    let (result, _) = timed(async |cx| {
+        with_background(cx, async |background| {
+            background.spawn("copies", async {
+                let mut group = TaskGroup::new().on_failure(OnFailure::Continue);
+                group.add("a", after(cx, 1, Err("disk full")));
+                group.add("b", after(cx, 99, Ok(())));
+                group.run(cx).await.into_result().map(drop)
+            });
+            after(cx, 5, Ok(())).await
+        })
+        .await
+    });
+    assert_eq!(result, Err(Error::Own("disk full")));
+}
+
+#[test]
+fn a_task_that_was_only_cancelled_is_not_blamed_for_the_clean_up_of_another() {
+    let (result, _) = timed(async |cx| {
+        with_background(cx, async |background| {
+            background.spawn("writer", async {
+                let flushed = fails_to_flush(cx).await;
+                cx.shield(after(cx, 5, Ok(()))).await.and(flushed)
+            });
+            background.spawn("lease", tidy(cx, 2));
+            after(cx, 5, Ok(())).await
+        })
+        .await
+    });
+    assert_eq!(result, Err(Error::Own("cannot flush")));
 }

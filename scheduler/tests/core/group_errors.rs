@@ -17,7 +17,7 @@ fn a_budget_lets_the_running_finish_and_starts_no_more() {
     let (report, elapsed) = timed(async |cx| {
         let mut group = TaskGroup::new()
             .limit(2)
-            .on_failure(OnFailure::DrainAfter(2));
+            .on_failure(OnFailure::StopAfterFailures(2));
         let first = group.add("first", after(cx, 1, Err("x"))).id();
         group.add("slow", log.work(cx, "slow", 9));
         group
@@ -42,7 +42,7 @@ last       skipped because "second" failed"#
 
 #[test]
 fn a_budget_of_no_failures_is_refused() {
-    let complaint = panic_of(|| TaskGroup::<()>::new().on_failure(OnFailure::DrainAfter(0)));
+    let complaint = panic_of(|| TaskGroup::<()>::new().on_failure(OnFailure::StopAfterFailures(0)));
     assert!(complaint.contains("at least 1 failure"));
 }
 

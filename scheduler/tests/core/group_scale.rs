@@ -20,9 +20,10 @@ enum Fate {
 fn tally(is_chain: bool, fate: Fate) -> ([usize; 4], usize) {
     let polls = Counter::default();
     let mut runner = TaskRunner::with_clock(FakeClock::new(), async |cx| {
-        let policy = match is_chain {
-            true => OnFailure::SkipDependents,
-            false => OnFailure::Cancel,
+        let policy = if is_chain {
+            OnFailure::SkipDependents
+        } else {
+            OnFailure::Cancel
         };
         let mut group = TaskGroup::new().on_failure(policy);
         let mut last = None;

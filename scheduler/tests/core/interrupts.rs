@@ -84,9 +84,12 @@ fn the_first_cause_stays() {
 fn a_value_that_is_ready_when_the_interrupt_comes_is_not_lost() {
     for is_io in [false, true] {
         let (send, receive) = async_channel::unbounded();
-        let mut runner = TaskRunner::with_clock(FakeClock::new(), async |cx| match is_io {
-            true => cx.io(receive.recv()).await,
-            false => cx.wait(receive.recv()).await,
+        let mut runner = TaskRunner::with_clock(FakeClock::new(), async |cx| {
+            if is_io {
+                cx.io(receive.recv()).await
+            } else {
+                cx.wait(receive.recv()).await
+            }
         });
         runner.start();
         runner.cancel();

@@ -120,3 +120,20 @@ fn a_side_of_a_failed_join_keeps_its_last_poll() {
     assert!(result.is_err());
     assert_eq!(seen, Some(7));
 }
+
+#[test]
+fn a_stream_of_real_io_keeps_its_item_when_it_loses_a_race() {
+    let (result, _) = crate::fixture::timed(async |cx| {
+        let (send, receive) = async_channel::unbounded();
+        let mut items = stepclock::TimeoutEach::io(crate::fixture::FOREVER, Box::pin(receive));
+        let winner = async {
+            cx.yield_now().await?;
+            send.try_send(7).unwrap();
+            Ok(None)
+        };
+        assert_eq!(cx.race(winner, items.next(cx)).await?, None);
+        drop(send);
+        items.next(cx).await
+    });
+    assert_eq!(result, Ok(Some(7)));
+}

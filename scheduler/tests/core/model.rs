@@ -114,9 +114,12 @@ struct Fate {
 type Predicted = Result<(Nanos, End), Nanos>;
 
 fn predict(node: &Node, start: Nanos, fate: Fate, trace: &mut Trace) -> Predicted {
-    let sleep = |length: Nanos, end| match start + length < fate.interrupted {
-        true => (start + length, end),
-        false => (fate.interrupted.max(start), End::Interrupted(fate.kind)),
+    let sleep = |length: Nanos, end| {
+        if start + length < fate.interrupted {
+            (start + length, end)
+        } else {
+            (fate.interrupted.max(start), End::Interrupted(fate.kind))
+        }
     };
     let (at, end) = match node {
         Node::Sleep(length) => sleep(*length, End::Ok),
@@ -252,9 +255,10 @@ proptest! {
             expired: NEVER,
             default_grace: grace,
         };
-        let own = match timeout <= cancel {
-            true => (timeout, InterruptKind::Timeout),
-            false => (cancel, InterruptKind::Cancelled),
+        let own = if timeout <= cancel {
+            (timeout, InterruptKind::Timeout)
+        } else {
+            (cancel, InterruptKind::Cancelled)
         };
         let mut expected = Trace::new();
         let ending = predict_scope(&node, 0, outside, own, None, &mut expected);

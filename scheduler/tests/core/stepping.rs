@@ -33,7 +33,9 @@ fn a_task_with_n_ticks_takes_n_steps_after_its_start() {
     for count in 1..4 {
         for starts in 0..3 {
             let mut runner = TaskRunner::new(async |cx| ticks(cx, count).await);
-            (0..starts).for_each(|_| runner.start());
+            for _ in 0..starts {
+                runner.start();
+            }
             let steps = (1..).find(|_| runner.step().is_ready()).unwrap();
             assert_eq!(steps, count + u32::from(starts == 0));
         }

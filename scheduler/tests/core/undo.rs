@@ -267,3 +267,18 @@ fn an_action_that_fails_after_an_interrupt_is_no_failed_clean_up() {
     assert_eq!(error.cause(), &Error::Own("refused"));
     assert!(!error.interrupt().unwrap().clean_up_failed());
 }
+
+#[test]
+fn a_compensation_that_hangs_in_a_shield_takes_no_time_from_the_others() {
+    let log = Log::default();
+    let (result, elapsed) = timed(async |cx| {
+        with_undo(cx, secs(5), async |undo| {
+            step(cx, &undo, &log, "a", 1).await?;
+            undo.push("b", cx.shield(after(cx, 99, Ok(()))));
+            Err::<(), _>(Error::Own("declined"))
+        })
+        .await
+    });
+    assert_eq!(Vec::from_iter(result.unwrap_err().undone()), ["a"]);
+    assert_eq!(elapsed, 7);
+}

@@ -104,7 +104,9 @@ fn with_lone_failures(on_failure: OnFailure) -> Vec<Case> {
         .into_iter()
         .enumerate()
         .map(|(number, mut tasks)| {
-            tasks.iter_mut().for_each(|task| task.seconds *= 10);
+            for task in &mut tasks {
+                task.seconds *= 10;
+            }
             for (task, offset) in tasks.iter_mut().take(number % 4).zip(1..) {
                 (task.fails, task.seconds) = (true, task.seconds + offset);
             }
@@ -181,7 +183,9 @@ fn skip_dependents_skips_the_same_tasks_however_failures_coincide() {
 #[ignore = "needs Heat, through STEPCLOCK_HEAT_PYTHON"]
 fn a_reversed_graph_runs_in_the_same_steps() {
     let mut cases = with_lone_failures(OnFailure::SkipDependents);
-    cases.iter_mut().for_each(|case| case.reverse = true);
+    for case in &mut cases {
+        case.reverse = true;
+    }
     assert_eq!(compare(&cases, timetable), "failed skipped succeeded");
 }
 

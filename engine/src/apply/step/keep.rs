@@ -87,6 +87,11 @@ async fn keep_live(
         journal.put(cx, &row).await?;
     }
 
+    // A service that has ended by itself is not supervised, but is still watched.
+    if let Some(row) = journal.instance(id) {
+        supervisor.watch(cx, &row);
+    }
+
     until_ready(cx, supervisor, control, |other| other == id).await?;
     if resource.driver.schema().reload_property().is_some() {
         let reload = Hook::Reload(id.path.clone());

@@ -8,6 +8,7 @@ use crate::apply::records::new_instance;
 use crate::apply::{Parts, RunControl};
 use crate::call::StepError;
 use crate::journal::Journal;
+use crate::stack::Immutables;
 use crate::state::{Instance, Phase};
 use crate::walk::{Expansion, Node, RemovedMembers, ResourceValues};
 
@@ -15,6 +16,12 @@ pub(in crate::apply) struct Entered {
     /// The record as the run found it.
     stored: Option<Arc<Instance>>,
     row: Instance,
+}
+
+impl Entered {
+    pub(super) fn immutables(&self) -> &Immutables {
+        &self.row.immutables
+    }
 }
 
 pub(super) async fn enter(
@@ -41,6 +48,20 @@ pub(super) async fn enter(
         journal.put(cx, &row).await?;
     }
     Ok(Entered { stored, row })
+}
+
+/// Stores the immutable parameters of a template, before any resource is made from them.
+pub(super) async fn keep_immutables(
+    cx: &Cx,
+    journal: &Journal,
+    entered: &mut Entered,
+    immutables: Immutables,
+) -> Result<(), StepError> {
+    if entered.row.immutables != immutables {
+        entered.row.immutables = immutables;
+        journal.put(cx, &entered.row).await?;
+    }
+    Ok(())
 }
 
 /// Stores which members a group is to be without, before any goes and takes its reference along.

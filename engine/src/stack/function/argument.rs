@@ -1,6 +1,7 @@
 //! Taking a function's arguments apart, remembering where each came from.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use stepclock_resources::resource::{Map, Value};
 
@@ -12,6 +13,8 @@ use crate::stack::wording::{described, quoted, suggestion};
 pub(in crate::stack) enum Stop {
     /// It needs something that is not known yet.
     Unknown,
+    /// Its key or its item is left out.
+    Absent,
     /// The arguments as a whole have the wrong shape.
     Usage,
     /// The argument with this index or key is wrong.
@@ -117,6 +120,11 @@ impl<'a> Argument<'a> {
         self.value.text().ok_or_else(|| self.expected("text"))
     }
 
+    /// A string, where Heat takes no other scalar.
+    pub(super) fn string(self) -> Result<&'a str, Stop> {
+        self.value.as_str().ok_or_else(|| self.expected("a string"))
+    }
+
     pub(super) fn boolean(self) -> Result<bool, Stop> {
         self.value
             .as_bool()
@@ -135,6 +143,19 @@ impl<'a> Argument<'a> {
             .as_list()
             .or(empty)
             .ok_or_else(|| self.expected("a list"))
+    }
+
+    pub(super) fn list_not_null(self) -> Result<&'a [Value], Stop> {
+        self.value.as_list().ok_or_else(|| self.expected("a list"))
+    }
+
+    /// The entries of a map. Null has none.
+    pub(super) fn map_or_null(self) -> Result<&'a Map, Stop> {
+        static EMPTY: LazyLock<Map> = LazyLock::new(Map::new);
+        if self.value.is_null() {
+            return Ok(&EMPTY);
+        }
+        self.map()
     }
 
     pub(super) fn map(self) -> Result<&'a Map, Stop> {

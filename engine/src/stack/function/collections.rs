@@ -1,5 +1,6 @@
 //! The functions of lists and maps.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use stepclock_resources::resource::{Data, Map, Value};
@@ -7,6 +8,8 @@ use stepclock_resources::resource::{Data, Map, Value};
 use super::argument::{Argument, Stop, gather};
 use crate::stack::budget::Budget;
 use crate::stack::wording::{described, suggestion};
+
+const DEFAULT_VALUE: &str = "DefaultValue";
 
 /// A negative index counts from the end.
 pub(super) fn item_at(items: &[Value], index: i64) -> Option<&Value> {
@@ -35,13 +38,50 @@ pub(super) fn concat(all: Argument<'_>) -> Result<Value, Stop> {
 
 pub(super) fn merge(all: Argument<'_>) -> Result<Value, Stop> {
     let ([], maps) = all.positional(usize::MAX)?;
-    let present = maps.into_iter().filter(|map| !map.value.is_null());
-    let maps = gather(present.map(Argument::map))?;
+    let maps = gather(maps.into_iter().map(Argument::map_or_null))?;
     let entries = maps.into_iter().flat_map(Map::iter);
     Ok(entries
         .map(|(key, value)| (key, value.clone()))
         .collect::<Map>()
         .into())
+}
+
+/// `map_replace`. A value is replaced if it is a scalar whose text is a key of `values`.
+pub(super) fn replace_in_map(all: Argument<'_>, budget: &mut Budget) -> Result<Value, Stop> {
+    let ([input, replacements], _) = all.positional(0)?;
+    if !replacements.value.is_null() {
+        let [] = replacements.named([], &["keys", "values"])?;
+    }
+    let table = |name| {
+        let given = replacements
+            .get(name)
+            .map_or(const { &Value::NULL }, |it| it.value);
+        replacements.part(given).map_or_null()
+    };
+    let input = input.map_or_null()?;
+    let keys = table("keys")?;
+    let values = table("values")?;
+    let mut output = Map::new();
+    let mut has_secret_key = false;
+    for (old_key, old_value) in input.iter() {
+        let mut key = Cow::Borrowed(old_key);
+        if let Some(new) = keys.get(old_key).filter(|new| !new.is_null()) {
+            key = replacements.part(new).text()?;
+            has_secret_key |= new.is_secret();
+            if (key != old_key && input.contains_key(&key)) || output.contains_key(&key) {
+                return Err(
+                    replacements.bad(format!("the key {} would be there twice", described(new)))
+                );
+            }
+        }
+        let value = match old_value.text().and_then(|text| values.get(&text)) {
+            Some(new) => new.clone().secret_if(old_value.is_secret()),
+            None => old_value.clone(),
+        };
+        budget.take(&value, 0)?;
+        output.insert(key, value);
+    }
+    Ok(Value::from(output).secret_if(has_secret_key))
 }
 
 /// As in Heat, what is not there is the empty string, and a string is read as JSON.
@@ -80,10 +120,21 @@ pub(super) fn find_in_map(
             key.bad(format!("unknown {what} {}{advice}", described(key.value)))
         })
     }
-    let ([name, first, second], _) = all.positional(0)?;
+    let ([name, first, second], last) = all.positional(1)?;
+    let fallback = last.first();
+    if let Some(fallback) = fallback {
+        let [] = fallback.named([], &[DEFAULT_VALUE])?;
+    }
     let mapping = name.part(find(mappings, name, "mapping")?).map()?;
-    let row = first.part(find(mapping, first, "key")?).map()?;
-    let found = find(row, second, "key")?;
+    let found =
+        find(mapping, first, "key").and_then(|row| find(first.part(row).map()?, second, "key"));
+    let found = match (found, fallback) {
+        // The default is not there if it is `AWS::NoValue`.
+        (Err(Stop::Bad(..)), Some(fallback)) => {
+            fallback.get(DEFAULT_VALUE).ok_or(Stop::Absent)?.value
+        }
+        (found, _) => found?,
+    };
     budget.take(found, 0)?;
     Ok(found.clone().secret_if(all.value.has_secret()))
 }

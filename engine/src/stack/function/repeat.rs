@@ -1,6 +1,7 @@
 //! `repeat`, and the substitution that it shares with groups.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use stepclock_resources::resource::{Data, Map, Value};
 
@@ -25,14 +26,20 @@ pub(super) fn repeat(all: Argument<'_>, budget: &mut Budget) -> Result<Value, St
         return Err(for_each.bad("for_each needs a placeholder for each list".to_owned()));
     }
     let lists = gather(loops.values().map(|list| items(for_each.part(list))))?;
-    let mut lengths = lists.iter().map(Vec::len);
-    let count = match permute {
-        true => lengths.fold(1, usize::saturating_mul),
-        false if lengths.all(|length| length == lists[0].len()) => lists[0].len(),
-        false => {
+    let lengths = lists.iter().map(Vec::len);
+    let count = if permute {
+        lengths.fold(1, usize::saturating_mul)
+    } else {
+        // As in Heat, null has no items, and may stand beside a list of any length.
+        let given = loops
+            .values()
+            .zip(lengths.clone())
+            .filter(|(list, _)| !list.is_null());
+        if BTreeSet::from_iter(given.map(|(_, length)| length)).len() > 1 {
             let message = "without permutations, the lists must be of one length";
             return Err(for_each.bad(message.to_owned()));
         }
+        lengths.min().unwrap_or(0)
     };
     budget.spend(count.saturating_mul(lists.len()), 0)?;
     let copies = (0..count).map(|number| {

@@ -85,38 +85,71 @@ pub(super) fn join(all: Argument<'_>, budget: &mut Budget) -> Result<Value, Stop
 
 pub(super) fn split(all: Argument<'_>, budget: &mut Budget) -> Result<Value, Stop> {
     let ([separator, whole], index) = all.positional(1)?;
-    let mark = separator.text()?;
-    if mark.is_empty() {
+    // As in Python, null splits at runs of white space.
+    let mark = (!separator.value.is_null())
+        .then(|| separator.text())
+        .transpose()?;
+    if mark.as_deref() == Some("") {
         return Err(separator.bad("the separator is empty".to_owned()));
     }
     if whole.value.is_null() {
         return Ok(Value::NULL);
     }
     let text = whole.text()?;
-    budget.spend(text.split(&*mark).count(), text.len())?;
-    let parts: Vec<_> = text.split(&*mark).map(Value::from).collect();
+    let pieces = || -> Box<dyn Iterator<Item = &str>> {
+        match &mark {
+            Some(mark) => Box::new(text.split(&**mark)),
+            None => Box::new(text.split_whitespace()),
+        }
+    };
+    budget.spend(pieces().count(), text.len())?;
+    let parts: Vec<_> = pieces().map(Value::from).collect();
     let Some(&index) = index.first() else {
         return Ok(parts.into());
     };
     item_at(&parts, index.index()?).cloned().ok_or_else(|| {
-        let (wanted, last) = (described(index.value), parts.len() - 1);
-        index.bad(format!("there is no part {wanted}; the last is {last}"))
+        let wanted = described(index.value);
+        index.bad(match parts.len().checked_sub(1) {
+            Some(last) => format!("there is no part {wanted}; the last is {last}"),
+            None => format!("there is no part {wanted}; the text is blank"),
+        })
     })
+}
+
+/// What `str_replace` and its stricter forms demand of each placeholder.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub(in crate::stack) enum Strictness {
+    Lenient,
+    Used,
+    UsedAndNotEmpty,
 }
 
 /// The longest placeholder goes first, all through the text. What it puts in is not searched again.
 pub(super) fn replace(
     template: Argument<'_>,
     params: Argument<'_>,
+    strictness: Strictness,
     budget: &mut Budget,
 ) -> Result<Value, Stop> {
-    let text = template.text();
+    let text = match strictness {
+        Strictness::Lenient => template.text(),
+        _ => template.string().map(Cow::Borrowed),
+    };
+    let refuse = |key: &str, fault: &str| {
+        let key = Value::from(key).secret_if(params.value.is_secret());
+        params.bad(format!("the placeholder {} {fault}", described(&key)))
+    };
     let mut pairs: Vec<_> = match (params.map(), &text) {
         (Err(Stop::Unknown), Err(_)) => return text.map(|_| Value::UNKNOWN),
         (map, _) => map?.iter().collect(),
     };
     if pairs.iter().any(|(key, _)| key.is_empty()) {
         return Err(params.bad("a placeholder is empty".to_owned()));
+    }
+    if strictness == Strictness::UsedAndNotEmpty
+        && let Some((key, _)) = pairs.iter().find(|(_, value)| is_blank(value))
+    {
+        return Err(refuse(key, "has an empty value"));
     }
     let text = text?;
     pairs.sort_by_key(|&(key, _)| (Reverse(key.chars().count()), key));
@@ -137,9 +170,33 @@ pub(super) fn replace(
             }
             next.extend(pair.get(1));
         }
+        if strictness >= Strictness::Used && next.len() == pieces.len() {
+            return Err(refuse(key, "is not in the template"));
+        }
         pieces = next;
     }
     concatenated(&pieces, budget)
+}
+
+pub(super) fn is_blank(value: &Value) -> bool {
+    match value.data() {
+        Data::Null => true,
+        Data::String(text) => text.is_empty(),
+        Data::List(items) => items.is_empty(),
+        Data::Map(map) => map.is_empty(),
+        Data::Unknown | Data::Bool(_) | Data::Number(_) => false,
+    }
+}
+
+/// `Fn::ToJsonString`. It has no spaces, and keeps the order of keys.
+pub(super) fn to_json(all: Argument<'_>, budget: &mut Budget) -> Result<Value, Stop> {
+    if all.value.as_list().is_none() {
+        all.map().map_err(|_| all.expected("a map or a list"))?;
+    }
+    if !all.value.is_fully_known() {
+        return Err(Stop::Unknown);
+    }
+    concatenated(&[all.value.reveal().to_string()], budget)
 }
 
 pub(super) fn base64(all: Argument<'_>, budget: &mut Budget) -> Result<Value, Stop> {

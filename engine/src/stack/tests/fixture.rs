@@ -1,9 +1,13 @@
 //! Loads stacks, and runs them with resources whose attributes are their properties.
 
 use std::collections::{BTreeMap, HashMap};
+use std::io::Write;
+use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use crate::stack::{Bundle, Declaration, Facts, Problem, Problems, Scope, Stack};
+use proptest::strategy::{Strategy, ValueTree};
+use proptest::test_runner::TestRunner;
 use serde_json::Value as Json;
 use stepclock::Cx;
 use stepclock_resources::resource::{
@@ -57,7 +61,7 @@ pub(crate) fn load(sources: Bundle) -> Result<Stack, Problems> {
 }
 
 pub(crate) fn bind(sources: Bundle, given: &[(&str, &str)]) -> Result<Scope, Problems> {
-    load(sources)?.bind("demo", &parameters(given))
+    load(sources)?.bind("demo", &parameters(given), Some(Default::default()))
 }
 
 /// The reference and the attributes of each resource that is complete.
@@ -89,7 +93,12 @@ impl World {
                     .all(|name| world.0.contains_key(name))
             );
             let result = match resource.expand(&world)? {
-                Some(inner) => inner.as_resource(&Self::of(&inner)?)?,
+                Some(inner) => {
+                    let listed = inner.policies().into_iter().flat_map(|(_, it)| &it.listed);
+                    let removed = listed.filter_map(|number| number.parse().ok()).collect();
+                    let inner = inner.without_members(&removed);
+                    inner.as_resource(&Self::of(&inner)?)?
+                }
                 None => {
                     let properties = resource.properties(&world)?;
                     let echoed = properties
@@ -157,6 +166,32 @@ pub(crate) fn edges(scope: &Scope) -> Vec<String> {
         )
     };
     scope.resources().map(describe).collect()
+}
+
+/// The same values in every run.
+pub(super) fn samples<S: Strategy>(strategy: S, count: usize) -> Vec<S::Value> {
+    let mut seeded = TestRunner::deterministic();
+    (0..count)
+        .map(|_| strategy.new_tree(&mut seeded).unwrap().current())
+        .collect()
+}
+
+/// The output of a program that reads all its input before it writes.
+pub(super) fn ask(mut program: Command, input: &str) -> String {
+    let mut child = program
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    child
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(input.as_bytes())
+        .unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success());
+    String::from_utf8(output.stdout).unwrap()
 }
 
 impl Scope {

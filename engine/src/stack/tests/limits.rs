@@ -153,9 +153,37 @@ fn functions_cannot_build_a_huge_value() {
     let joined = nested(&|inner| format!("{{list_join: [{inner}, {hundred}]}}"));
     let substituted =
         nested(&|inner| format!("{{'Fn::Sub': ['{}', {{X: {inner}}}]}}", "${X}".repeat(100)));
-    for expression in [repeated, replaced, joined, substituted] {
+    let escaped = (0..40).fold("a".to_owned(), |inner, _| {
+        format!("!ToJsonString [{inner}]")
+    });
+    for expression in [repeated, replaced, joined, substituted, escaped] {
         assert_eq!(
             message(load(with_output("", &expression))),
+            "this makes more than 64 MiB of values"
+        );
+    }
+}
+
+#[test]
+fn a_huge_block_of_subnets_is_refused() {
+    assert_eq!(
+        message(load(with_output("", "!Cidr ['::/0', 1000000000000, 0]"))),
+        "Fn::Cidr: expected a count from 1 to 256, not 1000000000000"
+    );
+}
+
+#[test]
+fn loops_inside_loops_are_refused_whether_their_items_are_written_or_given() {
+    let hundred = Vec::from_iter((0..100).map(|n| n.to_string())).join(",");
+    for items in [&format!("[{hundred}]"), "!Ref Items"] {
+        let mut body = "{'R${A}x${B}x${C}x${D}x${E}': {Type: OS::Heat::None}}".to_owned();
+        for name in ["E", "D", "C", "B", "A"] {
+            body = format!("{{'Fn::ForEach::{name}': [{name}, {items}, {body}]}}");
+        }
+        let text =
+            format!("Parameters: {{Items: {{Type: CommaDelimitedList}}}}\nResources: {body}");
+        assert_eq!(
+            message(bind(sources(&text), &[("Items", &hundred)])),
             "this makes more than 64 MiB of values"
         );
     }

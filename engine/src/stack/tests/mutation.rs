@@ -4,10 +4,8 @@ use crate::stack::Bundle;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::strategy::ValueTree;
-use proptest::test_runner::TestRunner;
 
-use super::fixture::run;
+use super::fixture::{run, samples};
 
 const MAIN: &str = r#"heat_template_version: 2021-04-16
 parameters:
@@ -40,16 +38,31 @@ outputs:
   b: {value: !Sub ["${n} ${base.text} ${v}", {v: !FindInMap [m, a, b]}]}
   c: {value: {map_merge: [{k: {if: [some, !Select [-1, !GetAZs ""]]}}, {get_attr: [copy, value, 0]}]}}
   d: {value: {list_concat: [[{get_attr: [group, resource.0.name]}], [!Base64 x]]}}
+  e: {value: {filter: [[a], {list_concat_unique: [[a, b], [{digest: [md5, x]}, {contains: [a, [a]]}]]}]}}
+  f: {value: {make_url: {host: h, port: 80, query: {map_replace: [{k: v}, {keys: {k: q}, values: {v: w}}]}}}}
+  g: {value: {str_replace_vstrict: {template: "K {{resolve:ssm:p}}", params: {K: !ImportValue net}}}}
+  h: {value: [{get_attr: [group, attributes, resource.R.text]}, {get_attr: [group, removed_rsrc_list]}]}
 "#;
 
-const NESTED: &str = r#"{"Parameters": {"name": {"Type": "String", "MinLength": "1"}},
+const NESTED: &str = r#"{"Parameters": {"name": {"Type": "String", "MinLength": "1"},
+  "Tiers": {"Type": "CommaDelimitedList", "Default": "a,b", "AllowedPattern": "[a-z&&[^x]]\\Q\\E"}},
+"Transform": "AWS::LanguageExtensions",
+"Mappings": {"M": {"a": {"n": 2}}},
+"Rules": {"Known": {"RuleCondition": true, "Assertions": [{"Assert": {"Fn::EachMemberIn": [{"Ref": "Tiers"}, ["a", "b"]]}}]}},
  "Resources": {"R": {"Type": "Test::Echo", "Properties": {"text": {"Ref": "name"}}}},
- "Outputs": {"name": {"Value": {"Fn::GetAtt": ["R", "text"]}}}}
+ "Outputs": {"name": {"Value": {"Fn::GetAtt": ["R", "text"]}, "Export": {"Name": {"Ref": "name"}}},
+  "Fn::ForEach::Tiers": ["T", {"Ref": "Tiers"}, {"Net${T}": {"Value": {"Fn::ToJsonString": [
+    {"Fn::Cidr": ["10.0.0.0/16", {"Fn::FindInMap": ["M", {"Ref": "T"}, "n", {"DefaultValue": 1}]}, 8]},
+    {"Fn::Length": {"Ref": "Tiers"}}, {"Fn::ResourceFacade": "Metadata"}]}}}]}}
 "#;
 
 const ENVIRONMENT: &str = "parameters: {n: 4}
 parameter_defaults: {name: x}
-resource_registry: {Acme::Server: server.json, 'OS::*': OS::Heat::None}
+parameter_merge_strategies: {default: merge, site: deep_merge}
+resource_registry:
+  {Acme::Server: server.json, 'OS::*': OS::Heat::None, resources: {'b*': {restricted_actions: [replace]}}}
+imports: {net: n-1}
+dynamic_references: {'ssm:p': v}
 ";
 
 const WORDS: &[&str] = &[
@@ -93,6 +106,8 @@ const WORDS: &[&str] = &[
     "- ",
     "---\n",
     "${",
+    "{{resolve:",
+    "Fn::ForEach::x",
     "#",
 ];
 
@@ -115,7 +130,10 @@ fn edits() -> impl Strategy<Value = Vec<(usize, Index, Edit)>> {
         6 => any::<Index>().prop_map(Edit::Swap),
         2 => select(vec![Edit::Delete, Edit::DeleteLine, Edit::RepeatLine, Edit::Truncate]),
     ];
-    vec((select(vec![0, 0, 0, 0, 1, 2]), any::<Index>(), edit), 1..3)
+    vec(
+        (select(vec![0, 0, 0, 0, 1, 1, 2]), any::<Index>(), edit),
+        1..3,
+    )
 }
 
 fn apply(text: &mut String, place: Index, edit: &Edit) {
@@ -165,10 +183,10 @@ fn a_damaged_stack_runs_or_is_refused_at_a_position() {
     );
 
     let count = std::env::var("STEPCLOCK_MUTATIONS").map_or(1000, |count| count.parse().unwrap());
-    let (strategy, mut seeded, mut refused) = (edits(), TestRunner::deterministic(), 0);
-    for _ in 0..count {
+    let mut refused = 0;
+    for edits in samples(edits(), count) {
         let mut texts = whole.clone();
-        for (file, place, edit) in strategy.new_tree(&mut seeded).unwrap().current() {
+        for (file, place, edit) in edits {
             apply(&mut texts[file], place, &edit);
         }
         let result = std::panic::catch_unwind(|| run(sources(&texts), &[]));

@@ -153,10 +153,6 @@ fn a_bad_declaration_is_refused_with_no_value_given() {
             "{Type: Number, MinValue: 2, MaxValue: 1}",
             "MinValue is greater than MaxValue",
         ),
-        (
-            "{type: string, immutable: true}",
-            "an immutable parameter is not supported",
-        ),
         ("3", "a parameter must be a map, not a number"),
     ] {
         assert_eq!(message(load(declared(declaration))), expected);

@@ -113,7 +113,7 @@ fn no_error_quotes_a_secret() {
 #[test]
 fn a_scope_lists_its_secrets_and_prints_none() {
     let stack = load(with_output(HIDDEN, "1").file("n.yaml", NESTED)).unwrap();
-    let scope = stack.bind("demo", &Default::default()).unwrap();
+    let scope = stack.bind("demo", &Default::default(), None).unwrap();
     assert_eq!(scope.secrets().len(), 3);
     assert_eq!(scope.secrets()[0].reveal(), "hunter2,x");
     assert!(!format!("{stack:?} {scope:?}").contains("hunter2"));

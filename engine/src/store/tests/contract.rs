@@ -12,7 +12,7 @@ use stepclock_test_support::postgres::Server;
 
 use super::{postgres, sqlite};
 use crate::state::Event;
-use crate::state::{Command, Request};
+use crate::state::{Command, InstanceCommand, Request};
 use crate::state::{Instance, InstanceId, Resolution};
 use crate::store::{Backend, Batch, Cursor, HandleRow, Lease, Memory, Prune};
 use crate::{Holder, StoreError};
@@ -199,12 +199,12 @@ async fn every_request_gets_a_new_version(store: &dyn Backend, other: &dyn Backe
 }
 
 async fn a_command_is_incoming_until_it_has_been_applied(store: &dyn Backend, other: &dyn Backend) {
-    let command = Command {
+    let command = Command::Instance(InstanceCommand {
         instance: id("db", 1),
         key: None,
         resolution: Resolution::Done,
         is_restart: false,
-    };
+    });
     other.put_command("a", &command).await.unwrap();
     let incoming = store.incoming("a", Cursor::default()).await.unwrap();
     let (applied_commands, commands): (Vec<_>, Vec<_>) = store

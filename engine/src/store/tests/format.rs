@@ -80,6 +80,7 @@ fn the_same_request_does_not_write_its_files_again() {
     let database = sqlite(folder.path()).unwrap();
     let request = Request {
         up: Some(UpRequest {
+            imports: Default::default(),
             sources: Bundle::new("stack.yaml", &"x".repeat(1 << 20)),
             directory: "/stack".into(),
             given: Default::default(),

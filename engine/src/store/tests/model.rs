@@ -86,7 +86,9 @@ impl Model {
         if !self.drops_hints.load(Relaxed) {
             let listeners = lock(&self.listeners);
             let queues = listeners.iter().filter_map(Weak::upgrade);
-            queues.for_each(|queue| lock(&queue).push_back(hint.clone()));
+            for queue in queues {
+                lock(&queue).push_back(hint.clone());
+            }
             self.hinted.notify(usize::MAX);
         }
     }
@@ -108,12 +110,13 @@ pub(crate) fn now<T>(answer: Answer<'_, T>) -> T {
 impl Link {
     fn check(&self, loss: u64) -> Result<(), StoreError> {
         let is_lost = self.model.roll(100) < loss;
-        match is_lost || self.is_cut.load(Relaxed) || self.model.is_down.load(Relaxed) {
-            true => Err(StoreError::Unreachable {
+        if is_lost || self.is_cut.load(Relaxed) || self.model.is_down.load(Relaxed) {
+            Err(StoreError::Unreachable {
                 place: "the model".into(),
                 detail: "cut off".into(),
-            }),
-            false => Ok(()),
+            })
+        } else {
+            Ok(())
         }
     }
 
@@ -194,7 +197,9 @@ impl Backend for Link {
         self.call(move |model| {
             let tokens = lock(&model.tokens);
             let stacks = entries.iter().filter_map(|(token, _)| tokens.get(token));
-            stacks.for_each(|stack| model.hint(Hint::Incoming(stack.clone())));
+            for stack in stacks {
+                model.hint(Hint::Incoming(stack.clone()));
+            }
             Ok(now(model.data.append(entries)))
         })
     }

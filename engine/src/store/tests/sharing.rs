@@ -142,8 +142,10 @@ async fn a_lease_stands_until_it_has_both_expired_and_been_reaped(
         assert_eq!(one.commit(&old, &late).await, Err(StoreError::Fenced));
     }
     assert!(ours.renew(&first.id, LONG).await.unwrap().is_none());
-    assert!(ours.claim(&first.id, &holder(1), 1).await.is_err());
     assert!(claim(other, &second).await.unwrap().fence > old.fence);
+    // PostgreSQL reports the error before it frees the row, so no claim comes after this one.
+    ask(one, "b").await;
+    assert!(ours.claim(&first.id, &holder(1), 1).await.is_err());
     let stored = other.load("a").await.unwrap();
     assert!(stored.instances.is_empty() && stored.handles.is_empty());
 }
@@ -246,7 +248,9 @@ fn a_reader_misses_no_entry_of_senders_that_race() {
     let store = postgres(&server.url(), folder.path());
     for (stack, tokens) in [("a", ["a1", "a2"]), ("b", ["b2", "b1"])] {
         let lease = block_on(store.take(stack, &holder(1))).unwrap().unwrap();
-        (tokens.iter()).for_each(|token| block_on(store.commit(&lease, &opening(token))).unwrap());
+        for token in tokens.iter() {
+            block_on(store.commit(&lease, &opening(token))).unwrap();
+        }
     }
     let (mut cursor, mut count) = (Cursor::default(), 0);
     thread::scope(|scope| {

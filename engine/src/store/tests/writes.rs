@@ -195,6 +195,7 @@ fn a_request_that_is_stored_during_a_run_is_the_holders_next_run() {
     let engine = Engine::new(store.clone(), types.clone());
     let mut request = Request::default();
     request.up.replace(UpRequest {
+        imports: Default::default(),
         sources: Bundle::new("stack.yaml", &chain(2, "type: Test::Act")),
         directory: "/stack".into(),
         given: Remembered::default(),

@@ -29,7 +29,9 @@ async fn chaos(cx: &Cx, fleet: &Fleet) -> Result<(), Error> {
     let pause = |most: u64| cx.sleep(Duration::from_millis(500 * model.roll(2 * most)));
     *lock(&model.loss) = model.roll(3) * 5;
     fleet.release_signals();
-    (0..3).for_each(|slot| fleet.set(slot, Mode::Running));
+    for slot in 0..3 {
+        fleet.set(slot, Mode::Running);
+    }
     for number in 0..STACKS {
         fleet.submit(cx, &number.to_string()).await?;
         pause(8).await?;
@@ -52,7 +54,9 @@ async fn chaos(cx: &Cx, fleet: &Fleet) -> Result<(), Error> {
     }
     // One that is still draining ignores the first.
     for _ in 0..2 {
-        (0..3).for_each(|slot| fleet.set(slot, Mode::Running));
+        for slot in 0..3 {
+            fleet.set(slot, Mode::Running);
+        }
         cx.sleep(Duration::from_secs(20)).await?;
     }
     until_settled(cx, fleet).await

@@ -108,3 +108,51 @@ fn the_last_hundred_requests_stay_with_their_steps_and_so_does_the_last_success(
     let _ = succeeded(rig.apply(rig.rollback(None).unwrap()));
     assert!(rig.cloud.inventory().contains(&"net 1 one".to_owned()));
 }
+
+/// Each step of a request as `resource change phase: reason`.
+fn steps(rig: &Rig, number: u64) -> Vec<String> {
+    let details = rig.details(number).unwrap();
+    let steps = details.steps().iter().map(|step| {
+        let (resource, reason) = (step.resource(), step.reason());
+        format!(
+            "{resource} {:?} {:?}: {reason}",
+            step.change(),
+            step.phase()
+        )
+    });
+    steps.collect()
+}
+
+#[test]
+fn an_update_that_its_type_declines_is_not_shown_as_a_success() {
+    let rig = Rig::new();
+    let stack =
+        |label| format!("resources: {{db: {{type: Test::Thing, properties: {{label: {label}}}}}}}");
+    let _ = rig.up(&stack("a"));
+    let _ = rig.up(&stack("too much"));
+    assert_eq!(
+        steps(&rig, 2),
+        [
+            "db Update Interrupted: it has to be replaced",
+            "db Create Complete: ",
+            "db Delete Complete: left over from a replacement",
+        ]
+    );
+}
+
+#[test]
+fn a_resource_that_was_never_created_is_not_shown_as_simply_deleted() {
+    let rig = Rig::new();
+    let _ = rig.up_fails(
+        "
+resources:
+  net: {type: Test::Thing, properties: {label: large}}
+  db: {type: Test::Thing, properties: {size: {get_attr: [net, label]}}}
+",
+    );
+    let _ = rig.down();
+    assert_eq!(
+        steps(&rig, 2)[0],
+        "db Delete Complete: it was never created: only its record was dropped"
+    );
+}

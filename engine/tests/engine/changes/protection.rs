@@ -83,7 +83,7 @@ fn it_stops_a_rollback() {
     let _ = rig.up("resources: {}");
     rig.cloud.breaks("create last");
     let text = stack("protect: true,", 1, "a") + "\n  last: {type: Test::Thing, depends_on: db}";
-    let summary = rig.apply(rig.stack(&text).rollback(true));
+    let summary = rig.apply(rig.stack(&text).rollback_on_failure(true));
     assert_eq!(summary.outcome(), RunOutcome::Failed);
     assert!(
         summary

@@ -94,7 +94,7 @@ fn a_failed_run_is_rolled_back_to_the_old_half_of_its_replacement() {
     rig.cloud.calls();
     rig.cloud.breaks("create extra");
     let more = format!("{PAIR}  extra: {{type: Test::Thing, depends_on: check}}");
-    let summary = rig.apply(with(rig.stack(&more), "size", "2").rollback(true));
+    let summary = rig.apply(with(rig.stack(&more), "size", "2").rollback_on_failure(true));
     assert_eq!(summary.outcome(), RunOutcome::Failed);
     assert_eq!(summary.reason(), "extra: cannot create extra");
     assert_eq!(
@@ -120,11 +120,12 @@ fn a_first_run_is_rolled_back_to_nothing_even_after_a_crash() {
         let rig = Rig::new();
         rig.cloud.breaks("create check");
         drop(
-            rig.start(rig.stack(PAIR).rollback(true))
+            rig.start(rig.stack(PAIR).rollback_on_failure(true))
                 .run_for(SECOND * seconds),
         );
         assert_eq!(
-            rig.apply(rig.stack(PAIR).rollback(true)).outcome(),
+            rig.apply(rig.stack(PAIR).rollback_on_failure(true))
+                .outcome(),
             RunOutcome::Failed
         );
         assert_eq!(rig.cloud.inventory(), [""; 0], "{seconds}");
@@ -136,7 +137,7 @@ fn with_no_success_and_a_stack_that_was_not_empty_it_refuses() {
     let rig = Rig::new();
     rig.cloud.breaks("create check");
     let _ = rig.up_fails(PAIR);
-    let summary = rig.apply(rig.stack(PAIR).rollback(true));
+    let summary = rig.apply(rig.stack(PAIR).rollback_on_failure(true));
     assert!(
         summary
             .rollback()
@@ -172,7 +173,7 @@ fn an_unknown_outcome_stops_it() {
     let _ = rig.up(PAIR);
     let with_job = format!("{PAIR}  job: {{type: Test::Job, properties: {{takes: 9}}}}");
     drop(rig.pending(&with_job, 1));
-    let summary = rig.apply(rig.stack(&with_job).rollback(true));
+    let summary = rig.apply(rig.stack(&with_job).rollback_on_failure(true));
     assert!(
         summary
             .rollback()
@@ -187,7 +188,7 @@ fn a_rollback_that_fails_is_left_for_a_person_to_try_again() {
     let rig = Rig::new();
     let _ = rig.up(PAIR);
     rig.cloud.breaks("update check");
-    let summary = rig.apply(sized(&rig, "2").rollback(true));
+    let summary = rig.apply(sized(&rig, "2").rollback_on_failure(true));
     assert_eq!(
         summary.rollback().unwrap().unwrap().outcome(),
         RunOutcome::Failed
@@ -214,7 +215,7 @@ fn the_failure_signal_that_caused_it_does_not_fail_it() {
     let mut first = rig.pending(&waiting(1), 1);
     rig.signal("handle", Signal::success().id("a"));
     let _ = succeeded(first.run().unwrap());
-    let mut second = rig.start(rig.stack(&waiting(2)).rollback(true));
+    let mut second = rig.start(rig.stack(&waiting(2)).rollback_on_failure(true));
     assert!(second.run_for(SECOND).is_pending());
     rig.signal("handle", Signal::failure().id("b"));
     let summary = second.run().unwrap();

@@ -192,13 +192,14 @@ fn no_beginning_of_a_plan_is_a_plan() {
     let text = rig.saved_plan(&rig.stack(PAIR)).to_string();
     for end in 0..text.trim_end().len() {
         assert_eq!(
-            SavedPlan::from_json(&text[..end]).unwrap_err(),
+            SavedPlan::from_json(&text[..end]).unwrap_err().to_string(),
             "it is cut short; make the plan again"
         );
     }
     assert!(
         SavedPlan::from_json(r#"{"version": 2, "x": 1}"#)
             .unwrap_err()
+            .to_string()
             .ends_with("upgrade stepclock")
     );
 }

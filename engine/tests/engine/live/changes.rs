@@ -64,7 +64,7 @@ fn once_its_request_has_succeeded_a_plan_does_not_hold_the_supervisor_back() {
 fn a_supervisor_rolls_a_request_back_and_goes_on_with_the_earlier_stack() {
     let mut rig = Rig::supervising(&services("one"));
     rig.world.set("run two", "broken");
-    let up = rig.stack(&services("two")).rollback(true);
+    let up = rig.stack(&services("two")).rollback_on_failure(true);
     let summary = apply(&mut rig, up).unwrap();
     assert_eq!(summary.outcome(), RunOutcome::Failed);
     assert_eq!(
@@ -83,7 +83,7 @@ fn a_supervisor_rolls_a_request_back_and_goes_on_with_the_earlier_stack() {
 fn a_new_supervisor_stays_after_it_has_rolled_its_own_request_back() {
     let mut rig = Rig::supervising(&services("one"));
     rig.world.set("run two", "broken");
-    rig.supervise(rig.stack(&services("two")).rollback(true));
+    rig.supervise(rig.stack(&services("two")).rollback_on_failure(true));
     rig.pass(60);
     assert_eq!(rig.status(""), "UPDATE_COMPLETE");
 }

@@ -17,10 +17,14 @@ const BYTES_PER_COMMAND: u64 = 4 << 20;
 /// Each keeper that is being started takes about eight descriptors.
 const MAX_STARTING: u64 = 64;
 
+/// Each keeper that may be reused takes one more descriptor.
+const MAX_REUSED: u64 = 16;
+
 #[derive(Debug)]
 pub(super) struct Capacity {
     running: Semaphore,
     starting: Semaphore,
+    reused: Semaphore,
     /// What a command that waits for its turn says.
     note: String,
 }
@@ -44,9 +48,11 @@ impl Capacity {
         let (count, limit) = tightest;
         let count = count.max(1);
         let permits = |count: u64| Semaphore::new(count.try_into().unwrap_or(usize::MAX));
+        let starting = (descriptors / 64).clamp(1, MAX_STARTING).min(count);
         Self {
             running: permits(count),
-            starting: permits((descriptors / 64).clamp(1, MAX_STARTING).min(count)),
+            starting: permits(starting),
+            reused: permits(starting.min(MAX_REUSED)),
             note: format!("waiting its turn: the limit on {limit} allows {count} commands at once"),
         }
     }
@@ -65,6 +71,11 @@ impl Capacity {
     /// It is held until the command has begun.
     pub(super) async fn turn_to_start(&self, cx: &Cx) -> stepclock::Result<Permit> {
         self.starting.acquire(cx).await
+    }
+
+    /// It is held for as long as a keeper may be given another job.
+    pub(super) fn place_for_reuse(&self) -> Option<Permit> {
+        self.reused.try_acquire()
     }
 }
 

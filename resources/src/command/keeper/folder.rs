@@ -6,12 +6,13 @@
 //! | `lock` | a named pipe that the keeper holds open until the outcome is stored |
 //! | `claim` | the [`Claim`] if the keeper made it, or a folder if whoever looked for the run did |
 //! | `process` | the identity of the command's process |
+//! | `printed-N` | there once the command has printed the Nth text that its job awaits |
 //! | `outcome` | the [`Record`] |
 //!
 //! They appear in that order. Only one can make the claim, so a keeper that is slow to start and an
 //! engine that concludes "never begun" cannot both be right. The kernel lets go of the lock however
-//! the keeper dies, and tells whoever waits. Orders go down the same pipe, so the keeper's process
-//! id, which may have been given to another, is never needed.
+//! the keeper dies, and tells whoever waits. Orders go down the same pipe, so they reach no
+//! other process, and no later job of the same keeper.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, ErrorKind, Write};
@@ -148,10 +149,17 @@ impl Folder {
         Ok(bytes.and_then(|bytes| String::from_utf8(bytes).ok()))
     }
 
+    /// The first record needs no sync of the folder. The claim has synced the name `outcome.new`,
+    /// and the record is read from there if a power cut undoes the rename.
     pub(super) fn write_outcome(&self, record: &Record) -> io::Result<()> {
+        let outcome = self.0.join("outcome");
+        let is_first = matches!(outcome.try_exists(), Ok(false));
         self.stage_outcome(&serde_json::to_vec(record)?)?
             .sync_all()?;
-        fs::rename(self.0.join("outcome.new"), self.0.join("outcome"))?;
+        fs::rename(self.0.join("outcome.new"), outcome)?;
+        if is_first {
+            return Ok(());
+        }
         File::open(&self.0)?.sync_all()
     }
 
@@ -165,9 +173,12 @@ impl Folder {
         Ok(file)
     }
 
-    /// A record that is damaged is as good as none.
+    /// Call it only once the lock is free. A record that is damaged is as good as none.
     pub(super) fn read_outcome(&self) -> io::Result<Option<Record>> {
-        let bytes = self.read("outcome")?;
+        let bytes = match self.read("outcome")? {
+            None => self.read("outcome.new")?,
+            renamed => renamed,
+        };
         Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
     }
 
@@ -229,6 +240,17 @@ mod tests {
         assert!(folder.has_begun().unwrap());
         assert!(folder.open_lock().unwrap().is_none());
         assert!(folder.read_outcome().unwrap().is_none());
+    }
+
+    #[test]
+    fn an_outcome_is_found_though_its_rename_was_lost() {
+        let (scratch, folder) = folder();
+        drop(claim(&folder).unwrap());
+        assert!(folder.read_outcome().unwrap().is_none());
+        folder.write_outcome(&Record::Stopped).unwrap();
+        let path = |name| scratch.path().join(name);
+        fs::rename(path("outcome"), path("outcome.new")).unwrap();
+        assert!(matches!(folder.read_outcome(), Ok(Some(Record::Stopped))));
     }
 
     #[test]

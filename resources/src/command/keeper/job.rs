@@ -1,7 +1,7 @@
 //! What a keeper is asked to do, and the form in which it gets that.
 
 use std::ffi::OsString;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -24,11 +24,31 @@ pub struct Job {
     pub(super) attached_to: Option<u32>,
     /// The soft limit on open files that the command gets, if the keeper has inherited another.
     pub(super) descriptor_limit: Option<u64>,
+    pub(super) stop_command: Option<Command>,
+    pub(super) awaited_texts: Vec<String>,
 }
 
 #[derive(Deserialize, Serialize)]
 struct Wire {
     folder: OsString,
+    #[serde(flatten)]
+    command: WireCommand,
+    script: Option<String>,
+    timeout: Duration,
+    log: Option<OsString>,
+    is_service: bool,
+    #[serde(default)]
+    attached_to: Option<u32>,
+    #[serde(default)]
+    descriptor_limit: Option<u64>,
+    #[serde(default)]
+    stop_command: Option<WireCommand>,
+    #[serde(default)]
+    awaited_texts: Vec<String>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct WireCommand {
     program: OsString,
     is_shell_line: bool,
     args: Vec<OsString>,
@@ -38,16 +58,54 @@ struct Wire {
     stdin: Option<Vec<u8>>,
     stop_signal: i32,
     stop_timeout: Duration,
-    script: Option<String>,
-    timeout: Duration,
-    log: Option<OsString>,
-    is_service: bool,
     #[serde(default)]
     is_stdout_private: bool,
     #[serde(default)]
-    attached_to: Option<u32>,
-    #[serde(default)]
-    descriptor_limit: Option<u64>,
+    is_stdin_open: bool,
+}
+
+impl From<Command> for WireCommand {
+    fn from(command: Command) -> Self {
+        let is_shell_line = matches!(command.program, Program::ShellLine(_));
+        let (Program::Direct(program) | Program::ShellLine(program)) = command.program;
+        Self {
+            program,
+            is_shell_line,
+            args: command.args,
+            env: command.env,
+            cwd: command.cwd.map(Into::into),
+            user: command.user,
+            stdin: command.stdin.as_deref().map(Vec::from),
+            stop_signal: command.stop_signal.0.as_raw(),
+            stop_timeout: command.stop_timeout,
+            is_stdout_private: command.is_stdout_private,
+            is_stdin_open: command.is_stdin_open,
+        }
+    }
+}
+
+impl WireCommand {
+    fn into_command(self) -> Command {
+        let program = if self.is_shell_line {
+            Program::ShellLine(self.program)
+        } else {
+            Program::Direct(self.program)
+        };
+        Command {
+            args: self.args,
+            env: self.env,
+            cwd: self.cwd.map(Into::into),
+            user: self.user,
+            stdin: self.stdin.map(Into::into),
+            stop_signal: UnixSignal(
+                Signal::from_named_raw(self.stop_signal).unwrap_or(Signal::TERM),
+            ),
+            stop_timeout: self.stop_timeout,
+            is_stdout_private: self.is_stdout_private,
+            is_stdin_open: self.is_stdin_open,
+            ..Command::of(program)
+        }
+    }
 }
 
 impl Job {
@@ -59,9 +117,10 @@ impl Job {
             timeout: Duration::MAX,
             log: None,
             is_service: false,
-
             attached_to: None,
             descriptor_limit: None,
+            stop_command: None,
+            awaited_texts: Vec::new(),
         }
     }
 
@@ -92,58 +151,52 @@ impl Job {
         self
     }
 
+    /// Has a service stopped by this command, in place of the stop signal.
+    #[cfg(feature = "local")]
+    pub(crate) fn stop_command(mut self, command: Option<Command>) -> Self {
+        self.stop_command = command;
+        self
+    }
+
+    /// Has the keeper make the [flag](super::printed_flag) of each text, once it is in the output.
+    #[cfg(feature = "local")]
+    pub(crate) fn await_texts(mut self, texts: Vec<String>) -> Self {
+        self.awaited_texts = texts;
+        self
+    }
+
+    /// Gives one line.
     pub(super) fn encode(&self, folder: &Path) -> io::Result<Vec<u8>> {
-        let command = self.command.clone();
-        let is_shell_line = matches!(command.program, Program::ShellLine(_));
-        let (Program::Direct(program) | Program::ShellLine(program)) = command.program;
-        Ok(serde_json::to_vec(&Wire {
+        let mut line = serde_json::to_vec(&Wire {
             folder: folder.into(),
-            program,
-            is_shell_line,
-            args: command.args,
-            env: command.env,
-            cwd: command.cwd.map(Into::into),
-            user: command.user,
-            stdin: command.stdin.as_deref().map(Vec::from),
-            stop_signal: command.stop_signal.0.as_raw(),
-            stop_timeout: command.stop_timeout,
+            command: self.command.clone().into(),
             script: self.script.clone(),
             timeout: self.timeout,
             log: self.log.as_ref().map(|log| log.path().into()),
             is_service: self.is_service,
-            is_stdout_private: command.is_stdout_private,
             attached_to: self.attached_to,
             descriptor_limit: descriptor_limit::original(),
-        })?)
+            stop_command: self.stop_command.clone().map(Into::into),
+            awaited_texts: self.awaited_texts.clone(),
+        })?;
+        line.push(b'\n');
+        Ok(line)
     }
 
     /// A job that was cut off by its sender's death does not parse, and so never runs.
-    pub(super) fn decode(input: impl Read) -> io::Result<(Self, PathBuf)> {
-        let wire: Wire = serde_json::from_reader(input)
+    pub(super) fn decode(line: &[u8]) -> io::Result<(Self, PathBuf)> {
+        let wire: Wire = serde_json::from_slice(line)
             .map_err(|error| io::Error::other(format!("there is no job on stdin: {error}")))?;
-        let mut command = Command::of(if wire.is_shell_line {
-            Program::ShellLine(wire.program)
-        } else {
-            Program::Direct(wire.program)
-        });
-        command.args = wire.args;
-        command.env = wire.env;
-        command.cwd = wire.cwd.map(Into::into);
-        command.user = wire.user;
-        command.is_stdout_private = wire.is_stdout_private;
-        command.stdin = wire.stdin.map(Into::into);
-        let stop_signal = Signal::from_named_raw(wire.stop_signal).unwrap_or(Signal::TERM);
         let job = Self {
-            command: command
-                .stop_signal(UnixSignal(stop_signal))
-                .stop_timeout(wire.stop_timeout),
+            command: wire.command.into_command(),
             script: wire.script,
             timeout: wire.timeout,
             log: wire.log.map(LogFile::new),
             is_service: wire.is_service,
-
             attached_to: wire.attached_to,
             descriptor_limit: wire.descriptor_limit,
+            stop_command: wire.stop_command.map(WireCommand::into_command),
+            awaited_texts: wire.awaited_texts,
         };
         Ok((job, wire.folder.into()))
     }

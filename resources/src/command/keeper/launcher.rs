@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use crate::command::{Command, Output, Program};
+use crate::resource::host::open_folder::identity;
 
 #[derive(Debug)]
 pub(super) struct Launcher {
@@ -22,6 +23,12 @@ impl Launcher {
             own_file: own_file.filter(is_started),
             command: command.output(Output::Capture),
         }
+    }
+
+    /// Whether a keeper that is started now has the same version as this program.
+    pub(super) fn starts_this_program(&self) -> bool {
+        let file = self.own_file.as_ref().and_then(|it| identity(it.as_ref()));
+        file.is_some() && file == identity("/proc/self/exe".as_ref())
     }
 
     pub(super) fn command(&self) -> Command {

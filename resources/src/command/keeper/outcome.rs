@@ -49,6 +49,8 @@ pub(super) enum Record {
         ending: Ending,
         last_output: String,
         hint: Option<String>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        has_detached: bool,
         stdout: Option<String>,
     },
     NotStarted(String),
@@ -66,6 +68,7 @@ impl Record {
             ending: exit.ending,
             last_output: exit.last_output,
             hint: exit.hint,
+            has_detached: exit.has_detached,
             stdout: stdout.map(|bytes| String::from_utf8_lossy(bytes).into_owned()),
         }
     }
@@ -78,12 +81,14 @@ impl From<Record> for Outcome {
                 ending,
                 last_output,
                 hint,
+                has_detached,
                 stdout,
             } => {
                 let exit = Exit {
                     ending,
                     last_output,
                     hint,
+                    has_detached,
                 };
                 Self::Ended { exit, stdout }
             }

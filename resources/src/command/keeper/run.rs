@@ -23,7 +23,8 @@ const UNKNOWN_STOP_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// A command that a keeper has begun, for this process or for an earlier one.
 ///
-/// Dropping it has the command killed, and does not wait. The death of this process does not.
+/// Dropping it kills the command, without waiting for it to exit. If this process dies, the command
+/// keeps running.
 #[derive(Debug)]
 #[must_use = "dropping a run kills its command"]
 pub struct Run {
@@ -33,6 +34,15 @@ pub struct Run {
     id: Option<u32>,
     /// Its place among the commands that may run at once.
     turn: Option<Permit>,
+}
+
+#[cfg(feature = "local")]
+pub(crate) enum Peek {
+    Running {
+        id: Option<u32>,
+    },
+    /// There is no outcome if it never began, or its keeper died.
+    Ended(Option<Outcome>),
 }
 
 /// Stands in for a [`Run`] that is being started or found, and has its command killed if that is
@@ -101,8 +111,20 @@ impl Run {
             .is_some())
     }
 
-    /// The id that the command's process has or had, if it was started. Only Linux tells. It may
-    /// be another's by now, so use [`signal`](Self::signal) to reach the command.
+    /// What can be told of the run in `folder` without changing anything. It blocks.
+    #[cfg(feature = "local")]
+    pub(crate) fn peek(folder: PathBuf) -> io::Result<Peek> {
+        let folder = Folder(folder);
+        if folder.open_lock()?.is_none() {
+            return Ok(Peek::Ended(folder.read_outcome()?.map(Into::into)));
+        }
+        let id = folder.read_process()?.as_deref().and_then(identity::id_in);
+        Ok(Peek::Running { id })
+    }
+
+    /// The id that the command's process has or had, if it was started. It is known only on Linux.
+    /// Another process may have that id by now, so use [`signal`](Self::signal) to reach the
+    /// command.
     pub fn id(&self) -> Option<u32> {
         self.id
     }

@@ -1,8 +1,9 @@
 //! The life of a keeper. The process has this one task, so its steps may block.
 
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io::{self, BufRead, ErrorKind};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_io::Async;
@@ -13,13 +14,16 @@ use stepclock::{Cx, TaskRunner};
 
 use super::claim::Claim;
 use super::folder::{Folder, Order};
+use super::log::Log;
 use super::outcome::Record;
+use super::printed::AwaitedTexts;
+use super::reuse::JobSource;
 use super::script::ScriptFile;
 use super::stdout::Stdout;
-use super::{Job, attached, identity, strays};
+use super::{Job, attached, identity, service, strays};
 use crate::command::shortage::Shortage;
 use crate::command::{Command, Process, Stream, Subreaper, descriptor_limit, launch};
-use crate::log_file::LogFile;
+use crate::log_file::Event;
 use crate::resource::host::OpenFolder;
 use crate::text::cannot;
 
@@ -31,7 +35,9 @@ const STORE_INTERVAL: Duration = Duration::from_millis(500);
 const START_ATTEMPTS: u32 = 80;
 
 pub(super) fn serve() -> io::Result<()> {
-    let (job, folder) = Job::decode(io::stdin().lock())?;
+    let mut line = Vec::new();
+    io::stdin().lock().read_until(b'\n', &mut line)?;
+    let (job, folder) = Job::decode(&line)?;
     if job.descriptor_limit.is_some() {
         descriptor_limit::set(job.descriptor_limit);
     }
@@ -41,38 +47,73 @@ pub(super) fn serve() -> io::Result<()> {
     // Neither Ctrl-C nor a closed terminal reaches another session. A group's leader cannot make
     // one, but is out of their way already.
     let _ = rustix::process::setsid();
-    let _subreaper = Subreaper::install()?;
+    let subreaper = Subreaper::install()?;
     let mut signals = Signals::new([Signal::Term, Signal::Int, Signal::Hup, Signal::Quit])?;
     let nowhere = File::options().write(true).open("/dev/null")?;
 
+    let close_output = || {
+        rustix::stdio::dup2_stdout(&nowhere)?;
+        Ok(rustix::stdio::dup2_stderr(&nowhere)?)
+    };
+
+    let mut life = async |cx: &Cx| {
+        let mut may_go_on = keep(cx, &job, &folder, &mut signals, &close_output).await?;
+        let Ok(source) = JobSource::on_stdin() else {
+            return Ok(());
+        };
+        let confirm_start = || {
+            source.confirm_start();
+            Ok(())
+        };
+        while may_go_on && subreaper.reset_if_alone() {
+            let told_to_exit = async { signals.next().await.and(None) };
+            let Some(line) = or(told_to_exit, source.next(cx)).await else {
+                break;
+            };
+            let (job, folder) = Job::decode(&line)?;
+            may_go_on = keep(cx, &job, &folder, &mut signals, &confirm_start).await?;
+        }
+        Ok(())
+    };
+    let runner = TaskRunner::new(async |cx| subreaper.reap_during(cx, life(cx)).await);
+    runner.grace(Duration::MAX).run()
+}
+
+/// Runs one job, and stores its outcome. Gives whether the command ended by itself, and nothing
+/// holds its output open any more.
+async fn keep(
+    cx: &Cx,
+    job: &Job,
+    folder: &Path,
+    signals: &mut Signals,
+    announce_start: &dyn Fn() -> io::Result<()>,
+) -> io::Result<bool> {
     let path = std::path::absolute(folder)?;
-    let folder = OpenFolder::new(&path).map_err(cannot("open", &path))?;
+    let folder = Arc::new(OpenFolder::new(&path).map_err(cannot("open", &path))?);
     let stdout = if job.is_service {
         Stdout::default()
     } else {
         Stdout::kept()
     };
-    let command = listened_to(&job, &path, stdout.clone())?;
-    let claim = Claim::new(&folder, &job)?;
+    let log = Arc::new(Log::new(job, &path)?);
+    let command = listened_to(job, folder.clone(), log.clone(), stdout.clone());
+    let claim = Claim::new(&folder, job)?;
     let lock = Async::new(Folder(path).claim(&claim)?)?;
 
-    let life = async |cx: &Cx| {
-        let started = start(cx, &job, command, &folder, &claim).await;
-        rustix::stdio::dup2_stdout(&nowhere)?;
-        rustix::stdio::dup2_stderr(&nowhere)?;
-        let (record, left) = match started {
-            Ok((process, _script)) => run(cx, &job, process, &stdout, &lock, &mut signals).await,
-            Err(error) => (Record::NotStarted(error.to_string()), None),
-        };
-        let stored = store(cx, &folder, &record, lock).await;
-        if let Some(mut process) = left {
-            let silence = async { drop(process.until_silent(cx).await) };
-            or(silence, async { drop(signals.next().await) }).await;
-            process.release(cx).await?;
-        }
-        stored
+    let started = start(cx, job, command, &folder, &claim).await;
+    announce_start()?;
+    let (record, left) = match started {
+        Ok((process, _script)) => run(cx, job, process, &stdout, &log, &lock, signals).await,
+        Err(error) => (Record::NotStarted(error.to_string()), None),
     };
-    TaskRunner::new(life).grace(Duration::MAX).run()
+    let stored = store(cx, &folder, &record, lock).await;
+    let mut is_silent = false;
+    if let Some(mut process) = left {
+        let silence = async { is_silent = process.until_silent(cx).await.is_ok() };
+        or(silence, async { drop(signals.next().await) }).await;
+        process.release(cx).await?;
+    }
+    stored.map(|()| is_silent)
 }
 
 /// Stores the outcome and lets go of the lock. On a full disk it goes on trying, and says so in the
@@ -105,13 +146,18 @@ async fn run(
     job: &Job,
     mut process: Process,
     stdout: &Stdout,
+    log: &Arc<Log>,
     lock: &Async<File>,
     signals: &mut Signals,
 ) -> (Record, Option<Process>) {
     let began = cx.now();
-    let (exit, order) = loop {
+    if job.is_service {
+        log.add_event(Event::Started);
+    }
+    let (mut exit, order) = loop {
         // An end that comes together with an order still counts, though it loses the race.
-        let (mut exit, left) = (None, job.timeout.saturating_sub(cx.now() - began));
+        let mut exit = None;
+        let left = job.timeout.saturating_sub(cx.now() - began);
         let ends = async {
             exit = cx.timeout(left, process.wait(cx)).await.ok();
             Ok(None)
@@ -129,6 +175,9 @@ async fn run(
         let stdout = stdout.take();
         return (Record::ended(exit, stdout.as_deref()), Some(process));
     }
+    if let Some(exit) = &mut exit {
+        service::explain(exit, job, &process, cx.now() - began);
+    }
     let killed = async {
         let mut order = order.unwrap_or(Order::Stop);
         while order != Order::Kill {
@@ -138,13 +187,17 @@ async fn run(
     };
     let stopped = async {
         if job.is_service {
-            process.stop_from_the_top(cx).await.ok()
+            let stop_command = job.stop_command.as_ref().filter(|_| exit.is_none());
+            service::stop(cx, process, stop_command, log).await.ok()
         } else {
             process.stop(cx).await.ok()
         }
     };
     // Dropping the process kills it. Survivors are found again by whoever stops the run.
     let last = or(killed, stopped).await;
+    if job.is_service {
+        log.add_event(service::end_event(exit.as_ref()));
+    }
     let record = match (exit, order) {
         (Some(exit), _) => Record::ended(exit, None),
         (None, Some(_)) => Record::Stopped,
@@ -183,25 +236,17 @@ async fn start<'a>(
     Ok((process, script))
 }
 
-/// The job's command, with its output kept and logged. The log follows a move of its folder.
-fn listened_to(job: &Job, folder: &Path, stdout: Stdout) -> io::Result<Command> {
-    let home = OpenFolder::new(folder.with_file_name("."))?;
-    let log = job.log.as_ref().and_then(|log| {
-        let logs = OpenFolder::new(log.path().with_file_name(".")).ok()?;
-        Some((logs, log.path().file_name()?.to_owned()))
-    });
+/// The job's command, with its output kept, logged and searched.
+fn listened_to(job: &Job, folder: Arc<OpenFolder>, log: Arc<Log>, stdout: Stdout) -> Command {
+    let awaited = AwaitedTexts::new(&job.awaited_texts);
     let is_stdout_private = job.command.is_stdout_private;
-    Ok(job.command.clone().on_output(move |stream, piece| {
-        let is_private = is_stdout_private && stream == Stream::Stdout;
-        if let Some((logs, name)) = log
-            .as_ref()
-            .filter(|_| !is_private && home.find().is_some())
-        {
-            // A full disk is no reason to harm the command.
-            let _ = LogFile::new(logs.path().join(name)).append(piece);
+    job.command.clone().on_output(move |stream, piece| {
+        if !(is_stdout_private && stream == Stream::Stdout) {
+            log.append(piece);
         }
+        awaited.feed(stream, piece, || folder.path());
         stdout.push(stream, piece);
-    }))
+    })
 }
 
 /// Orders that a later version may add are passed over.

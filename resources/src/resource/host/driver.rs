@@ -10,9 +10,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 use stepclock::Cx;
 
-use super::Pending;
+use super::BoxFuture;
 use crate::resource::{
-    Map, Previous, Recovered, Resource, ResourceError, Schema, Site, Updated, panic,
+    Map, Previous, ProcessInfo, Recovered, Resource, ResourceError, Schema, Site, Surroundings,
+    Updated, panic,
 };
 
 /// Calls a [`Resource`] with coerced properties and stored state. A panic becomes an error.
@@ -29,7 +30,8 @@ impl Driver {
         &self.0.0
     }
 
-    /// The state for a create that a person has declared done: `{}` or null, if the type reads one.
+    /// The state to store for a create that `resolve --done` settles: `{}` or null, if the type's
+    /// `State` can be deserialized from one of them.
     pub fn blank_state(&self) -> Option<Json> {
         let blanks = [Json::Object(Default::default()), Json::Null];
         blanks
@@ -38,7 +40,7 @@ impl Driver {
     }
 
     /// See [`Resource::create`].
-    pub fn create<'a>(&'a self, cx: &'a Cx, site: &'a Site, props: &'a Map) -> Pending<'a, Json> {
+    pub fn create<'a>(&'a self, cx: &'a Cx, site: &'a Site, props: &'a Map) -> BoxFuture<'a, Json> {
         self.0.1.create(Call { cx, site, props })
     }
 
@@ -51,7 +53,7 @@ impl Driver {
         old_props: &'a Map,
         state: Json,
         fingerprint: Option<String>,
-    ) -> Pending<'a, Updated<Json>> {
+    ) -> BoxFuture<'a, Updated<Json>> {
         let previous = Previous {
             props: old_props,
             state,
@@ -67,7 +69,7 @@ impl Driver {
         site: &'a Site,
         props: &'a Map,
         state: Option<Json>,
-    ) -> Pending<'a, ()> {
+    ) -> BoxFuture<'a, ()> {
         self.0.1.delete(Call { cx, site, props }, state)
     }
 
@@ -77,7 +79,7 @@ impl Driver {
         cx: &'a Cx,
         site: &'a Site,
         props: &'a Map,
-    ) -> Pending<'a, Recovered<Json>> {
+    ) -> BoxFuture<'a, Recovered<Json>> {
         self.0.1.recover(Call { cx, site, props })
     }
 
@@ -87,7 +89,7 @@ impl Driver {
         cx: &'a Cx,
         site: &'a Site,
         props: &'a Map,
-    ) -> Pending<'a, Option<String>> {
+    ) -> BoxFuture<'a, Option<String>> {
         self.0.1.fingerprint(Call { cx, site, props })
     }
 
@@ -97,7 +99,7 @@ impl Driver {
         cx: &'a Cx,
         site: &'a Site,
         props: &'a Map,
-    ) -> Pending<'a, Option<String>> {
+    ) -> BoxFuture<'a, Option<String>> {
         self.0.1.input_digest(Call { cx, site, props })
     }
 
@@ -108,7 +110,7 @@ impl Driver {
         site: &'a Site,
         props: &'a Map,
         state: Option<Json>,
-    ) -> Pending<'a, Option<String>> {
+    ) -> BoxFuture<'a, Option<String>> {
         self.0.1.drift(Call { cx, site, props }, state)
     }
 
@@ -124,12 +126,12 @@ impl Driver {
         site: &'a Site,
         props: &'a Map,
         state: Json,
-    ) -> Pending<'a, ()> {
+    ) -> BoxFuture<'a, ()> {
         self.0.1.supervise(Call { cx, site, props }, state)
     }
 
     /// See [`Resource::stop`].
-    pub fn stop<'a>(&'a self, cx: &'a Cx, site: &'a Site, props: &'a Map) -> Pending<'a, ()> {
+    pub fn stop<'a>(&'a self, cx: &'a Cx, site: &'a Site, props: &'a Map) -> BoxFuture<'a, ()> {
         self.0.1.stop(Call { cx, site, props })
     }
 
@@ -139,7 +141,7 @@ impl Driver {
         cx: &'a Cx,
         site: &'a Site,
         props: &'a Map,
-    ) -> Pending<'a, ()> {
+    ) -> BoxFuture<'a, ()> {
         self.0.1.after_change(Call { cx, site, props })
     }
 
@@ -150,8 +152,28 @@ impl Driver {
         site: &'a Site,
         props: &'a Map,
         state: Json,
-    ) -> Pending<'a, ()> {
+    ) -> BoxFuture<'a, ()> {
         self.0.1.reload(Call { cx, site, props }, state)
+    }
+
+    /// See [`Resource::watch`].
+    pub fn watch<'a>(&'a self, cx: &'a Cx, site: &'a Site, props: &'a Map) -> BoxFuture<'a, bool> {
+        self.0.1.watch(Call { cx, site, props })
+    }
+
+    /// See [`Resource::process_info`]. It blocks.
+    pub fn process_info(&self, site: &Site, state: Option<Json>) -> ProcessInfo {
+        panic::catch(|| self.0.1.process_info(site, state)).unwrap_or_default()
+    }
+
+    /// See [`Resource::surroundings`].
+    pub fn surroundings<'a>(
+        &'a self,
+        cx: &'a Cx,
+        site: &'a Site,
+        props: &'a Map,
+    ) -> BoxFuture<'a, Option<Surroundings>> {
+        self.0.1.surroundings(Call { cx, site, props })
     }
 }
 
@@ -169,22 +191,25 @@ struct Call<'a> {
 
 trait Erased: Send + Sync {
     fn reads(&self, state: &Json) -> bool;
-    fn create<'a>(&'a self, call: Call<'a>) -> Pending<'a, Json>;
+    fn create<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Json>;
     fn update<'a>(
         &'a self,
         call: Call<'a>,
         _: Previous<&'a Map, Json>,
-    ) -> Pending<'a, Updated<Json>>;
-    fn delete<'a>(&'a self, call: Call<'a>, state: Option<Json>) -> Pending<'a, ()>;
-    fn recover<'a>(&'a self, call: Call<'a>) -> Pending<'a, Recovered<Json>>;
-    fn fingerprint<'a>(&'a self, call: Call<'a>) -> Pending<'a, Option<String>>;
-    fn input_digest<'a>(&'a self, call: Call<'a>) -> Pending<'a, Option<String>>;
-    fn drift<'a>(&'a self, call: Call<'a>, state: Option<Json>) -> Pending<'a, Option<String>>;
+    ) -> BoxFuture<'a, Updated<Json>>;
+    fn delete<'a>(&'a self, call: Call<'a>, state: Option<Json>) -> BoxFuture<'a, ()>;
+    fn recover<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Recovered<Json>>;
+    fn fingerprint<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Option<String>>;
+    fn input_digest<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Option<String>>;
+    fn drift<'a>(&'a self, call: Call<'a>, state: Option<Json>) -> BoxFuture<'a, Option<String>>;
     fn stays_live(&self, state: Json) -> bool;
-    fn supervise<'a>(&'a self, call: Call<'a>, state: Json) -> Pending<'a, ()>;
-    fn stop<'a>(&'a self, call: Call<'a>) -> Pending<'a, ()>;
-    fn after_change<'a>(&'a self, call: Call<'a>) -> Pending<'a, ()>;
-    fn reload<'a>(&'a self, call: Call<'a>, state: Json) -> Pending<'a, ()>;
+    fn supervise<'a>(&'a self, call: Call<'a>, state: Json) -> BoxFuture<'a, ()>;
+    fn stop<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, ()>;
+    fn after_change<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, ()>;
+    fn reload<'a>(&'a self, call: Call<'a>, state: Json) -> BoxFuture<'a, ()>;
+    fn watch<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, bool>;
+    fn process_info(&self, site: &Site, state: Option<Json>) -> ProcessInfo;
+    fn surroundings<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Option<Surroundings>>;
 }
 
 impl<R: Resource> Erased for R {
@@ -192,7 +217,7 @@ impl<R: Resource> Erased for R {
         restored::<R::State>(state.clone()).is_ok()
     }
 
-    fn create<'a>(&'a self, Call { cx, site, props }: Call<'a>) -> Pending<'a, Json> {
+    fn create<'a>(&'a self, Call { cx, site, props }: Call<'a>) -> BoxFuture<'a, Json> {
         guarded(async move { stored(self.create(cx, site, typed(props)?).await?) })
     }
 
@@ -200,7 +225,7 @@ impl<R: Resource> Erased for R {
         &'a self,
         Call { cx, site, props }: Call<'a>,
         previous: Previous<&'a Map, Json>,
-    ) -> Pending<'a, Updated<Json>> {
+    ) -> BoxFuture<'a, Updated<Json>> {
         guarded(async move {
             let previous = Previous {
                 props: typed(previous.props)?,
@@ -214,14 +239,14 @@ impl<R: Resource> Erased for R {
         })
     }
 
-    fn delete<'a>(&'a self, call: Call<'a>, state: Option<Json>) -> Pending<'a, ()> {
+    fn delete<'a>(&'a self, call: Call<'a>, state: Option<Json>) -> BoxFuture<'a, ()> {
         guarded(async move {
             let (props, state) = (typed(call.props)?, state.map(restored).transpose()?);
             self.delete(call.cx, call.site, props, state).await
         })
     }
 
-    fn recover<'a>(&'a self, Call { cx, site, props }: Call<'a>) -> Pending<'a, Recovered<Json>> {
+    fn recover<'a>(&'a self, Call { cx, site, props }: Call<'a>) -> BoxFuture<'a, Recovered<Json>> {
         guarded(async move {
             match self.recover(cx, site, typed(props)?).await? {
                 Recovered::Done(state) => stored(state).map(Recovered::Done),
@@ -231,21 +256,21 @@ impl<R: Resource> Erased for R {
         })
     }
 
-    fn fingerprint<'a>(&'a self, call: Call<'a>) -> Pending<'a, Option<String>> {
+    fn fingerprint<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Option<String>> {
         guarded(async move {
             let props = typed(call.props)?;
             self.fingerprint(call.cx, call.site, props).await
         })
     }
 
-    fn input_digest<'a>(&'a self, call: Call<'a>) -> Pending<'a, Option<String>> {
+    fn input_digest<'a>(&'a self, call: Call<'a>) -> BoxFuture<'a, Option<String>> {
         guarded(async move {
             let props = typed(call.props)?;
             self.input_digest(call.cx, call.site, props).await
         })
     }
 
-    fn drift<'a>(&'a self, call: Call<'a>, state: Option<Json>) -> Pending<'a, Option<String>> {
+    fn drift<'a>(&'a self, call: Call<'a>, state: Option<Json>) -> BoxFuture<'a, Option<String>> {
         guarded(async move {
             let (props, state) = (typed(call.props)?, state.map(restored).transpose()?);
             self.drift(call.cx, call.site, props, state).await
@@ -257,29 +282,48 @@ impl<R: Resource> Erased for R {
         restored(state).map_or(true, |state| self.stays_live(&state))
     }
 
-    fn supervise<'a>(&'a self, Call { cx, site, props }: Call<'a>, state: Json) -> Pending<'a, ()> {
+    fn supervise<'a>(
+        &'a self,
+        Call { cx, site, props }: Call<'a>,
+        state: Json,
+    ) -> BoxFuture<'a, ()> {
         guarded(async move {
             self.supervise(cx, site, typed(props)?, restored(state)?)
                 .await
         })
     }
 
-    fn stop<'a>(&'a self, Call { cx, site, props }: Call<'a>) -> Pending<'a, ()> {
+    fn stop<'a>(&'a self, Call { cx, site, props }: Call<'a>) -> BoxFuture<'a, ()> {
         guarded(async move { self.stop(cx, site, typed(props)?).await })
     }
 
-    fn after_change<'a>(&'a self, Call { cx, site, props }: Call<'a>) -> Pending<'a, ()> {
+    fn after_change<'a>(&'a self, Call { cx, site, props }: Call<'a>) -> BoxFuture<'a, ()> {
         guarded(async move { self.after_change(cx, site, typed(props)?).await })
     }
 
-    fn reload<'a>(&'a self, Call { cx, site, props }: Call<'a>, state: Json) -> Pending<'a, ()> {
+    fn reload<'a>(&'a self, Call { cx, site, props }: Call<'a>, state: Json) -> BoxFuture<'a, ()> {
         guarded(async move { self.reload(cx, site, typed(props)?, restored(state)?).await })
+    }
+
+    fn watch<'a>(&'a self, Call { cx, site, props }: Call<'a>) -> BoxFuture<'a, bool> {
+        guarded(async move { self.watch(cx, site, typed(props)?).await })
+    }
+
+    fn process_info(&self, site: &Site, state: Option<Json>) -> ProcessInfo {
+        self.process_info(site, state.and_then(|state| restored(state).ok()))
+    }
+
+    fn surroundings<'a>(
+        &'a self,
+        Call { cx, site, props }: Call<'a>,
+    ) -> BoxFuture<'a, Option<Surroundings>> {
+        guarded(async move { self.surroundings(cx, site, typed(props)?).await })
     }
 }
 
 fn guarded<'a, T>(
     action: impl Future<Output = Result<T, ResourceError>> + Send + 'a,
-) -> Pending<'a, T> {
+) -> BoxFuture<'a, T> {
     Box::pin(async {
         let ended = AssertUnwindSafe(action).catch_unwind().await;
         ended.unwrap_or_else(|payload| Err(ResourceError::new(panic::describe(&*payload))))

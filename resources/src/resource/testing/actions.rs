@@ -129,12 +129,11 @@ impl TestSite {
         let old = self.double.lock().applied.clone().ok_or_else(not_created)?;
         let replaces =
             |it: &Property| !it.is_in_place() && old.get(it.name()) != props.get(it.name());
-        let updated = match resource.schema().properties().iter().any(replaces) {
-            true => Updated::Replace,
-            false => {
-                let previous = Previous::new(typed(&old)?, self.last_state::<R>()?);
-                resource.update(cx, site, typed(props)?, previous).await?
-            }
+        let updated = if resource.schema().properties().iter().any(replaces) {
+            Updated::Replace
+        } else {
+            let previous = Previous::new(typed(&old)?, self.last_state::<R>()?);
+            resource.update(cx, site, typed(props)?, previous).await?
         };
         match updated {
             Updated::InPlace(state) => self.complete(state).map(Updated::InPlace),

@@ -14,8 +14,9 @@ use crate::resource::{Attempt, Resource, ResourceError};
 /// How many turns of a loop are tried, beside its last.
 const TURNS: usize = 5;
 
-/// Creates a resource undisturbed, and then once for each yield point that it passed: crashing it
-/// there, and again interrupting it there. Each time it goes on as the next run would.
+/// Creates a resource once with no fault. Then, for each yield point of that create, it creates the
+/// resource twice more: once with a crash there, and once with an interrupt. After each fault it
+/// recovers as the next run would.
 ///
 /// `setup` makes the type afresh, with a world of its own. Every run is on a fake clock. In a long
 /// loop, only the first few turns and the last are tried.

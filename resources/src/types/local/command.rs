@@ -14,7 +14,9 @@ use super::verdict::Verdict;
 use super::{inputs, limit, output};
 use crate::command::keeper::{Keeper, Outcome};
 use crate::command::shortage;
-use crate::resource::{Previous, Recovered, Resource, ResourceError, Schema, Site, Updated};
+use crate::resource::{
+    Previous, Recovered, Resource, ResourceError, Schema, Site, Surroundings, Updated,
+};
 
 /// Linux takes no variable over 128 KiB.
 const MAX_VARIABLE_BYTES: usize = 100_000;
@@ -87,7 +89,8 @@ impl Resource for LocalCommand {
         let program = props.work.program.clone().with_command(on_delete);
         let stdout = state.and_then(|state| state.stdout);
         let stdout = stdout.filter(|text| text.len() <= MAX_VARIABLE_BYTES && !text.contains('\0'));
-        let job = program.job(site, |command| match stdout {
+        let environment = program.environment(cx, site).await?;
+        let job = program.job(site, &environment, |command| match stdout {
             Some(text) => command.env("STEPCLOCK_STDOUT", text),
             None => command,
         });
@@ -129,6 +132,17 @@ impl Resource for LocalCommand {
         props.work.signal = None;
         fingerprint(cx, site, &props).await
     }
+
+    async fn surroundings(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        props: Props,
+    ) -> Result<Option<Surroundings>, ResourceError> {
+        Ok(Some(
+            props.work.program.environment(cx, site).await?.surroundings,
+        ))
+    }
 }
 
 impl LocalCommand {
@@ -167,8 +181,9 @@ impl LocalCommand {
         props: &Props,
     ) -> Result<Option<String>, ResourceError> {
         let settled = Runs::of(cx, site)?.settle().await?;
+        let environment = props.work.program.environment(cx, site).await?;
         let sender = Signalling::begin(props.work.signal.as_ref(), cx, site).await?;
-        let job = props.work.program.job(site, |command| {
+        let job = props.work.program.job(site, &environment, |command| {
             let stdin = props.work.stdin.as_deref().into_iter();
             let command = stdin.fold(command, |command, text| command.stdin(text));
             sender.iter().fold(command, Sender::tell)

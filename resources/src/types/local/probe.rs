@@ -41,7 +41,7 @@ impl Resource for LocalProbe {
 
     fn schema(&self) -> Schema {
         let flag = |name, about| Property::new(name, Kind::Boolean, about).default(false);
-        let target = "HOST:PORT, a URL, unix:///PATH, file:PATH or cmd:LINE; or a list of them.";
+        let target = "HOST:PORT, an HTTP, PostgreSQL or Redis URL, unix:///PATH, file:PATH or cmd:LINE; or a list of them.";
         let timeout = "How long to wait; 0 is for ever.";
         let interval = "A fixed pause between checks.";
         let contains = "Text that the body of a URL, or a file, must contain.";

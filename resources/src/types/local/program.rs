@@ -1,16 +1,17 @@
 //! The properties that say what to run, and where and as whom.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use serde::Deserialize;
+use stepclock::Cx;
 
 use super::Strings;
+use super::env_file::{Contents, EnvFiles};
 use crate::command::keeper::Job;
 use crate::command::{Command, with_exec};
 use crate::probe::{Probe, Target};
-use crate::resource::{Kind, Property, Schema, Site, Value};
-use crate::text::printable;
+use crate::resource::{Kind, Property, ResourceError, Schema, Site, Surroundings, Value};
+use crate::text::{MASK, printable};
 
 /// A command or a script, and its surroundings.
 #[derive(Clone, Deserialize, PartialEq)]
@@ -19,10 +20,41 @@ pub(super) struct Program {
     script: Option<String>,
     #[serde(default)]
     env: BTreeMap<String, String>,
+    env_file: Option<EnvFiles>,
     #[serde(default)]
     cwd: String,
     #[serde(default)]
     user: String,
+}
+
+/// The surroundings of one start, with what the `env_file`s held then.
+pub(super) struct Environment {
+    pub(super) surroundings: Surroundings,
+    /// Changes with the text of the files.
+    pub(super) digest: Option<String>,
+    secrets: Vec<String>,
+}
+
+impl Environment {
+    /// A probe in these surroundings.
+    pub(super) fn probe(&self, target: Target) -> Probe {
+        let Surroundings { env, cwd, user } = &self.surroundings;
+        let mut probe = Probe::new(target).cwd(cwd).user(user);
+        for (name, value) in env {
+            probe = probe.env(name, value);
+        }
+        probe
+    }
+
+    /// For what is shown by a call that cannot store its secrets.
+    pub(super) fn mask(&self, error: &ResourceError) -> Option<ResourceError> {
+        let text = error.to_string();
+        let masked = self
+            .secrets
+            .iter()
+            .fold(text.clone(), |text, secret| text.replace(secret, MASK));
+        (masked != text).then(|| ResourceError::new(masked))
+    }
 }
 
 impl Program {
@@ -42,22 +74,47 @@ impl Program {
     }
 
     /// The properties that say where and as whom it runs.
-    pub(super) fn surroundings() -> [Property; 3] {
+    pub(super) fn surroundings() -> [Property; 4] {
         let env = "Variables, on top of stepclock's own environment.";
         let cwd = "The folder to run in. The default is the stack file's.";
-        let user = "The user to run as, which needs root.";
+        let user = "The USER or USER:GROUP to run as, which needs root.";
         [
             Property::new("env", Kind::map(Kind::String), env).check(check_env),
+            EnvFiles::property(),
             Property::new("cwd", Kind::String, cwd),
             Property::new("user", Kind::String, user),
         ]
     }
 
-    /// Gives `command` the variables, the folder and the user.
-    pub(super) fn surround(&self, site: &Site, command: Command) -> Command {
-        let variables = self.env.iter();
-        let command = variables.fold(command, |command, (name, value)| command.env(name, value));
-        command.cwd(self.folder(site)).user(&self.user)
+    /// Reads the `env_file`s, and has their secrets masked from now on.
+    pub(super) async fn environment(
+        &self,
+        cx: &Cx,
+        site: &Site,
+    ) -> Result<Environment, ResourceError> {
+        let Some(files) = &self.env_file else {
+            return Ok(self.environment_with(site, Contents::default()));
+        };
+        let contents = files.read(cx, site).await?;
+        if !contents.secrets.is_empty() {
+            site.mask(cx, contents.secrets.clone()).await?;
+        }
+        Ok(self.environment_with(site, contents))
+    }
+
+    pub(super) fn environment_with(&self, site: &Site, files: Contents) -> Environment {
+        let mut env = files.variables;
+        env.extend(self.env.clone());
+        let cwd = site.stack_folder().join(".").join(&self.cwd);
+        Environment {
+            surroundings: Surroundings {
+                env,
+                cwd: cwd.components().collect(),
+                user: self.user.clone(),
+            },
+            digest: files.digest,
+            secrets: files.secrets,
+        }
     }
 
     /// Another command in the same surroundings.
@@ -77,29 +134,20 @@ impl Program {
         self
     }
 
-    /// A probe in the same surroundings.
-    pub(super) fn probe(&self, site: &Site, target: Target) -> Probe {
-        let probe = Probe::new(target).cwd(self.folder(site)).user(&self.user);
-        (self.env.iter()).fold(probe, |probe, (name, value)| probe.env(name, value))
-    }
-
-    fn folder(&self, site: &Site) -> PathBuf {
-        site.stack_folder()
-            .join(".")
-            .join(&self.cwd)
-            .components()
-            .collect()
-    }
-
     /// The job that runs it, after `adjust` has had its say.
-    pub(super) fn job(&self, site: &Site, adjust: impl FnOnce(Command) -> Command) -> Job {
+    pub(super) fn job(
+        &self,
+        site: &Site,
+        environment: &Environment,
+        adjust: impl FnOnce(Command) -> Command,
+    ) -> Job {
         let script = self.script.as_deref().map(as_unix_text);
         let is_secret = site.is_secret("command") || site.is_secret("on_delete");
         let command = match &self.command {
             Some(words) => command_of(words, is_secret),
             None => interpreter(script.as_deref().unwrap_or_default()),
         };
-        let job = Job::new(adjust(self.surround(site, command)));
+        let job = Job::new(adjust(environment.surroundings.apply(command)));
         let job = script.into_iter().fold(job, Job::script);
         site.log_file().cloned().into_iter().fold(job, Job::log)
     }

@@ -13,7 +13,9 @@ use self::scripts::{Object, Scripts};
 use super::runs::{Ending, Runs, Settled};
 use super::verdict::Verdict;
 use crate::command::keeper::Keeper;
-use crate::resource::{Previous, Recovered, Resource, ResourceError, Schema, Site, Updated};
+use crate::resource::{
+    Previous, Recovered, Resource, ResourceError, Schema, Site, Surroundings, Updated,
+};
 use crate::text::printable;
 
 /// A plan asks about all resources at once.
@@ -148,6 +150,17 @@ impl Resource for LocalResource {
             (None, Some(_)) => Some("its state is not known".into()),
             (Some(stored), Some(found)) => difference(&scripts, &stored, &found)?,
         })
+    }
+
+    async fn surroundings(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        props: Props,
+    ) -> Result<Option<Surroundings>, ResourceError> {
+        Ok(Some(
+            props.surroundings.environment(cx, site).await?.surroundings,
+        ))
     }
 }
 

@@ -1,27 +1,36 @@
 //! `Local::Service`.
 //!
 //! [`policy`] says when a service is started, given up and reloaded, and [`kept`] does that to a
-//! real process.
+//! real process. [`watch`] notices changes of its files.
 
 mod kept;
+mod liveness;
 mod policy;
 mod props;
 mod started;
+mod starts;
+mod state;
+mod watch;
 
-use serde::{Deserialize, Serialize};
 use stepclock::Cx;
 
 use self::kept::Kept;
-use self::policy::{Process, Restarts};
+use self::liveness::Prober;
+use self::policy::Process;
 use self::props::Props;
 use self::started::Started;
+use self::state::State;
+use self::watch::Watcher;
 use super::inputs;
 use crate::command::keeper::Keeper;
-use crate::resource::{Previous, Recovered, Resource, ResourceError, Schema, Site, Updated};
+use crate::resource::{
+    Previous, ProcessInfo, Recovered, Resource, ResourceError, Schema, Site, Surroundings, Updated,
+};
 
 pub(super) struct LocalService {
     keeper: Keeper,
     started: Started,
+    watcher: Watcher,
 }
 
 impl LocalService {
@@ -29,18 +38,9 @@ impl LocalService {
         Self {
             keeper,
             started: Started::default(),
+            watcher: Watcher::default(),
         }
     }
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Serialize)]
-#[serde(default)]
-pub(super) struct State {
-    /// The number of the latest start that became ready, from 1.
-    start: u64,
-    pid: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    restarts: Option<Restarts>,
 }
 
 impl Resource for LocalService {
@@ -52,6 +52,10 @@ impl Resource for LocalService {
     }
 
     async fn create(&self, cx: &Cx, site: &Site, props: Props) -> Result<State, ResourceError> {
+        watch::record(cx, site, &props.watch).await?;
+        watch::require(cx, site, &props.watch).await?;
+        // A file that cannot be read is no reason to stop what runs.
+        props.program.environment(cx, site).await?;
         let mut kept = Kept::find(cx, site, self, &props).await?;
         let started = policy::start(cx, &mut kept, &props.policy).await;
         kept.release(started)
@@ -62,9 +66,11 @@ impl Resource for LocalService {
         cx: &Cx,
         site: &Site,
         props: Props,
-        _: Previous<Props, State>,
+        previous: Previous<Props, State>,
     ) -> Result<Updated<State>, ResourceError> {
-        self.create(cx, site, props).await.map(Updated::InPlace)
+        let mut state = self.create(cx, site, props).await?;
+        state.last_exit = state.last_exit.or(previous.state.last_exit);
+        Ok(Updated::InPlace(state))
     }
 
     async fn delete(
@@ -99,15 +105,20 @@ impl Resource for LocalService {
         &self,
         cx: &Cx,
         site: &Site,
-        _: Props,
+        props: Props,
         state: Option<State>,
     ) -> Result<Option<String>, ResourceError> {
-        Ok(match state {
-            Some(state) if !kept::is_running(cx, site, state).await? => {
-                Some("it is not running".into())
-            }
-            _ => None,
-        })
+        let Some(state) = state else {
+            return Ok(None);
+        };
+        if !starts::is_running(cx, site, state.start).await? {
+            return Ok(Some("it is not running".into()));
+        }
+        if state.env_digest.is_none() {
+            return Ok(None);
+        }
+        let digest = props.program.environment(cx, site).await?.digest;
+        Ok((digest != state.env_digest).then(|| "its env_file has changed".into()))
     }
 
     async fn supervise(
@@ -118,7 +129,12 @@ impl Resource for LocalService {
         state: State,
     ) -> Result<(), ResourceError> {
         let mut kept = Kept::find(cx, site, self, &props).await?;
-        let ended = policy::supervise(cx, site, &mut kept, &props.policy, state).await;
+        let prober = Prober {
+            site,
+            keeper: &self.keeper,
+            program: &props.program,
+        };
+        let ended = policy::supervise(cx, site, &mut kept, &prober, &props.policy, state).await;
         kept.release(ended)
     }
 
@@ -133,8 +149,35 @@ impl Resource for LocalService {
         props: Props,
         state: State,
     ) -> Result<(), ResourceError> {
+        watch::record(cx, site, &props.watch).await?;
+        if props.policy.reload_signal.is_none()
+            && let Err(error) = props.program.environment(cx, site).await
+        {
+            site.log(cx, format!("stepclock: it is not restarted: {error}"))
+                .await?;
+            return Err(error);
+        }
         let mut kept = Kept::find(cx, site, self, &props).await?;
         let reloaded = policy::reload(cx, site, &mut kept, &props.policy, state).await;
         kept.release(reloaded)
+    }
+
+    async fn watch(&self, cx: &Cx, site: &Site, props: Props) -> Result<bool, ResourceError> {
+        self.watcher.until_changed(cx, site, &props.watch).await
+    }
+
+    fn process_info(&self, site: &Site, state: Option<State>) -> ProcessInfo {
+        starts::process_info(site, state.unwrap_or_default())
+    }
+
+    async fn surroundings(
+        &self,
+        cx: &Cx,
+        site: &Site,
+        props: Props,
+    ) -> Result<Option<Surroundings>, ResourceError> {
+        Ok(Some(
+            props.program.environment(cx, site).await?.surroundings,
+        ))
     }
 }

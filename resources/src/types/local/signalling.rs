@@ -43,7 +43,7 @@ impl Signalling {
         };
         let mailbox = site.mailbox(handle)?;
         if id.is_none() {
-            for former in site.former_names() {
+            for former in site.former_paths() {
                 site.withdraw(cx, &mailbox, former).await?;
             }
         }

@@ -40,7 +40,7 @@ impl<T, E> Engine<'_, '_, T, E> {
         match (self.settings.on_failure, self.failures) {
             (OnFailure::Cancel, 1) => self.stop_for(member, "failed", Span::ZERO),
             (OnFailure::Drain(delay), 1) => self.stop_for(member, "failed", delay.into()),
-            (OnFailure::DrainAfter(budget), failures) if failures == budget => {
+            (OnFailure::StopAfterFailures(budget), failures) if failures == budget => {
                 self.halt(SkipCause::Failure(id));
             }
             _ => {}

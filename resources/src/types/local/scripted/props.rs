@@ -60,11 +60,17 @@ impl Props {
             Property::new("input", Kind::map(Kind::Any), input).replaces_if(needs_another_object),
             Property::new("replace_on", Kind::list(Kind::String), replace_on),
             Property::new("create_first", Kind::Boolean, create_first).default(false),
-            Property::new("secret_state", Kind::list(Kind::String), secret_state),
+            Property::new("secret_state", Kind::list(Kind::String), secret_state).for_delete(),
         ];
         let state = Attribute::new("state", "What the last script printed.");
         own.into_iter()
-            .chain(Program::surroundings())
+            .chain(
+                Program::surroundings().map(|property| match property.name() {
+                    // They may hold a credential that has expired.
+                    "env" | "env_file" => property.for_delete(),
+                    _ => property,
+                }),
+            )
             .chain(Attempts::properties())
             .map(Property::in_place)
             .fold(

@@ -9,7 +9,7 @@ use crate::command::keeper::{Job, Keeper, Outcome};
 use crate::command::{Command, CommandError};
 use crate::resource::{ResourceError, Site};
 use crate::text::printable;
-use crate::types::local::program::command_of;
+use crate::types::local::program::{Environment, command_of};
 use crate::types::local::runs::{Settled, follow};
 use crate::types::local::verdict::Verdict;
 use crate::types::local::{limit, output};
@@ -46,7 +46,13 @@ impl Scripts<'_> {
         state: Option<&Object>,
     ) -> Result<Option<String>, ResourceError> {
         let attempts = self.props.attempts();
-        let mut job = Job::new(self.command(action, state)?).timeout(limit(attempts.timeout));
+        let environment = self
+            .props
+            .surroundings
+            .environment(self.cx, self.site)
+            .await?;
+        let mut job =
+            Job::new(self.command(action, state, &environment)?).timeout(limit(attempts.timeout));
         if let Some(log) = self.site.log_file() {
             job = job.log(log.clone());
         }
@@ -83,10 +89,24 @@ impl Scripts<'_> {
         state: Option<&Object>,
     ) -> Result<Option<Object>, ResourceError> {
         let _turn = self.readers.acquire(self.cx).await?;
+        let environment = self
+            .props
+            .surroundings
+            .environment(self.cx, self.site)
+            .await?;
+        let found = self.read_in(&environment, state).await;
+        found.map_err(|error| environment.mask(&error).unwrap_or(error))
+    }
+
+    async fn read_in(
+        &self,
+        environment: &Environment,
+        state: Option<&Object>,
+    ) -> Result<Option<Object>, ResourceError> {
         let printed = Stdout::kept();
         let kept = printed.clone();
         let command = self
-            .command(Action::Read, state)?
+            .command(Action::Read, state, environment)?
             .attached(self.keeper, false);
         let command = command.on_output(move |stream, piece| kept.push(stream, piece));
         let timeout = limit(self.props.attempts().timeout);
@@ -112,7 +132,12 @@ impl Scripts<'_> {
             })
     }
 
-    fn command(&self, action: Action, state: Option<&Object>) -> Result<Command, ResourceError> {
+    fn command(
+        &self,
+        action: Action,
+        state: Option<&Object>,
+        environment: &Environment,
+    ) -> Result<Command, ResourceError> {
         let Self { site, props, .. } = self;
         let missing = || ResourceError::new(format!("there is no {} script", action.name()));
         let (words, property) = props.script(action).ok_or_else(missing)?;
@@ -127,9 +152,9 @@ impl Scripts<'_> {
         });
         let command = command_of(&words, site.is_secret(property))
             .private_stdout(!props.secret_state.is_empty());
-        Ok(props
+        Ok(environment
             .surroundings
-            .surround(site, command)
+            .apply(command)
             .stdin(format!("{request}\n")))
     }
 

@@ -1,25 +1,19 @@
 //! A service's process, under a keeper.
-//!
-//! Each start has a numbered folder in the resource's own, made before its keeper is. So the
-//! highest number leads to the only process that can be running, whatever crashed when.
 
-use std::fs;
-use std::io;
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use stepclock::Cx;
 
 use super::policy::{End, Process};
 use super::props::Props;
-use super::{LocalService, State};
-use crate::command::keeper::{Outcome, Run};
+use super::{LocalService, State, starts};
+use crate::command::keeper::{Job, Outcome, Run, printed_flag};
 use crate::command::{UnixSignal, shortage};
-use crate::probe::{Probe, Probes, Target};
+use crate::probe::{Probe, ProbeError, Probes, Target};
 use crate::resource::{ResourceError, Site};
 use crate::text::{cannot, printable};
-use crate::types::local::Strings;
+use crate::types::local::program::{Environment, command_of};
 use crate::types::local::signalling::{Sender, Signalling};
 use crate::wait::{Handle, SignalStatus};
 
@@ -45,13 +39,10 @@ pub(super) struct Kept<'a> {
     run: Option<Run>,
     probes: Probes,
     sender: Option<Sender>,
-}
-
-/// Whether the start that `state` names is the latest, and is running. It changes nothing.
-pub(super) async fn is_running(cx: &Cx, site: &Site, state: State) -> Result<bool, ResourceError> {
-    let home = site.own_folder(cx).await?;
-    Ok(latest_start(cx, home).await? == state.start
-        && Run::is_running_in(cx, home.join(state.start.to_string())).await?)
+    /// These are known only of a start that this value has made.
+    started_at: Option<SystemTime>,
+    env_digest: Option<String>,
+    last_exit: Option<String>,
 }
 
 impl<'a> Kept<'a> {
@@ -62,7 +53,7 @@ impl<'a> Kept<'a> {
         props: &'a Props,
     ) -> Result<Self, ResourceError> {
         let home = site.own_folder(cx).await?;
-        let stored = latest_start(cx, home).await?;
+        let stored = starts::latest(cx, home).await?;
         let (start, run) = match service.started.take(site.id()) {
             // The state folder has been deleted.
             Some((start, run)) if stored == 0 => (start, Some(run)),
@@ -71,7 +62,7 @@ impl<'a> Kept<'a> {
                 if let Some((_, run)) = known {
                     run.release();
                 }
-                (stored, Run::find(cx, home.join(stored.to_string())).await?)
+                (stored, Run::find(cx, starts::folder(home, stored)).await?)
             }
         };
         Ok(Self {
@@ -83,6 +74,9 @@ impl<'a> Kept<'a> {
             run,
             probes: Probes::from_iter([]),
             sender: None,
+            started_at: None,
+            env_digest: None,
+            last_exit: None,
         })
     }
 
@@ -94,9 +88,30 @@ impl<'a> Kept<'a> {
         result
     }
 
-    fn probe(&self, target: &Target) -> Probe {
-        let probe = self.props.program.probe(self.site, target.clone());
-        probe.attached(&self.service.keeper)
+    fn probe(&self, environment: &Environment, target: Target) -> Probe {
+        environment.probe(target).attached(&self.service.keeper)
+    }
+
+    fn job(&self, environment: &Environment) -> Job {
+        let props = self.props;
+        let program = props.program.clone().in_place_of_the_shell();
+        let job = program.job(self.site, environment, |mut command| {
+            if let Some(sender) = &self.sender {
+                command = Sender::tell(command, sender);
+            }
+            if props.stdin_open {
+                command = command.stdin_open();
+            }
+            command
+                .stop_signal(props.stop_signal.0)
+                .stop_timeout(props.stop_timeout.0)
+        });
+        let stop_command = props.stop_command.as_ref().map(|words| {
+            environment
+                .surroundings
+                .apply(command_of(words, self.site.is_secret("stop_command")))
+        });
+        job.service().stop_command(stop_command)
     }
 
     /// For a service with nothing to show that it is ready: gives it a moment to fail. An end that a
@@ -106,9 +121,7 @@ impl<'a> Kept<'a> {
         let mut pause = MIN_START_WATCH;
         while let Some(run) = &mut self.run {
             match cx.timeout(pause, until_ended(cx, Some(&mut *run))).await {
-                Ok(end)
-                    if end.could_not_run || (!end.is_clean && !self.props.policy.restarts()) =>
-                {
+                Ok(end) if end.cannot_run || (!end.is_clean && !self.props.policy.restarts()) => {
                     return Err(ResourceError::new(end.account));
                 }
                 Ok(_) => break,
@@ -121,9 +134,17 @@ impl<'a> Kept<'a> {
     }
 
     /// A target that passes already would let the service pass for ready, whatever it did.
-    async fn refuse_strangers(&self, cx: &Cx, targets: &[Target]) -> Result<(), ResourceError> {
+    async fn refuse_strangers(
+        &self,
+        cx: &Cx,
+        environment: &Environment,
+        targets: &[Target],
+    ) -> Result<(), ResourceError> {
         let probes = targets.iter().filter(|target| !target.is_file());
-        let probes = probes.map(|target| self.probe(target).attempt_timeout(PRECHECK_TIMEOUT));
+        let probes = probes.map(|target| {
+            self.probe(environment, target.clone())
+                .attempt_timeout(PRECHECK_TIMEOUT)
+        });
         let probes = Probes::from_iter(probes);
         probes.check(cx).await.map_err(ResourceError::new)?;
         match probes.states().iter().find(|state| state.is_ready()) {
@@ -142,7 +163,10 @@ impl Process for Kept<'_> {
         State {
             start: self.start,
             pid: self.run.as_ref().and_then(Run::id),
-            restarts: None,
+            started_at: self.started_at,
+            env_digest: self.env_digest.clone(),
+            last_exit: self.last_exit.clone(),
+            ..State::default()
         }
     }
 
@@ -164,59 +188,52 @@ impl Process for Kept<'_> {
 
     async fn launch(&mut self, cx: &Cx) -> Result<(), ResourceError> {
         let props = self.props;
-        let targets = props.ready.iter().flat_map(Strings::as_slice);
-        let targets: Result<Vec<Target>, _> = targets.map(|text| text.parse()).collect();
-        let targets = targets.map_err(ResourceError::new)?;
-        self.refuse_strangers(cx, &targets).await?;
+        let environment = props.program.environment(cx, self.site).await?;
+        let (texts, targets) = props.ready_targets()?;
+        self.refuse_strangers(cx, &environment, &targets).await?;
         self.sender = Signalling::begin(props.signal.as_ref(), cx, self.site).await?;
 
         self.start += 1;
-        let folder = self.home.join(self.start.to_string());
+        let folder = starts::folder(self.home, self.start);
         let new = folder.clone();
-        let made = shortage::unblock(cx, move || make_room(&new)).await?;
+        let made = shortage::unblock(cx, move || starts::make_room(&new)).await?;
         let began = made.map_err(cannot("make", &folder))?;
         if targets.iter().any(Target::is_file) {
             cx.sleep(FILE_TICK).await?;
         }
-        self.probes = (targets.iter().map(|it| self.probe(it).newer_than(began))).collect();
+        let printed = texts.iter().enumerate();
+        let printed =
+            printed.map(|(number, text)| Target::printed(text, printed_flag(&folder, number)));
+        let probe = |target| self.probe(&environment, target).newer_than(began);
+        self.probes = targets.into_iter().chain(printed).map(probe).collect();
 
-        let program = props.program.clone().in_place_of_the_shell();
-        let job = program.job(self.site, |command| {
-            let command = self.sender.iter().fold(command, Sender::tell);
-            (command.stop_signal(props.stop_signal.0)).stop_timeout(props.stop_timeout.0)
-        });
-        self.run = Some(
-            self.service
-                .keeper
-                .start(cx, folder, &job.service())
-                .await?,
-        );
+        let job = self.job(&environment).await_texts(texts);
+        self.started_at = Some(cx.wall_time());
+        self.env_digest = environment.digest;
+        self.run = Some(self.service.keeper.start(cx, folder, &job).await?);
         Ok(())
     }
 
     async fn until_ready(&mut self, cx: &Cx) -> Result<(), ResourceError> {
         let has_no_process = cfg!(target_os = "linux") && self.state().pid.is_none();
-        if !has_no_process && self.props.ready.is_none() && self.sender.is_none() {
+        if has_no_process {
+            return Err(ResourceError::new(self.until_ended(cx).await?.account));
+        }
+        if self.props.ready.is_none() && self.sender.is_none() {
             return self.watch_start(cx).await;
         }
         let probes = &self.probes;
         let sender = self.sender.as_ref();
         let ended = async {
-            let account = until_ended(cx, self.run.as_mut()).await?.account;
-            Err(ResourceError::new(if has_no_process {
-                account
-            } else {
-                format!("ended before it was ready: {account}")
-            }))
+            let end = until_ended(cx, self.run.as_mut()).await?;
+            self.last_exit = Some(end.headline);
+            Err(ResourceError::new(format!(
+                "ended before it was ready: {}",
+                end.account
+            )))
         };
-        if has_no_process {
-            return ended.await;
-        }
         let ready = async {
-            if let Err(error) = probes.wait(cx).await {
-                let interrupt = error.interrupt().cloned();
-                return Err(interrupt.map_or_else(|| ResourceError::new(error), Into::into));
-            }
+            probes.wait(cx).await.map_err(probe_error)?;
             match sender {
                 Some(sender) => until_signalled(cx, sender).await,
                 None => Ok(()),
@@ -244,17 +261,23 @@ async fn until_ended(cx: &Cx, run: Option<&mut Run>) -> Result<End, ResourceErro
     };
     let outcome =
         outcome.map_err(|error| cx.interrupt().map_or(error.into(), ResourceError::from))?;
-    Ok(End {
-        is_clean: matches!(&outcome, Outcome::Ended { exit, .. } if exit.success()),
-        // The statuses with which a shell says so.
-        could_not_run: matches!(&outcome, Outcome::Ended { exit, .. } if matches!(exit.code(), Some(126 | 127))),
-        account: match outcome {
-            Outcome::Ended { exit, .. } => exit.to_string(),
-            Outcome::NotStarted(reason) => reason,
-            Outcome::Lost { .. } => "its keeper died".into(),
-            Outcome::Stopped | Outcome::TimedOut { .. } => "it was stopped".into(),
+    Ok(match outcome {
+        Outcome::Ended { exit, .. } => End {
+            is_clean: exit.success(),
+            // With these statuses, a shell says that it cannot run the program.
+            cannot_run: exit.has_detached || matches!(exit.code(), Some(126 | 127)),
+            headline: exit.headline(),
+            account: exit.to_string(),
         },
+        Outcome::NotStarted(reason) => End::failure(reason),
+        Outcome::Lost { .. } => End::failure("its keeper died"),
+        Outcome::Stopped | Outcome::TimedOut { .. } => End::failure("it was stopped"),
     })
+}
+
+pub(super) fn probe_error(error: ProbeError) -> ResourceError {
+    let interrupt = error.interrupt().cloned();
+    interrupt.map_or_else(|| ResourceError::new(error), Into::into)
 }
 
 async fn until_signalled(cx: &Cx, Sender { mailbox, id }: &Sender) -> Result<(), ResourceError> {
@@ -273,33 +296,4 @@ async fn until_signalled(cx: &Cx, Sender { mailbox, id }: &Sender) -> Result<(),
             _ => mailbox.changed(cx, counts).await?,
         }
     }
-}
-
-fn starts(home: &Path) -> io::Result<Vec<(u64, PathBuf)>> {
-    let entries = fs::read_dir(home)?.collect::<io::Result<Vec<_>>>()?;
-    let numbered =
-        |entry: fs::DirEntry| Some((entry.file_name().to_str()?.parse().ok()?, entry.path()));
-    Ok(entries.into_iter().filter_map(numbered).collect())
-}
-
-async fn latest_start(cx: &Cx, home: &Path) -> Result<u64, ResourceError> {
-    let folder = home.to_owned();
-    let starts = shortage::unblock(cx, move || starts(&folder)).await?;
-    let starts = starts.map_err(cannot("read", home))?;
-    Ok(starts.iter().map(|(number, _)| *number).max().unwrap_or(0))
-}
-
-/// Makes a start's folder and removes the others. Gives the time, as files are stamped with it.
-fn make_room(new: &Path) -> io::Result<SystemTime> {
-    fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(new)?;
-    for (_, old) in starts(&new.with_file_name(""))? {
-        if old != new {
-            // What stays is tried again next time, and goes with the resource.
-            let _ = fs::remove_dir_all(old);
-        }
-    }
-    new.metadata()?.modified()
 }

@@ -1,16 +1,19 @@
-//! When a service is started, given up and reloaded. Every rule about time is here.
+//! When a service is started, checked, given up and reloaded. Every rule about time is here.
 
 #[cfg(test)]
 mod tests;
 
-use std::time::{Duration, SystemTime};
+use std::future::pending;
+use std::mem::take;
+use std::time::Duration;
 
 use humantime::format_duration;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use stepclock::{Backoff, Cx};
 
-use super::State;
+use super::liveness::{Check, Checker, Liveness};
 use super::props::SignalName;
+use super::state::{Restarts, State};
 use crate::command::UnixSignal;
 use crate::resource::{Health, ResourceError, Seconds, Site};
 use crate::types::local::limit;
@@ -18,32 +21,13 @@ use crate::types::local::limit;
 const BACKOFF: Backoff =
     Backoff::exponential(Duration::from_millis(250)).cap(Duration::from_secs(30));
 
-/// A service that runs for this long after a restart has its count of restarts cleared.
-const RESET_AFTER: Duration = Duration::from_secs(30);
-
-/// The restarts in a row so far. They are stored, since a reload interrupts the supervision.
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
-pub(super) struct Restarts {
-    count: u32,
-    /// When the latest became ready.
-    ready_at: SystemTime,
-}
-
-impl Restarts {
-    fn count_at(self, now: SystemTime) -> u32 {
-        let has_lasted = now
-            .duration_since(self.ready_at)
-            .is_ok_and(|span| span >= RESET_AFTER);
-        if has_lasted { 0 } else { self.count }
-    }
-}
-
 #[derive(Deserialize)]
 pub(super) struct Policy {
     ready_timeout: Seconds,
     restart: Restart,
     max_restarts: u32,
-    reload_signal: Option<SignalName>,
+    pub(super) reload_signal: Option<SignalName>,
+    liveness: Option<Liveness>,
 }
 
 impl Policy {
@@ -64,17 +48,21 @@ enum Restart {
 /// How a service's process ended by itself.
 pub(super) struct End {
     pub(super) is_clean: bool,
-    /// Whether its program is missing, or cannot be executed.
-    pub(super) could_not_run: bool,
+    /// Whether its program is missing, cannot be executed, or does not stay in the foreground.
+    pub(super) cannot_run: bool,
+    /// The account, without any output.
+    pub(super) headline: String,
     pub(super) account: String,
 }
 
 impl End {
-    fn failure(account: impl Into<String>) -> Self {
+    pub(super) fn failure(account: impl Into<String>) -> Self {
+        let account = account.into();
         Self {
             is_clean: false,
-            could_not_run: false,
-            account: account.into(),
+            cannot_run: false,
+            headline: account.clone(),
+            account,
         }
     }
 }
@@ -125,32 +113,34 @@ pub(super) async fn start(
     Err(error)
 }
 
-/// Restarts the service as often as it may be. `ready` is the start that was last seen ready.
+/// Restarts the service as often as it may be. `state` names the start that was last seen ready.
 pub(super) async fn supervise(
     cx: &Cx,
     site: &Site,
     process: &mut impl Process,
+    checker: &impl Checker,
     policy: &Policy,
-    ready: State,
+    mut state: State,
 ) -> Result<(), ResourceError> {
-    let mut latest = ready.restarts;
-    let in_a_row = |latest: Option<Restarts>| latest.map_or(0, |it| it.count_at(cx.wall_time()));
-    let mut restarts = in_a_row(latest);
-    let mut end = (process.state().start != ready.start)
+    let mut restarts = state.restarts_in_a_row(cx.wall_time());
+    let mut failed_start = (process.state().start != state.start)
         .then(|| End::failure("its last start did not succeed"));
     loop {
-        let End {
-            is_clean, account, ..
-        } = match end.take() {
+        let end = match failed_start.take() {
             Some(end) => end,
             None => {
                 site.report(cx, Health::Ready).await?;
-                let end = process.until_ended(cx).await?;
-                restarts = in_a_row(latest);
+                let liveness = policy.liveness.as_ref();
+                let is_dead = until_checks_fail(cx, site, checker, liveness, &mut state);
+                let end = cx.race(process.until_ended(cx), is_dead).await?;
+                cx.note("");
+                restarts = state.restarts_in_a_row(cx.wall_time());
+                state.last_exit = Some(end.headline.clone());
                 end
             }
         };
-        let verdict = match (policy.restart, is_clean) {
+        let account = end.account;
+        let verdict = match (policy.restart, end.is_clean) {
             (Restart::Never | Restart::OnFailure, true) => Some(Ok(())),
             (Restart::Never, false) => Some(Err(account.clone())),
             _ if restarts < policy.max_restarts => None,
@@ -159,29 +149,88 @@ pub(super) async fn supervise(
         };
         if let Some(verdict) = verdict {
             process.stop(cx).await?;
+            site.publish(cx, &state).await?;
             return verdict.map_err(ResourceError::new);
         }
 
         let pause = BACKOFF.delay(cx, restarts);
         restarts += 1;
-        let (most, when) = (policy.max_restarts, format_duration(pause));
-        let reason = format!("restart {restarts} of {most} in {when}: {account}");
+        let most = policy.max_restarts;
+        let reason = format!(
+            "restart {restarts} of {most} in {}: {account}",
+            format_duration(pause)
+        );
         site.report(cx, Health::Unready(reason.clone())).await?;
+        state.total_restarts = state.total_restarts.saturating_add(1);
+        site.publish(cx, &state).await?;
+        process.stop(cx).await?;
         cx.sleep(pause).await?;
         // This fails if the project has been moved meanwhile, and the site's paths are out of date.
         site.report(cx, Health::Unready(reason)).await?;
         match start(cx, process, policy).await {
-            Ok(mut state) => {
-                latest = Some(Restarts {
+            Ok(next) => {
+                state = state.followed_by(next);
+                state.restarts = Some(Restarts {
                     count: restarts,
                     ready_at: cx.wall_time(),
                 });
-                state.restarts = latest;
                 site.publish(cx, &state).await?;
             }
             Err(error) if cx.interrupt().is_some() => return Err(error),
-            Err(error) => end = Some(End::failure(error.to_string())),
+            Err(error) => {
+                state.last_exit = process.state().last_exit.or(state.last_exit);
+                failed_start = Some(End::failure(error.to_string()));
+            }
         }
+    }
+}
+
+/// Checks at each interval, until too many checks in a row have failed. One that passes after
+/// another has passed stores nothing.
+async fn until_checks_fail(
+    cx: &Cx,
+    site: &Site,
+    checker: &impl Checker,
+    liveness: Option<&Liveness>,
+    state: &mut State,
+) -> Result<End, ResourceError> {
+    let Some(liveness) = liveness else {
+        return Ok(cx.wait(pending()).await?);
+    };
+    let mut last_check = cx.now();
+    loop {
+        cx.sleep_until(last_check + liveness.interval.0).await?;
+        last_check = cx.now();
+        let problem = match checker.check(cx, liveness).await? {
+            Check::Failed(problem) => problem,
+            Check::Skipped(reason) => {
+                cx.note(format!("its liveness cannot be checked: {reason}"));
+                continue;
+            }
+            Check::Passed => {
+                cx.note("");
+                if take(&mut state.failed_checks) > 0 {
+                    site.publish(cx, state).await?;
+                }
+                continue;
+            }
+        };
+        state.failed_checks = state.failed_checks.saturating_add(1);
+        let count = state.failed_checks.min(liveness.failures);
+        let account = format!(
+            "failed liveness check {count} of {}: {problem}",
+            liveness.failures
+        );
+        if count == liveness.failures {
+            // The service has to be stopped, whatever becomes of the remark.
+            let _ = site.log(cx, format!("stepclock: {account}")).await;
+            return Ok(End {
+                account,
+                ..End::failure("failed its liveness checks")
+            });
+        }
+        cx.note(account);
+        site.publish(cx, state).await?;
     }
 }
 
@@ -203,8 +252,7 @@ pub(super) async fn reload(
     }
     let reason = "restarting to reload".into();
     site.report(cx, Health::Unready(reason)).await?;
-    let mut state = start(cx, process, policy).await?;
-    state.restarts = before.restarts;
+    let state = before.followed_by(start(cx, process, policy).await?);
     site.publish(cx, &state).await?;
     site.report(cx, Health::Ready).await
 }

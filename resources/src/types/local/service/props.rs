@@ -2,14 +2,16 @@
 
 use serde::Deserialize;
 
+use super::liveness::Liveness;
 use super::policy::Policy;
+use super::watch::Paths;
 use crate::command::UnixSignal;
 use crate::probe::Target;
 use crate::resource::{Attribute, Kind, Property, ResourceError, Schema, Seconds, Value};
 use crate::text::printable;
 use crate::types::local::Strings;
 use crate::types::local::probe::check_each;
-use crate::types::local::program::Program;
+use crate::types::local::program::{Program, command_property};
 use crate::types::local::signalling::Signalling;
 
 #[derive(Deserialize)]
@@ -22,6 +24,11 @@ pub(in crate::types::local) struct Props {
     pub(super) ready: Option<Strings>,
     pub(super) stop_signal: SignalName,
     pub(super) stop_timeout: Seconds,
+    pub(super) stop_command: Option<Strings>,
+    #[serde(default)]
+    pub(super) stdin_open: bool,
+    #[serde(default)]
+    pub(super) watch: Paths,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -43,7 +50,10 @@ impl TryFrom<String> for SignalName {
 
 impl Props {
     pub(super) fn schema() -> Schema {
-        let ready = "What shows that it is ready: a target as for Local::Probe, or a list of them.";
+        let ready =
+            "What shows that it is ready: log:TEXT or a target as for Local::Probe, or a list.";
+        let stop_command = "Asks it to stop, in place of the signal. It gets STEPCLOCK_PID.";
+        let stdin_open = "Whether its standard input stays open. Otherwise it is empty.";
         let ready_timeout = "How long each start may take to become ready; 0 is for ever.";
         let restart = "When to start it again after it has ended by itself.";
         let max_restarts = "How many restarts in a row it gets before it counts as failed.";
@@ -58,14 +68,18 @@ impl Props {
         [
             Signalling::property(),
             Property::new("ready", Strings::kind(), ready)
-                .check(|targets| check_each(targets, str::parse::<Target>)),
+                .check(|targets| check_each(targets, check_ready)),
+            Liveness::property(),
             Property::new("ready_timeout", Kind::Duration, ready_timeout).default(60),
             Property::new("restart", Kind::Choice(choices.into()), restart).default("on-failure"),
             Property::new("max_restarts", Kind::Integer, max_restarts)
                 .default(5)
                 .range(0.0, u32::MAX.into()),
             signal_property("stop_signal", stop_signal).default("TERM"),
+            command_property("stop_command", stop_command),
             Property::new("stop_timeout", Kind::Duration, stop_timeout).default(10),
+            Property::new("stdin_open", Kind::Boolean, stdin_open).default(false),
+            Paths::property(),
             Property::new("reload_on", Strings::kind(), reload_on),
             signal_property("reload_signal", reload_signal),
             Property::new("splay", Kind::Duration, splay),
@@ -78,6 +92,30 @@ impl Props {
         .splay("splay")
         .stoppable()
         .host_bound()
+    }
+
+    /// The texts of the `log:` targets in `ready`, and its other targets.
+    pub(super) fn ready_targets(&self) -> Result<(Vec<String>, Vec<Target>), ResourceError> {
+        let mut texts = Vec::new();
+        let mut targets = Vec::new();
+        for target in self.ready.iter().flat_map(Strings::as_slice) {
+            match Target::log_text(target) {
+                Some(text) => texts.push(text.to_owned()),
+                None => targets.push(target.parse().map_err(ResourceError::new)?),
+            }
+        }
+        Ok((texts, targets))
+    }
+}
+
+fn check_ready(target: &str) -> Result<(), String> {
+    match Target::log_text(target) {
+        Some("") => Err("log: needs a text to wait for".into()),
+        Some(_) => Ok(()),
+        None => target
+            .parse::<Target>()
+            .map(drop)
+            .map_err(|error| error.to_string()),
     }
 }
 

@@ -76,14 +76,44 @@ impl Process for Actor {
         cx.sleep(span).await?;
         Ok(End {
             is_clean: matches!(self.life, Some(Life::Finishes(_))),
-            could_not_run: false,
-            account: "it ended".into(),
+            ..End::failure("it ended")
         })
     }
 
     async fn stop(&mut self, _: &Cx) -> Result<(), ResourceError> {
         self.is_running = false;
         Ok(())
+    }
+}
+
+/// What each check finds. Those after the last pass.
+#[derive(Default)]
+struct Checks {
+    findings: std::sync::Mutex<VecDeque<Finding>>,
+    times: std::sync::Mutex<Vec<u128>>,
+}
+
+#[derive(Clone, Copy)]
+enum Finding {
+    Passes,
+    Refused,
+    Hangs,
+    Skipped,
+}
+
+impl Checker for Checks {
+    async fn check(&self, cx: &Cx, liveness: &Liveness) -> Result<Check, ResourceError> {
+        self.times.lock().unwrap().push(millis(cx.now()));
+        let finding = self.findings.lock().unwrap().pop_front();
+        Ok(match finding {
+            None | Some(Finding::Passes) => Check::Passed,
+            Some(Finding::Refused) => Check::Failed(":80 (refused)".into()),
+            Some(Finding::Skipped) => Check::Skipped("no .env".into()),
+            Some(Finding::Hangs) => {
+                cx.sleep(liveness.timeout()).await?;
+                Check::Failed(":80 (no answer)".into())
+            }
+        })
     }
 }
 
@@ -99,9 +129,16 @@ struct Story {
     /// None if it was still supervised after a day.
     end: Option<Result<(), String>>,
     took: Duration,
+    check_times: Vec<u128>,
 }
 
 fn live(props: Json, lives: &[Life]) -> Story {
+    live_with_checks(props, lives, &[])
+}
+
+fn live_with_checks(props: Json, lives: &[Life], findings: &[Finding]) -> Story {
+    let checks = Checks::default();
+    checks.findings.lock().unwrap().extend(findings);
     let (policy, engine, clock) = (policy(props), TestSite::new("web"), FakeClock::new());
     let mut actor = Actor {
         lives: lives.iter().copied().collect(),
@@ -110,7 +147,7 @@ fn live(props: Json, lives: &[Life]) -> Story {
     let ended = TaskRunner::with_clock(clock.clone(), async |cx| {
         let state = start(cx, &mut actor, &policy).await?;
         let site = engine.site(cx, Attempt::First);
-        supervise(cx, &site, &mut actor, &policy, state).await
+        supervise(cx, &site, &mut actor, &checks, &policy, state).await
     })
     .timeout(Duration::from_hours(24))
     .run();
@@ -120,6 +157,7 @@ fn live(props: Json, lives: &[Life]) -> Story {
         engine,
         end: is_over.then(|| ended.map_err(|error| error.to_string())),
         took: clock.elapsed(),
+        check_times: checks.times.into_inner().unwrap(),
     }
 }
 
@@ -218,6 +256,53 @@ fn a_slow_start_that_fails_is_no_healthy_spell() {
     assert_eq!(story.engine.health(), Health::Unready(reason.into()));
 }
 
+#[test]
+fn every_restart_is_counted_and_the_last_exit_is_kept() {
+    let story = live(json!({}), &[Life::Crashes(60_000); 7]);
+    let state = story.engine.published().unwrap();
+    assert_eq!(state["total_restarts"], 7);
+    assert_eq!(state["last_exit"], "it ended");
+}
+
+#[test]
+fn three_failed_checks_in_a_row_restart_a_service_as_after_a_crash() {
+    use Finding::{Passes, Refused, Skipped};
+    let findings = [Refused, Refused, Passes, Refused, Refused, Skipped, Refused];
+    let story = live_with_checks(json!({"liveness": {"target": ":80"}}), &[], &findings);
+    assert_eq!(story.actor.launches, [0, 70_250]);
+    assert_eq!(story.check_times[..2], [10_000, 20_000]);
+    assert_eq!(story.check_times[7], 80_250);
+    let state = story.engine.published().unwrap();
+    assert_eq!(state["last_exit"], "failed its liveness checks");
+    assert_eq!(state["failed_checks"], 0);
+}
+
+#[test]
+fn a_check_that_hangs_fails_at_its_timeout_and_does_not_delay_the_next() {
+    let launches = |liveness| {
+        let story = live_with_checks(json!({"liveness": liveness}), &[], &[Finding::Hangs; 2]);
+        story.actor.launches
+    };
+    assert_eq!(
+        launches(json!({"target": ":80", "interval": 5, "failures": 2})),
+        [0, 15_250]
+    );
+    assert_eq!(
+        launches(json!({"target": ":80", "interval": 5, "failures": 2, "timeout": 1})),
+        [0, 11_250]
+    );
+}
+
+#[test]
+fn a_service_that_is_never_alive_is_stopped_and_given_up() {
+    let props =
+        json!({"liveness": {"target": ":80", "interval": 1, "failures": 1}, "max_restarts": 2});
+    let story = live_with_checks(props, &[], &[Finding::Refused; 9]);
+    let reason = "gave up after restart 2: failed liveness check 1 of 1: :80 (refused)";
+    assert_eq!(story.end, Some(Err(reason.into())));
+    assert!(!story.actor.is_running);
+}
+
 fn reloaded(props: Json) -> Actor {
     let policy = policy(props);
     let mut actor = Actor::default();
@@ -252,14 +337,19 @@ fn live_with_reloads(props: Json, lives: &[Life]) -> (usize, Option<String>) {
         let site = engine.site(cx, Attempt::First);
         let published = || serde_json::from_value(engine.published().unwrap()).unwrap();
         loop {
-            let before = engine.published();
+            let latest_start = || engine.published().map(|it| it["start"].clone());
+            let before = Json::from(state.start);
             let restarted = async {
-                while engine.published() == before {
+                while latest_start().is_none_or(|start| start == before) {
                     cx.sleep(Duration::from_millis(50)).await?;
                 }
                 Ok::<_, ResourceError>(())
             };
-            or(restarted, supervise(cx, &site, &mut actor, &policy, state)).await?;
+            or(
+                restarted,
+                supervise(cx, &site, &mut actor, &Checks::default(), &policy, state),
+            )
+            .await?;
             reload(cx, &site, &mut actor, &policy, published()).await?;
             state = published();
         }

@@ -2,32 +2,32 @@
 
 use memchr::memmem::Finder;
 
-pub(super) struct Search<'a> {
-    text: &'a str,
+pub(crate) struct Search {
+    text: String,
     /// Chosen by the stream's first two bytes.
     finder: Option<Finder<'static>>,
     /// The end of the stream so far, where a match may have begun.
     window: Vec<u8>,
 }
 
-impl<'a> Search<'a> {
-    pub(super) fn new(text: &'a str) -> Self {
+impl Search {
+    pub(crate) fn new(text: &str) -> Self {
         Self {
-            text,
+            text: text.to_owned(),
             finder: None,
             window: Vec::new(),
         }
     }
 
     /// Takes the next piece, and says whether the text has now been seen.
-    pub(super) fn feed(&mut self, piece: &[u8]) -> bool {
+    pub(crate) fn feed(&mut self, piece: &[u8]) -> bool {
         self.window.extend_from_slice(piece);
         if self.finder.is_none() && self.window.len() < 2 {
             return self.window == self.text.as_bytes();
         }
         let finder = self
             .finder
-            .get_or_insert_with(|| Finder::new(&encode(self.text, &self.window)).into_owned());
+            .get_or_insert_with(|| Finder::new(&encode(&self.text, &self.window)).into_owned());
         let is_found = finder.find(&self.window).is_some();
         self.window
             .drain(..self.window.len().saturating_sub(finder.needle().len()));
@@ -61,9 +61,10 @@ mod tests {
             size in 1..8usize,
             is_utf16: bool,
         ) {
-            let bytes = match is_utf16 {
-                true => encode(&format!("\u{feff}{stream}"), &[0xff, 0xfe]),
-                false => stream.clone().into_bytes(),
+            let bytes = if is_utf16 {
+                encode(&format!("\u{feff}{stream}"), &[0xff, 0xfe])
+            } else {
+                stream.clone().into_bytes()
             };
             let mut search = Search::new(&text);
             prop_assert_eq!(bytes.chunks(size).any(|piece| search.feed(piece)), stream.contains(&text));

@@ -1,9 +1,9 @@
 //! Starts three worker processes, and waits until each has reported over HTTP.
 //!
 //! ```sh
-//! cargo run --example wait_condition                # all three succeed
-//! cargo run --example wait_condition -- --fail      # the second reports a failure
-//! cargo run --example wait_condition -- --silent    # the third never reports
+//! cargo run -p wait-condition                # all three succeed
+//! cargo run -p wait-condition -- --fail      # the second reports a failure
+//! cargo run -p wait-condition -- --silent    # the third never reports
 //! ```
 
 use std::env;
@@ -30,7 +30,7 @@ fn main() -> ExitCode {
         ["--fail"] => orchestrate(["succeed", "fail", "succeed"]),
         ["--silent"] => orchestrate(["succeed", "succeed", "stay-silent"]),
         ["--worker", number, role] => work(number, role),
-        _ => Err("usage: wait_condition [--fail | --silent]".into()),
+        _ => Err("usage: wait-condition [--fail | --silent]".into()),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

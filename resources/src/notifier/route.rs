@@ -8,20 +8,25 @@ use std::path::{Path, PathBuf};
 const MAX_LINKS: usize = 40;
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Spot {
+pub(crate) enum Spot {
     /// A folder on the way. Only its own move or removal matters, so a busy one wakes nobody.
     Folder(PathBuf),
     /// A name in a folder: a link, the file, or the first part of the path that is missing.
     Entry(PathBuf, OsString),
     /// The file itself, which may be written through another name.
     File(PathBuf),
+    /// Every name in a folder.
+    #[cfg(feature = "local")]
+    Entries(PathBuf),
 }
 
 /// Walks an absolute path as the system would.
 pub(super) fn trace(path: &Path) -> Vec<Spot> {
     let parts = |path: &Path| Vec::from_iter(path.iter().rev().map(OsString::from));
-    let (mut ahead, mut here) = (parts(path), PathBuf::new());
-    let (mut spots, mut links) = (Vec::new(), 0);
+    let mut ahead = parts(path);
+    let mut here = PathBuf::new();
+    let mut spots = Vec::new();
+    let mut links = 0;
     while let Some(part) = ahead.pop() {
         if part == ".." {
             here.pop();
@@ -41,8 +46,9 @@ pub(super) fn trace(path: &Path) -> Vec<Spot> {
                 ahead.extend(parts(&target));
             }
             _ => {
-                let is_file = kind.is_ok_and(|kind| kind.is_file());
-                spots.extend(is_file.then_some(Spot::File(next)));
+                if kind.is_ok_and(|kind| kind.is_file()) {
+                    spots.push(Spot::File(next));
+                }
                 break;
             }
         }

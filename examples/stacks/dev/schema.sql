@@ -1,0 +1,1 @@
+create table if not exists visits (name text not null);
