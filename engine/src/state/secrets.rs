@@ -30,6 +30,9 @@ const CUT_MARKS: [&str; 2] = ["...", Value::MASK];
 /// The part of a secret beside such a mark is hidden if it has this many bytes.
 const PART_BYTES: RangeInclusive<usize> = 4..=1024;
 
+/// Looking for this many secrets in a message, one by one, costs less than building a [`Finder`].
+const FEW_SECRETS: usize = 16;
+
 /// The texts to hide, in the order in which they were learnt.
 #[derive(Default)]
 pub(crate) struct Secrets {
@@ -217,7 +220,10 @@ impl Secrets {
 
     /// As [`mask`](Self::mask), for a message that a type may have cut short in the middle of one.
     pub(crate) fn mask_message(&mut self, text: &str) -> String {
-        let mut found = self.find(text.as_bytes());
+        let mut found = Vec::new();
+        if self.may_be_in(text) {
+            found = self.find(text.as_bytes());
+        }
         for (at, mark) in CUT_MARKS.iter().flat_map(|mark| text.match_indices(mark)) {
             let after = at + mark.len();
             for secret in &self.texts {
@@ -239,6 +245,15 @@ impl Secrets {
         }
         found.sort_by_key(|stretch| stretch.end);
         replaced(text, &merged(found.into_iter()))
+    }
+
+    /// Most messages hold no secret, and most stacks mask too few messages to repay a [`Finder`].
+    fn may_be_in(&self, message: &str) -> bool {
+        if self.finder.is_some() || self.texts.len() > FEW_SECRETS {
+            return true;
+        }
+        let mut all = self.texts.iter().flat_map(|text| spellings(text));
+        all.any(|spelling| message.contains(&spelling))
     }
 
     /// How much of an unfinished line can be shown without cutting a secret in two.
@@ -295,6 +310,19 @@ mod tests {
     #[test]
     fn a_secret_is_hidden_in_json_and_in_a_url() {
         assert_eq!(masked(&["a\"b@c"], r#"a\"b@c a%22b%40c"#), "*** ***");
+    }
+
+    #[test]
+    fn a_message_hides_each_spelling_among_few_secrets_and_among_many() {
+        let others = Vec::from_iter((0..FEW_SECRETS).map(|number| format!("other-{number}")));
+        let mut many = Vec::from_iter(others.iter().map(String::as_str));
+        many.push("a\"b@c");
+        for secrets in [&["a\"b@c"][..], &many] {
+            for message in [r#"got a"b@c"#, r#"got a\"b@c"#, "got a%22b%40c"] {
+                assert_eq!(known(secrets).mask_message(message), "got ***");
+            }
+            assert_eq!(known(secrets).mask_message("got a@c"), "got a@c");
+        }
     }
 
     #[test]
