@@ -24,13 +24,14 @@ pub(super) fn exporters(goal: &Goal) -> BTreeMap<String, String> {
 /// Is called once it is stored that the run for a request has begun.
 pub(super) async fn admit(cx: &Cx, parts: &Parts, goal: &Goal) -> Result<(), StepError> {
     let sites = parts.caller.queries().sites();
-    if parts.journal.progress(|it| it.exports.is_empty()) == Some(false) {
+    if let Some(exports) = parts.journal.progress(|it| it.exports.clone()) {
         let check = crate::plan::check_exports(
             cx,
             sites.store(),
             parts.caller.types(),
             sites.stack(),
             goal,
+            &exports,
         );
         check.await.map_err(|error| step_error(parts, error))?;
     }

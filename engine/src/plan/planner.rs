@@ -19,7 +19,8 @@ use crate::signals::{Mailboxes, NO_LISTENER};
 use crate::stack::{Exports, suggestion};
 use crate::state::path::is_within;
 use crate::state::{
-    Command, Followup, Instance, InstanceCommand, Instances, Listen, PlanRecord, StateVersion,
+    Command, Followup, Instance, InstanceCommand, Instances, Listen, PlanRecord, Progress,
+    StateVersion,
 };
 use crate::store::{Cursor, Store, exports};
 use crate::sync::lock;
@@ -38,7 +39,10 @@ pub(crate) async fn plan(
     stack: &str,
     goal: &Goal,
 ) -> Result<Plan, Error> {
-    Box::pin(check_exports(cx, store, types, stack, goal)).await?;
+    if let Some(progress) = load_progress(cx, store, stack).await? {
+        let old = &progress.exports;
+        Box::pin(check_exports(cx, store, types, stack, goal, old)).await?;
+    }
     let directory = goal.up.as_ref().map(|up| up.directory.clone());
     let planner = Planner::load(cx, store, types, stack, goal, directory).await?;
     planner.walk(cx, None).await
@@ -53,7 +57,11 @@ pub(crate) async fn check(
     stack: &str,
     goal: &Goal,
 ) -> Result<(), Error> {
-    Box::pin(check_exports(cx, store, types, stack, goal)).await?;
+    let progress = load_progress(cx, store, stack).await?;
+    if let Some(progress) = &progress {
+        let old = &progress.exports;
+        Box::pin(check_exports(cx, store, types, stack, goal, old)).await?;
+    }
     let change = &goal.change;
     let inspection = if change.plan.is_some() {
         Inspection::Preview
@@ -64,13 +72,9 @@ pub(crate) async fn check(
         let has_keys = goal
             .stack()
             .is_some_and(|it| it.has_moves() || it.has_protection() || it.has_restrictions());
-        if !names_resources && !has_keys {
-            let progress = store
-                .persist(cx, || store.backend().progress(stack))
-                .await?;
-            if !progress.is_some_and(|it| it.has_protection) {
-                return Ok(());
-            }
+        let has_protection = progress.is_some_and(|it| it.has_protection);
+        if !names_resources && !has_keys && !has_protection {
+            return Ok(());
         }
         Inspection::Skip
     };
@@ -83,19 +87,18 @@ pub(crate) async fn check(
 }
 
 /// Refuses a run for `goal` if it can be foreseen to change an export that another stack imports.
+/// `old` has the stack's exports as they are stored.
 pub(crate) async fn check_exports(
     cx: &Cx,
     store: &Store,
     types: &Types,
     stack: &str,
     goal: &Goal,
+    old: &Exports,
 ) -> Result<(), Error> {
-    let progress = store
-        .persist(cx, || store.backend().progress(stack))
-        .await?;
-    let Some(old) = progress.map(|it| it.exports).filter(|it| !it.is_empty()) else {
+    if old.is_empty() {
         return Ok(());
-    };
+    }
     let mut new = Exports::default();
     if let Some(up) = &goal.up {
         let directory = store.workplace(cx, stack, up.directory.clone()).await?;
@@ -107,9 +110,13 @@ pub(crate) async fn check_exports(
         // The check at the end of the run comes too late for what is deleted before that.
         let purpose = Purpose::Exports(&recorded.deleted_early);
         let (likely, _) = load().await?.foresee_exports(cx, up, purpose).await?;
-        new = likely.where_certain(&certain, &old);
+        new = likely.where_certain(&certain, old);
     }
-    exports::check_change(cx, store, stack, &old, &new).await
+    exports::check_change(cx, store, stack, old, &new).await
+}
+
+async fn load_progress(cx: &Cx, store: &Store, stack: &str) -> Result<Option<Progress>, Error> {
+    store.persist(cx, || store.backend().progress(stack)).await
 }
 
 struct Planner<'a> {
