@@ -4,7 +4,6 @@ use sha2::Digest;
 use stepclock_resources::resource::Value;
 
 use super::argument::{Argument, Stop};
-use crate::digest::hex;
 use crate::stack::wording::{described, suggestion};
 
 type Algorithm = fn(&[u8]) -> String;
@@ -28,7 +27,7 @@ const ALGORITHMS: &[(&str, Algorithm)] = &[
 ];
 
 fn hash<D: Digest>(bytes: &[u8]) -> String {
-    hex(&D::digest(bytes))
+    hex::encode(D::digest(bytes))
 }
 
 /// As in Heat, the text is hashed as Latin-1.

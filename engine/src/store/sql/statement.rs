@@ -58,7 +58,11 @@ impl Statement {
     pub(in crate::store) fn numbered(self) -> Self {
         let mut pieces = self.sql.split('?');
         let mut sql = pieces.next().unwrap_or_default().to_owned();
-        sql.extend((1..).zip(pieces).map(|(n, piece)| format!("${n}{piece}")));
+        for (number, piece) in (1_usize..).zip(pieces) {
+            sql.push('$');
+            sql += &number.to_string();
+            sql += piece;
+        }
         Self { sql, ..self }
     }
 
