@@ -274,6 +274,11 @@ impl Store {
         self.persist(cx, || self.backend.holder(stack)).await
     }
 
+    /// The stored progress of `stack`. It waits for a database that is away.
+    pub(crate) async fn progress(&self, cx: &Cx, stack: &str) -> Result<Option<Progress>, Error> {
+        self.persist(cx, || self.backend.progress(stack)).await
+    }
+
     /// The latest request for `stack`, and its version.
     pub(crate) async fn latest_request(
         &self,

@@ -74,9 +74,7 @@ async fn confirm(cx: &Cx, parts: &Parts, imports: &Imports) -> Result<(), Error>
     let store = parts.caller.queries().sites().store();
     for (name, import) in imports {
         let stack = &import.stack;
-        let progress = store
-            .persist(cx, || store.backend().progress(stack))
-            .await?;
+        let progress = store.progress(cx, stack).await?;
         let offer = progress.map(|it| exports::offer(name, stack, &it, false));
         if offer.transpose().map_err(Error::Refused)?.as_ref() != Some(import) {
             return Err(Error::Refused(format!(

@@ -19,8 +19,7 @@ use crate::signals::{Mailboxes, NO_LISTENER};
 use crate::stack::{Exports, suggestion};
 use crate::state::path::is_within;
 use crate::state::{
-    Command, Followup, Instance, InstanceCommand, Instances, Listen, PlanRecord, Progress,
-    StateVersion,
+    Command, Followup, Instance, InstanceCommand, Instances, Listen, PlanRecord, StateVersion,
 };
 use crate::store::{Cursor, Store, exports};
 use crate::sync::lock;
@@ -39,7 +38,7 @@ pub(crate) async fn plan(
     stack: &str,
     goal: &Goal,
 ) -> Result<Plan, Error> {
-    if let Some(progress) = load_progress(cx, store, stack).await? {
+    if let Some(progress) = store.progress(cx, stack).await? {
         let old = &progress.exports;
         Box::pin(check_exports(cx, store, types, stack, goal, old)).await?;
     }
@@ -57,7 +56,7 @@ pub(crate) async fn check(
     stack: &str,
     goal: &Goal,
 ) -> Result<(), Error> {
-    let progress = load_progress(cx, store, stack).await?;
+    let progress = store.progress(cx, stack).await?;
     if let Some(progress) = &progress {
         let old = &progress.exports;
         Box::pin(check_exports(cx, store, types, stack, goal, old)).await?;
@@ -113,10 +112,6 @@ pub(crate) async fn check_exports(
         new = likely.where_certain(&certain, old);
     }
     exports::check_change(cx, store, stack, old, &new).await
-}
-
-async fn load_progress(cx: &Cx, store: &Store, stack: &str) -> Result<Option<Progress>, Error> {
-    store.persist(cx, || store.backend().progress(stack)).await
 }
 
 struct Planner<'a> {
